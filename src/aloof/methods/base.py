@@ -42,6 +42,8 @@ class Method(ABC):
     takes_gaps: ClassVar[bool] = True
     algorithms: ClassVar[tuple[str, ...]] = TRAVERSALS  # those that can answer its questions
     has_plateaus: ClassVar[bool] = False  # whether normal rows often share a score; see `Cut.place`
+    # Whether `score` gives a fitted row its fitted score to the last bit, with no need to find it.
+    scores_any_row: ClassVar[bool] = False
     unused_options: ClassVar[tuple[str, ...]] = ()  # common options that mean nothing to it
     why_unscored: ClassVar[str] = "no other row has values in the same columns"  # for a NaN
 

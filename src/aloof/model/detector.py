@@ -34,6 +34,8 @@ class Detector:
 
     def score(self, rows: Floats) -> Floats:
         """A row equal to a fitted row gets its fitted score; any other is scored as new."""
+        if self.method.scores_any_row:
+            return self.method.score(self.index, self.fit.state, rows)
         locations = self.index.find(rows)
         new = locations < 0
         if new.all():
