@@ -236,6 +236,14 @@ def test_heavy_libraries_are_imported_only_when_needed(run, code, absent):
     subprocess.run([sys.executable, "-c", check], check=True, stdout=subprocess.DEVNULL)
 
 
+def test_a_warm_run_does_not_set_up_the_compiler(run):
+    run("detect loads.csv")
+    code = "import aloof.cli, sys; aloof.cli.run(['detect', 'loads.csv']); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "numba" in modules
+    assert "numba.np.arraymath" not in modules
+
+
 def test_shares_have_two_significant_digits():
     shares = [share_of(count, 1_000_000) for count in (0, 3, 684, 13_333, 200_000, 1_000_000)]
     assert shares == ["0%", "0.0003%", "0.068%", "1.3%", "20%", "100%"]

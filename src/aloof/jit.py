@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event, types
+from numba.core.caching import FunctionCache
 from numba.extending import overload_method
 
 from aloof.progress import current_watcher
@@ -43,12 +44,23 @@ def _source_digest() -> str:
     return digest.hexdigest()[:12]
 
 
+class _Cache(FunctionCache):
+    """Loads machine code without setting up the compiler, which is a third of a short run.
+
+    Numba would do that first, for the sake of its allocator, which no kernel uses.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     function.__qualname__ += f"_{_source_digest()}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Raised when no folder is writable; then each run compiles.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
