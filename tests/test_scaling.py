@@ -23,8 +23,8 @@ def scaled(scale, values):
 
 
 class InChunks(ColumnStatistics):
-    def chunks(self):
-        return iter(np.array_split(self.rows, 7))
+    def over_chunks(self, function, *given):
+        return [function(chunk, *given) for chunk in np.array_split(self.rows, 7)]
 
 
 WORKED = {
@@ -51,10 +51,12 @@ def test_order_and_chunks_change_no_bit(scale):
     rows = random.standard_cauchy((5000, 3)) * [1, 1e-12, 1] + [0, 0, 1e9]
     rows[7, 0] = 1e12
     rows[random.random(rows.shape) < 0.05] = np.nan
+    rows[:2000, 2] = np.nan  # In order, the first chunks then have no value in this column.
     first = scaling_of(scale, rows)
-    second = fit_scaling(scale, InChunks(random.permutation(rows)))
-    assert first.centre.tolist() == second.centre.tolist()
-    assert first.weights.tolist() == second.weights.tolist()
+    for ordered in (rows, random.permutation(rows)):
+        second = fit_scaling(scale, InChunks(ordered))
+        assert first.centre.tolist() == second.centre.tolist()
+        assert first.weights.tolist() == second.weights.tolist()
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

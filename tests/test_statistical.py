@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.covariance import MinCovDet
+from sklearn.covariance import MinCovDet, fast_mcd
 
 import aloof
 import naive_families
 from aloof import ESD, AloofError, Deviation, Mahalanobis, ZScore
 from aloof.methods.esd import critical_values, peel
+from aloof.methods.mahalanobis_search import tightest
 from awkward import seeded, tables
 
 # Rosner's (1983) example, as the NIST/SEMATECH e-Handbook works it in section 1.3.5.17.3.
@@ -79,6 +80,28 @@ def test_mahalanobis_agrees_with_scikit_learn(count, columns):
     assert_allclose(ours.scores_, np.sqrt(theirs.dist_), rtol=0.1, atol=0.1)
     assert ours.is_outlier_[: count // 5].all()
     assert ours.is_outlier_[count // 5 :].mean() < 0.03
+
+
+@pytest.mark.parametrize(("count", "columns"), [(41, 1), (30, 2), (200, 5)])
+def test_the_search_settles_on_the_rows_that_scikit_learn_finds(count, columns):
+    rows = cloud(count, columns, planted=count // 5)
+    theirs = fast_mcd(rows, random_state=0)[2]
+    assert_array_equal(tightest(rows, theirs.sum()), theirs)
+
+
+def test_units_change_no_flag_where_half_of_the_rows_are_flat():
+    random = np.random.default_rng(3)
+    rows = np.c_[random.lognormal(size=(300, 2)), random.random((300, 3)) < 0.3]
+    flags = [Mahalanobis().fit(rows * unit).is_outlier_ for unit in (1, 3.7, 0.11, 1e5 / 3)]
+    assert (np.array(flags) == flags[0]).all()
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_a_fitted_row_gets_its_fitted_score_alone_or_in_a_batch(kind):
+    rows = np.c_[cloud(70_000, 2, planted=3), np.full(70_000, 0.1)]
+    estimator = kind().fit(rows)
+    for part in (slice(0, 1), slice(5, 300), slice(None, None, -1)):
+        assert_array_equal(estimator.outlier_score(rows[part]), estimator.scores_[part])
 
 
 def test_mahalanobis_finds_the_half_with_the_smallest_determinant():

@@ -10,3 +10,12 @@ Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 # The precision of a filter is float32 or float64, chosen at run time.
 Approximate: TypeAlias = NDArray[np.floating[Any]]
+
+_FLOAT = np.dtype(np.float64)
+
+
+def as_rows(values: Any) -> Floats:
+    """The one array type that the kernels are compiled for."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT and values.flags.carray:
+        return values  # `require` takes ten times as long to say so.
+    return np.require(values, np.float64, ("C", "W", "A", "E"))

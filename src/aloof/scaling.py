@@ -1,20 +1,20 @@
 """The eight ways to bring columns to a common unit. Each is `(value - centre) * weight`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from aloof.arrays import Floats
 from aloof.column_statistics import ColumnStatistics, Term
 from aloof.errors import AloofError
+from aloof.jit import kernel
 
-_LARGEST = np.finfo(np.float64).max
+_LARGEST = float(np.finfo(np.float64).max)
 _POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(-307, 309)])
 
 
-@dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(NamedTuple):
     """A distance applies `weights` to the raw difference, so rows tied in the file stay tied."""
 
     centre: Floats
@@ -31,7 +31,8 @@ def _largest(columns: ColumnStatistics) -> Floats:
 
 
 def _total(columns: ColumnStatistics) -> Floats:
-    return columns.mean * columns.extent[2]
+    with np.errstate(over="ignore"):
+        return columns.mean * columns.extent[2]
 
 
 def _power_of_ten(columns: ColumnStatistics) -> Floats:
@@ -42,8 +43,15 @@ def _power_of_ten(columns: ColumnStatistics) -> Floats:
 def column_ranges(columns: ColumnStatistics) -> Floats:
     """The highest value less the lowest."""
     low, high, _ = columns.extent
-    with np.errstate(over="ignore"):
-        return np.minimum(high - low, _LARGEST)
+    ranges = np.empty(columns.width)
+    _subtract(low, high, ranges)
+    return ranges
+
+
+@kernel
+def _subtract(low: Floats, high: Floats, ranges: Floats) -> None:
+    for column in range(len(ranges)):
+        ranges[column] = min(high[column] - low[column], _LARGEST)
 
 
 _Statistic = Callable[[ColumnStatistics], Floats]
@@ -73,11 +81,18 @@ def fit_scaling(scale: str, columns: ColumnStatistics, names: Sequence[str] = ()
         return Scaling(centre(columns), np.ones(columns.width))
     if scale == "sum":
         _refuse_zero_sums(columns, names)
+    low, high, _ = columns.extent
     weights = np.zeros(columns.width)
-    with np.errstate(over="ignore", divide="ignore"):
-        units = np.clip(unit(columns), -_LARGEST, _LARGEST)
-        np.divide(1.0, units, out=weights, where=columns.varies)
-    return Scaling(centre(columns), np.clip(weights, -_LARGEST, _LARGEST))
+    _invert(unit(columns), low, high, weights)
+    return Scaling(centre(columns), weights)
+
+
+@kernel
+def _invert(units: Floats, low: Floats, high: Floats, weights: Floats) -> None:
+    for column in range(len(units)):
+        if low[column] != high[column]:
+            weight = min(1 / min(abs(units[column]), _LARGEST), _LARGEST)
+            weights[column] = -weight if units[column] < 0 else weight
 
 
 def _refuse_zero_sums(columns: ColumnStatistics, names: Sequence[str]) -> None:

@@ -35,7 +35,7 @@ class Method(ABC):
     cost: ClassVar[str]  # one line: how its time grows
     citation: ClassVar[str]
 
-    default_scale: ClassVar[str] = "zscore"
+    default_scale: ClassVar[str | None] = "zscore"  # None if no scaling can change its scores
     default_metric: ClassVar[str] = "euclidean"
     scales_itself: ClassVar[bool] = False  # given Gower's metric, it reads only kinds and weights
     takes_categories: ClassVar[bool] = True

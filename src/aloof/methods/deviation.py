@@ -14,7 +14,7 @@ from aloof.arrays import Floats, Integers
 from aloof.column_statistics import ColumnStatistics
 from aloof.engine import Index
 from aloof.errors import AloofError
-from aloof.jit import kernel
+from aloof.jit import inline, kernel
 from aloof.methods.base import Fit, Method, State
 from aloof.options import option, require_between, require_count
 
@@ -39,6 +39,7 @@ class Deviation(Method):
 
     takes_categories = False
     takes_gaps = False
+    scores_any_row = True
     unused_options = ("metric", "p")
 
     alpha: float = option(0.001, "The share of normally distributed rows that pass the cut.")
@@ -57,7 +58,9 @@ class Deviation(Method):
         most = min(self.max_outliers or math.ceil(count / 10), (count - 1) // 2)
         whole = _Remainder(0.0, count, *_moments(points, copies))
         by_median = _farthest(points, copies, np.zeros(len(median)), most)
-        limit = self._limit(np.delete(points, by_median, axis=0), np.delete(copies, by_median))
+        in_core = np.ones(len(points), bool)
+        in_core[by_median] = False
+        limit = self._limit(points.compress(in_core, axis=0), copies[in_core])
 
         def best_of(head: Integers) -> _Remainder:
             return _best_remainder(points, copies, head, limit, whole)
@@ -69,7 +72,7 @@ class Deviation(Method):
             best = max(best, again, key=lambda rest: rest.smoothing)
 
         state = {"median": median, "mean": best.mean, "size": best.size, "variance": best.variance}
-        threshold = float(_smoothing(limit * best.variance, best.size, best.variance))
+        threshold = _smoothing(limit * best.variance, best.size, best.variance)
         details = {"exception_set": count - best.size, "smoothing_factor": best.smoothing}
         return Fit(self.score(index, state, index.rows), threshold, state, details)
 
@@ -77,8 +80,9 @@ class Deviation(Method):
         return bool(state["median"].shape == state["mean"].shape == index.rows.shape[1:])
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        squares = _squares(_scaled(rows, state["median"], index), state["mean"])
-        return np.asarray(_smoothing(squares, state["size"], state["variance"]))
+        scores, remainder = np.empty(len(rows)), (state["mean"], state["size"], state["variance"])
+        _score_rows(rows, state["median"], index.exact.weights, *remainder, scores)
+        return scores
 
     def _limit(self, core: Floats, copies: Integers) -> float:
         """The squared distance from the mean, in variances, that `alpha` of normal rows pass.
@@ -102,15 +106,46 @@ class Deviation(Method):
 
 
 def _scaled(rows: Floats, median: Floats, index: Index) -> Floats:
-    points = rows - median
-    points *= index.exact.weights
-    return np.clip(points, -_LARGEST, _LARGEST, out=points)
+    points = np.empty_like(rows)
+    _scale_rows(rows, median, index.exact.weights, points)
+    return points
 
 
-def _smoothing(squares: Floats | float, count: int, variance: float) -> Floats | float:
-    """The smoothing factor of one row, at these squared distances from the mean of `count` more."""
+@inline
+def _scale(value: float, median: float, weight: float) -> float:
+    return min(max((value - median) * weight, -_LARGEST), _LARGEST)
+
+
+@kernel
+def _scale_rows(rows: Floats, median: Floats, weights: Floats, points: Floats) -> None:
+    for row in range(len(rows)):
+        for column in range(len(median)):
+            points[row, column] = _scale(rows[row, column], median[column], weights[column])
+
+
+@kernel
+def _score_rows(
+    rows: Floats,
+    median: Floats,
+    weights: Floats,
+    mean: Floats,
+    count: int,
+    variance: float,
+    scores: Floats,
+) -> None:
+    for row in range(len(rows)):
+        total = 0.0
+        for column in range(len(mean)):
+            point = _scale(rows[row, column], median[column], weights[column])
+            total += (point - mean[column]) ** 2
+        scores[row] = _smoothing(total, count, variance)
+
+
+@kernel
+def _smoothing(square: float, count: int, variance: float) -> float:
+    """The smoothing factor of one row, at this squared distance from the mean of `count` more."""
     share = count / (count + 1)
-    return share * (share * squares - variance)
+    return share * (share * square - variance)
 
 
 def _squares(points: Floats, centre: Floats) -> Floats:
@@ -153,10 +188,16 @@ def _best_remainder(
     in_core[head] = 0
     centre, variance = _moments(points, in_core)
     # The candidates join the core from the innermost outward, so a wild row is the last in a sum.
-    joining, weights, origin = points[head[::-1]] - centre, copies[head[::-1]], 0 * centre
+    joining, weights, origin = (
+        points.take(head[::-1], axis=0) - centre,
+        copies[head[::-1]],
+        0 * centre,
+    )
 
     def before_each(terms: Floats | Integers) -> Floats:
-        return np.concatenate([np.zeros_like(terms[:1]), np.cumsum(terms[:-1], axis=0)])
+        sums = np.zeros(terms.shape)
+        np.add.accumulate(terms[:-1], out=sums[1:])
+        return sums
 
     counts = in_core.sum() + before_each(weights)
     means = before_each(weights[:, None] * joining) / counts[:, None]

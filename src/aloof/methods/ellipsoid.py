@@ -11,6 +11,7 @@ from aloof.threads import Workers
 
 # An axis whose variance is below this share of the longest axis's is rounding error.
 FLAT = 1e-12
+_SHARED_PRODUCTS = 2**18  # Fewer are done before another thread can start.
 
 
 class Ellipsoid(NamedTuple):
@@ -48,11 +49,13 @@ class Ellipsoid(NamedTuple):
         """A matrix product would give a row other last digits alone than in a batch."""
         lengths = np.empty(len(rows))
 
-        def measure(part: slice) -> None:
-            image = np.empty(len(self.centre))
-            _measure(rows[part], self.centre, self.whitening, image, lengths[part])
+        def measure(some: Floats, found: Floats) -> None:
+            _measure(some, self.centre, self.whitening, np.empty(len(self.centre)), found)
 
-        workers.map_slices(measure, len(rows))
+        if len(rows) * self.whitening.size < _SHARED_PRODUCTS:
+            measure(rows, lengths)
+        else:
+            workers.map_slices(lambda part: measure(rows[part], lengths[part]), len(rows), 1024)
         return lengths
 
 

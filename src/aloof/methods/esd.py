@@ -11,6 +11,9 @@ from aloof.jit import kernel
 from aloof.methods.base import Fit, Method, State
 from aloof.methods.zscore import largest_deviations
 from aloof.options import option, require_between, require_count
+from aloof.threads import Workers
+
+_SHARED_ROWS = 4096  # A shorter column is sorted before another thread can start.
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,9 @@ class ExtremeStudentisedDeviate(Method):
     cost = "one sort of each column"
     citation = "Rosner (1983)"
 
+    default_scale = None
     takes_categories = False
+    scores_any_row = True
     unused_options = ("metric", "p", "weights")
 
     alpha: float = option(0.05, "The chance that anything is flagged in a clean column.")
@@ -34,7 +39,8 @@ class ExtremeStudentisedDeviate(Method):
             require_count("max_outliers", self.max_outliers)
 
     def fit(self, index: Index) -> Fit:
-        fences = np.array(index.workers.map(self._fences, list(index.rows.T)))
+        workers = index.workers if len(index.rows) > _SHARED_ROWS else Workers(1)
+        fences = np.array(workers.map(self._fences, list(index.rows.T)))
         weights = np.divide(
             1, fences[:, 1:], out=np.zeros((len(fences), 2)), where=fences[:, 1:] > 0
         )
@@ -46,8 +52,8 @@ class ExtremeStudentisedDeviate(Method):
         return (state["means"].shape, state["weights"].shape) == ((width,), (2, width))
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        below, above = state["weights"]
-        return largest_deviations(rows, state["means"], below, above, index.workers)
+        weights = state["weights"]
+        return largest_deviations(rows, state["means"], weights[0], weights[1], index.workers)
 
     def _fences(self, column: Floats) -> tuple[float, float, float]:
         """The mean of the values that the test keeps, and how far below and above it they end."""
@@ -58,17 +64,20 @@ class ExtremeStudentisedDeviate(Method):
             return 0.0, 0.0, 0.0
         steps = min(self.max_outliers or math.ceil(count / 10), (count - 1) // 2)
         means, sigmas, deviates, lows = peel(values, steps)
-        highs = lows + count - np.arange(steps + 1)
-        # A step that parts equal values does not count, since copies share one verdict.
-        is_whole = (values[lows - 1] != values[lows]) & (values[highs - 1] != values[highs % count])
         # Critical values fall with each step, so the last one spares computing most of them.
-        lowest = critical_values(count - np.array([max(steps - 1, 0)]), self.alpha)
-        likely = np.flatnonzero((deviates[:-1] > lowest) & is_whole[1:])
-        significant = likely[deviates[likely] > critical_values(count - likely, self.alpha)]
-        removed = int(significant[-1]) + 1 if len(significant) else 0
+        lowest = critical_values(count - max(steps - 1, 0), self.alpha)
+        likely = (deviates[:-1] > lowest).nonzero()[0]
+        removed = 0
+        if len(likely):
+            # A step that parts equal values does not count, since copies share one verdict.
+            low = lows[likely + 1]
+            high = low + count - likely - 1
+            is_whole = (values[low - 1] != values[low]) & (values[high - 1] != values[high % count])
+            is_significant = deviates[likely] > critical_values(count - likely, self.alpha)
+            removed = int(likely[is_whole & is_significant].max(initial=-1)) + 1
 
-        mean, low, high = means[removed], lows[removed], highs[removed]
-        reach = critical_values(np.array([high - low]), self.alpha)[0] * sigmas[removed]
+        mean, low, high = means[removed], lows[removed], lows[removed] + count - removed
+        reach = float(critical_values(count - removed, self.alpha)) * sigmas[removed]
         # On each side: how far the last value that is kept lies, and the first that is not.
         below = mean - values[low], mean - values[low - 1] if low else math.inf
         above = values[high - 1] - mean, values[high] - mean if high < count else math.inf
@@ -82,13 +91,13 @@ def _fence(reach: float, kept: float, removed: float) -> float:
     return fence if fence * (1 + 1e-12) < removed else kept / 2 + removed / 2
 
 
-def critical_values(counts: Integers, alpha: float) -> Floats:
+def critical_values(counts: Integers | int, alpha: float) -> Floats:
     """Rosner's lambda, for the steps that start with these numbers of values."""
     from scipy.special import stdtrit
 
-    counts = np.maximum(counts, 3)
-    quantiles = stdtrit(counts - 2, alpha / (2 * counts))
-    return (counts - 1) / np.sqrt(counts * (1 + (counts - 2) / quantiles**2))
+    sizes = np.maximum(counts, 3.0)
+    quantiles = stdtrit(sizes - 2, alpha / (2 * sizes))
+    return (sizes - 1) / np.sqrt(sizes * (1 + (sizes - 2) / (quantiles * quantiles)))
 
 
 def peel(values: Floats, steps: int) -> tuple[Floats, Floats, Floats, Integers]:
@@ -97,29 +106,43 @@ def peel(values: Floats, steps: int) -> tuple[Floats, Floats, Floats, Integers]:
     Returns, before each step and after the last: the mean, the sample standard deviation, Rosner's
     R, and how many have gone from the low end.
     """
-    middle = len(values) // 2
     unit = math.ldexp(1, math.frexp(max(-values[0], values[-1]))[1] - 1)
-    centred = values / unit - values[middle] / unit
-    # Sums run outward from the middle, so a wild value leaves no rounding error once it is gone.
-    sums = np.array([centred, centred**2])
-    for half in (sums[:, middle:], sums[:, middle::-1]):
-        np.cumsum(half, axis=1, out=half)
-    means, sigmas, deviates = np.empty((3, steps + 1))
+    found = np.empty(steps + 1), np.empty(steps + 1), np.empty(steps + 1)
     lows = np.empty(steps + 1, np.int64)
-    _peel(centred, sums, means, sigmas, deviates, lows)
-    return values[middle] + means * unit, sigmas * unit, deviates, lows
+    _peel(values, unit, np.empty((2, steps + 1, 2)), *found, lows)
+    return *found, lows
 
 
 @kernel
 def _peel(
-    values: Floats, sums: Floats, means: Floats, sigmas: Floats, deviates: Floats, lows: Integers
+    values: Floats,
+    unit: float,
+    sums: Floats,
+    means: Floats,
+    sigmas: Floats,
+    deviates: Floats,
+    lows: Integers,
 ) -> None:
-    low, last = 0, len(values) - 1
+    """`sums` is room for each end's sum and sum of squares, by the values gone from that end."""
+    middle, last = len(values) // 2, len(values) - 1
+    origin = values[middle] / unit
+    # Sums run outward from the middle, so a wild value leaves no rounding error once it is gone.
+    for end in range(2):
+        total = squares = 0.0
+        for gone in range(last - middle if end else middle, -1, -1):
+            centred = values[last - gone if end else gone] / unit - origin
+            total += centred
+            squares += centred * centred
+            if gone < len(means):
+                sums[end, gone, 0], sums[end, gone, 1] = total, squares
+    low = high = 0
     for step in range(len(means)):
-        count = last - low + 1
-        mean = (sums[0, low] + sums[0, last]) / count
-        sigma = math.sqrt(max(sums[1, low] + sums[1, last] - count * mean**2, 0) / (count - 1))
-        below, above = mean - values[low], values[last] - mean
-        means[step], sigmas[step], lows[step] = mean, sigma, low
+        count = len(values) - step
+        mean = (sums[0, low, 0] + sums[1, high, 0]) / count
+        squares = sums[0, low, 1] + sums[1, high, 1]
+        sigma = math.sqrt(max(squares - count * mean**2, 0) / (count - 1))
+        below = mean - (values[low] / unit - origin)
+        above = values[last - high] / unit - origin - mean
+        means[step], sigmas[step], lows[step] = values[middle] + mean * unit, sigma * unit, low
         deviates[step] = max(below, above) / sigma if sigma > 0 else 0.0
-        low, last = (low + 1, last) if below >= above else (low, last - 1)
+        low, high = (low + 1, high) if below >= above else (low, high + 1)

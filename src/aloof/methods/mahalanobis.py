@@ -1,7 +1,6 @@
 """Mahalanobis distance under a minimum covariance determinant (MCD) fit."""
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +9,14 @@ from aloof.arrays import Flags, Floats
 from aloof.column_statistics import ColumnStatistics, Term
 from aloof.engine import Index
 from aloof.errors import AloofError
-from aloof.methods.auto_sample import sample_positions
 from aloof.methods.base import Fit, Method, State
 from aloof.methods.ellipsoid import FLAT, Ellipsoid, centred_rows
+from aloof.methods.mahalanobis_search import tightest
 from aloof.options import option, require_between
+from aloof.search.sampling import sample_of
 from aloof.threads import Workers
 
 MOST_COLUMNS = 1000
-# scikit-learn tries 30 random starts on up to 500 rows, and 500 starts on more.
 _SEARCHED_ROWS, _SEARCHED_COLUMNS = 500, 50
 _REWEIGHTED_SHARE = 0.975
 _MOST_STEPS, _LEAST_GAIN = 30, 1e-4  # of the concentration steps, and in the log determinant
@@ -31,8 +30,10 @@ class Mahalanobis(Method):
     cost = "linear in the rows, and quadratic in the columns"
     citation = "Rousseeuw and Van Driessen (1999)"
 
+    default_scale = None
     takes_categories = False
     takes_gaps = False
+    scores_any_row = True
     unused_options = ("metric", "p", "weights")
 
     alpha: float = option(0.001, "The share of normally distributed rows that pass the cut.")
@@ -105,32 +106,24 @@ class _Clouds:
         for _ in range(_MOST_STEPS):
             distances = cloud.distances(self.rows, self.workers)
             nearest = distances <= np.partition(distances, half - 1)[half - 1]
-            cloud, size = self._around(self.rows[nearest])
+            cloud, size = self._around(self.rows.compress(nearest, axis=0))
             if size > lowest:
                 break
             lowest = size[0], size[1] - _LEAST_GAIN
         squares = cloud.distances(self.rows, self.workers) ** 2 / _consistency(rank, half / count)
         members = squares < chdtri(rank, 1 - _REWEIGHTED_SHARE)
-        cloud, _ = self._around(self.rows[members])
+        cloud, _ = self._around(self.rows.compress(members, axis=0))
         widening = math.sqrt(_consistency(rank, _REWEIGHTED_SHARE))
         return cloud._replace(whitening=cloud.whitening / widening), members
 
     def _search(self, share: float) -> Ellipsoid:
-        """The tightest `share` of a sample, as scikit-learn's FastMCD finds it."""
-        from sklearn.covariance import fast_mcd
-
-        sample = self.rows
+        """The ellipsoid of the tightest `share` of a sample."""
+        sample = sample_of(self.rows, _SEARCHED_ROWS)
         if self.whole.rank > _SEARCHED_COLUMNS:  # Too wide for a sample: start at the medians.
             return Ellipsoid.of(np.zeros(sample.shape[1]), np.eye(sample.shape[1]))
-        if len(sample) > _SEARCHED_ROWS:
-            sample = sample[sample_positions(len(sample), _SEARCHED_ROWS)]
         # Without the flat axes, along which every subset would have the determinant 0.
         axes = self.whole.whitening[:, -self.whole.rank :]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of singular subsets, which `_around` deals with
-            fraction = min(share + 0.5 / len(sample), 1)  # It rounds the count down.
-            members = fast_mcd(sample @ axes, fraction, random_state=0)[2]
-        return self._around(sample[members])[0]
+        return self._around(sample[tightest(sample @ axes, int(share * len(sample) + 0.5))])[0]
 
     def _around(self, members: Floats) -> tuple[Ellipsoid, tuple[int, float]]:
         """Their ellipsoid, and its size: its rank, and the log determinant within that rank.
@@ -142,9 +135,9 @@ class _Clouds:
         covariance = centred.T @ centred / len(members)
         variances, axes = np.linalg.eigh(covariance)
         is_flat = variances <= FLAT * max(variances[-1], 1.0)
-        across = axes[:, is_flat] @ axes[:, is_flat].T
         size = int(np.count_nonzero(~is_flat)), np.log(variances[~is_flat]).sum()
         if size[0] < self.whole.rank:
+            across = axes[:, is_flat] @ axes[:, is_flat].T
             covariance += across @ self.covariance @ across
             constant = np.diag(self.covariance) == 0
             covariance[constant] = covariance[:, constant] = 0

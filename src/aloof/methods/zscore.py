@@ -12,6 +12,8 @@ from aloof.methods.base import Fit, Method, State
 from aloof.scaling import fit_scaling
 from aloof.threads import Workers
 
+SHARED_ROWS = 2**16  # One pass over fewer rows is over before another thread can start.
+
 
 @dataclass(frozen=True)
 class ZScore(Method):
@@ -20,7 +22,9 @@ class ZScore(Method):
     cost = "linear"
     citation = "the three-sigma rule"
 
+    default_scale = None
     takes_categories = False
+    scores_any_row = True
     unused_options = ("metric", "p", "weights")
 
     def fit(self, index: Index) -> Fit:
@@ -41,9 +45,12 @@ def largest_deviations(
 ) -> Floats:
     """Each row's largest distance from a column's centre, times the weight for that side of it."""
     scores = np.empty(len(rows))
-    workers.map_slices(
-        lambda part: _largest(rows[part], centres, below, above, scores[part]), len(rows)
-    )
+    if len(rows) < SHARED_ROWS:
+        _largest(rows, centres, below, above, scores)
+    else:
+        workers.map_slices(
+            lambda part: _largest(rows[part], centres, below, above, scores[part]), len(rows)
+        )
     return scores
 
 
