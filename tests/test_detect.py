@@ -274,3 +274,17 @@ def test_a_model_never_replaces_the_file_that_it_was_fitted_to(sites, tmp_path):
 def test_infinity_is_refused_by_row_and_column(sites):
     with pytest.raises(AloofError, match="Row 3 of column 'load' is infinite"):
         aloof.detect(sites.with_columns(sites["load"].clone().scatter(2, np.inf)))
+
+
+def test_options_that_only_look_like_earlier_ones_are_checked():
+    rows = np.arange(40.0)
+    assert aloof.detect(rows, "zscore", top=1).outlier_count == 2  # The two ends tie.
+    for top in (True, 1.0):
+        with pytest.raises(AloofError, match="whole number"):
+            aloof.detect(rows, "zscore", top=top)
+
+
+def test_a_sentinel_is_pointed_out_in_any_row_of_a_long_array():
+    rows = np.random.default_rng(0).normal(20, 3, (5000, 2)).astype(np.float32)
+    rows[1, 1] = -9999
+    assert "-9999 may mean 'no value'" in aloof.detect(rows, "zscore").notes[0]

@@ -4,8 +4,9 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import Field, field, fields
 from difflib import get_close_matches
+from functools import cache
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from aloof.errors import AloofError
 
@@ -27,13 +28,23 @@ def declared_options(*kinds: Any) -> dict[str, Field[Any]]:
     return found
 
 
-def option_names(*kinds: Any) -> set[str]:
-    return set(declared_options(*kinds))
+@cache
+def option_names(*kinds: type) -> frozenset[str]:
+    return frozenset(declared_options(*kinds))
 
 
 def pick(kind: type[Options], options: Mapping[str, Any]) -> Options:
-    """An instance of the dataclass `kind`, from those of the options that it declares."""
-    return kind(**{name: options[name] for name in option_names(kind) if name in options})
+    """An instance of the frozen dataclass `kind`, from those of the options that it declares."""
+    declaring: type = kind
+    names = option_names(declaring)
+    if names.isdisjoint(options):
+        return cast(Options, _defaults(declaring))
+    return kind(**{name: options[name] for name in names if name in options})
+
+
+@cache
+def _defaults(kind: type) -> Any:
+    return kind()
 
 
 def refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:

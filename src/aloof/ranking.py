@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
+from aloof.arrays import Floats
 
 Summary = TypeVar("Summary")
 
@@ -59,8 +59,8 @@ class Ranking:
 
     def around(self, value: float) -> Standing:
         if value not in self._standings:
-            counts = sum(self.over_chunks(_count_around, value), np.zeros(3, np.int64))
-            self._standings[value] = Standing(*counts.tolist())
+            counts = zip((0, 0, 0), *self.over_chunks(_count_around, value), strict=True)
+            self._standings[value] = Standing(*map(sum, counts))
         return self._standings[value]
 
     def next_to(self, value: float) -> tuple[float, float]:
@@ -69,9 +69,9 @@ class Ranking:
         return max(below), min(above)
 
 
-def _count_around(scores: Floats, value: float) -> Integers:
-    tests = np.less, np.equal, np.greater
-    return np.array([np.count_nonzero(test(scores, value)) for test in tests])
+def _count_around(scores: Floats, value: float) -> tuple[int, int, int]:
+    count = np.count_nonzero
+    return int(count(scores < value)), int(count(scores == value)), int(count(scores > value))
 
 
 def _nearest(scores: Floats, value: float) -> tuple[float, float]:

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from aloof.arrays import Floats, Integers
+from aloof.arrays import Floats, Integers, as_rows
 from aloof.errors import AloofError
 from aloof.methods import METHODS
-from aloof.model.detector import Detector, as_rows, first_cell, require_two_rows
+from aloof.model.detector import Detector, first_cell, require_two_rows
 from aloof.model.distance import Layout, build_metric
 from aloof.model.recipe import COMMON_OPTIONS, Recipe
 from aloof.options import declared_options

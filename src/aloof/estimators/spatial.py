@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from aloof.arrays import Floats
+from aloof.arrays import Floats, as_rows
 from aloof.errors import AloofError
 from aloof.estimators.base import OutlierEstimator
 from aloof.methods.spatial_globe import degree_columns, require_degrees
-from aloof.model.detector import as_rows
 
 
 class SpatialOutlier(OutlierEstimator, method="spatial"):

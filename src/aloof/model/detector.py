@@ -56,11 +56,6 @@ class Detector:
         return scores
 
 
-def as_rows(values: Any) -> Floats:
-    """The one array type that the kernels are compiled for."""
-    return np.require(values, np.float64, ("C", "W", "A", "E"))
-
-
 def require_two_rows(count: int) -> None:
     if count < 2:
         found = "only one sample" if count else "none"

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from aloof.arrays import Floats, Integers
 from aloof.column_statistics import ColumnStatistics
 from aloof.errors import AloofError
 from aloof.methods.base import Method
-from aloof.metrics import ColumnKind, Metric
+from aloof.metrics import Metric
 from aloof.options import option, require_choice
 from aloof.scaling import SCALINGS, column_ranges, fit_scaling
 
@@ -58,26 +60,29 @@ class DistanceOptions:
         given += [getattr(method, name, None) for name in DISTANCE_VALUED]
         return method.takes_categories and all(value is None for value in given)
 
-    def settled(self, method: Method, has_categories: bool, scale: str) -> "DistanceOptions":
+    def settled(self, method: Method, has_categories: bool, scale: str | None) -> "DistanceOptions":
         """These options with the defaults filled in, of which `scale` is one."""
-        own_scale = method.scales_itself and self == DistanceOptions()
+        own_scale = method.scales_itself and self == _NOT_GIVEN
         if has_categories or own_scale or self.metric == "gower":
             if not method.takes_categories:
                 raise AloofError(f"The method {method.name} cannot use Gower distance.")
-            return DistanceOptions("gower", None, "minmax")
+            return _checked("gower", None, "minmax")
         if "metric" in method.unused_options:
-            return DistanceOptions(scale=self.scale or scale)
+            return _checked(None, None, self.scale or scale)
         metric = self.metric or (method.default_metric if self.p is None else "minkowski")
-        return DistanceOptions(metric, self.p, self.scale or scale)
+        return _checked(metric, self.p, self.scale or scale)
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+_NOT_GIVEN = DistanceOptions()
+_checked = lru_cache(64, typed=True)(DistanceOptions)
+
+
+class Layout(NamedTuple):
     """What a table says about its columns beyond their values. A bare array says nothing."""
 
     names: Sequence[str] = ()
-    kinds: Integers | None = None  # a ColumnKind for each column
-    ranges: Floats | None = None  # of ordinal columns, as their levels fix it; NaN for the others
+    kinds: Integers | None = None  # a ColumnKind for each column; None if all are numbers
+    ranges: Floats | None = None  # 1 for a category, an ordinal's steps, NaN for a number
     weights: Floats | None = None  # the user's
 
 
@@ -86,21 +91,28 @@ def build_metric(
 ) -> Metric:
     """Freeze the statistics of these rows into a distance."""
     columns = rows if isinstance(rows, ColumnStatistics) else ColumnStatistics(rows)
-    weights = np.ones(columns.width) if layout.weights is None else layout.weights
     if settled.metric == "gower":
-        return _gower(columns, layout, weights)
+        return _gower(columns, layout)
+    order = ORDERS.get(settled.metric or "") or float(settled.p or 2)
+    if settled.scale in (None, "none") and settled.metric != "cosine" and layout.weights is None:
+        return _unscaled(columns.width, order)
     scaling = fit_scaling(settled.scale or "none", columns, layout.names)
-    # A negative sum mirrors its column, which no distance can see.
-    weights = weights * np.abs(scaling.weights)
+    weights = np.abs(scaling.weights)  # A negative sum mirrors its column, which no distance sees.
+    if layout.weights is not None:
+        weights *= layout.weights
     if settled.metric == "cosine":
         return Metric("cosine", weights, centre=scaling.centre)
-    return Metric("minkowski", weights, ORDERS.get(settled.metric or "", float(settled.p or 2)))
+    return Metric("minkowski", weights, order)
 
 
-def _gower(columns: ColumnStatistics, layout: Layout, weights: Floats) -> Metric:
+_unscaled = lru_cache(16)(Metric.minkowski)  # The engine remembers its work on a metric.
+
+
+def _gower(columns: ColumnStatistics, layout: Layout) -> Metric:
     kinds = np.zeros(columns.width, np.int64) if layout.kinds is None else layout.kinds
-    ranges = column_ranges(columns)
+    ranges, varies = column_ranges(columns), columns.varies
     if layout.ranges is not None:
         ranges = np.where(np.isnan(layout.ranges), ranges, layout.ranges)
-    ranges = np.where(columns.varies & (kinds == ColumnKind.NUMERIC), ranges, 1.0)
-    return Metric("gower", weights * columns.varies, order=1.0, kinds=kinds, ranges=ranges)
+    ranges[~varies] = 1
+    weights = varies.astype(np.float64) if layout.weights is None else varies * layout.weights
+    return Metric("gower", weights, 1.0, kinds, ranges)

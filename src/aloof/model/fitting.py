@@ -1,6 +1,6 @@
 """`detect`: read a table, fit a detector to each group, and cut the scores."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from aloof.arrays import Integers
 from aloof.backends import StorageOptions
 from aloof.errors import AloofError
+from aloof.methods import Method
 from aloof.methods.neighbour_method import UsesNeighbours
 from aloof.methods.spatial import Spatial
 from aloof.model.detector import Detector, require_two_rows
@@ -97,7 +98,7 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
     if isinstance(method, Spatial) and method.edges:
         groups_of_rows = prepared.groups.values()
         require_one_row_a_node(method, prepared.rows, groups_of_rows, partial(name_row, table))
-    scored = np.concatenate(list(prepared.groups.values()))
+    scored = np.concatenate(list(prepared.groups.values())) if by else prepared.groups[()]
 
     def fit_group(key: GroupKey, members: Integers) -> Group:
         rows = prepared.take(members)
@@ -111,26 +112,33 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
 
     groups = map_groups(fit_group, prepared.groups)
     detectors = {group.key: group.detector for group in groups}
-    counts = [getattr(detector.method, "n_neighbors", None) for detector in detectors.values()]
-    narrowed = len(counts) - counts.count(getattr(method, "n_neighbors", None))
-    if narrowed and by:
-        notes.append(
-            f"In {count_of(narrowed, 'small group')}, n_neighbors is half the rows, or at least 3."
-        )
     scale = CommonScale.of(detectors.values())
-    if scale.change != "none":
-        notes.append(
-            "Each group has its own cut, so scores are given relative to it: 1 is the cut."
-        )
+    if by:
+        notes += _about_groups(method, groups, scale)
     scores = scale.gather(table.row_count, groups, [group.detector.fit.scores for group in groups])
     threshold = recipe.cut.place(scores, scale.threshold, method.has_plateaus)
-    share = flagged_share(scores, threshold)
-    names = tuple(layout.names)
     model = Model(
-        recipe, options, table.schema, names, detectors, scale, threshold, share, table.source
+        recipe,
+        options,
+        table.schema,
+        tuple(layout.names),
+        detectors,
+        scale,
+        threshold,
+        flagged_share(scores, threshold),
+        table.source,
+        {group.key: group.members for group in groups},
     )
-    model.members.update({group.key: group.members for group in groups})
     return Result(model, prepared, groups, scores, threshold, notes, recipe.cut, fitted=True)
+
+
+def _about_groups(method: Method, groups: list[Group], scale: CommonScale) -> Iterator[str]:
+    counts = [getattr(group.detector.method, "n_neighbors", None) for group in groups]
+    if narrowed := len(counts) - counts.count(getattr(method, "n_neighbors", None)):
+        small = count_of(narrowed, "small group")
+        yield f"In {small}, n_neighbors is half the rows, or at least 3."
+    if scale.change != "none":
+        yield "Each group has its own cut, so scores are given relative to it: 1 is the cut."
 
 
 def _without_small_groups(prepared: Prepared, minimum: int, notes: list[str]) -> Prepared:

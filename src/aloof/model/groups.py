@@ -1,15 +1,13 @@
 """Working through the groups of `by`, and putting their scores on one scale."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from aloof.arrays import Flags, Floats, Integers
 from aloof.errors import AloofError
-from aloof.methods.base import Method
-from aloof.methods.neighbour_method import UsesNeighbours
 from aloof.metrics import Metric
 from aloof.model.detector import Detector
 from aloof.model.prepare import GroupKey, Prepared, name_row
@@ -70,18 +68,6 @@ def map_groups(
     return outcomes
 
 
-def method_for_group(method: Method, size: int) -> Method:
-    """The method with fewer neighbours, if they would be the whole group.
-
-    An outlier that is every row's neighbour raises every row's score, and so hides.
-    """
-    if not isinstance(method, UsesNeighbours) or method.place_columns:
-        return method
-    if size > method.n_neighbors + 1:
-        return method
-    return replace(method, n_neighbors=max(3, size // 2))
-
-
 def require_directions(prepared: Prepared, members: Integers, metric: Metric) -> None:
     """Refuse a row that cosine distance cannot place, by its number in the whole table."""
     if metric.family != "cosine":
@@ -118,6 +104,8 @@ class CommonScale:
 
     def gather(self, row_count: int, groups: Sequence[Group], parts: Sequence[Floats]) -> Floats:
         """The groups' scores in the table's order, with NaN for the rows in none of them."""
+        if len(parts) == 1 and len(parts[0]) == row_count:
+            return self.apply(parts[0], groups[0].detector).copy()
         scores = np.full(row_count, np.nan)
         for group, part in zip(groups, parts, strict=True):
             scores[group.members] = self.apply(part, group.detector)

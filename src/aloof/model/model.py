@@ -58,8 +58,11 @@ class Model:
 
     @property
     def row_count(self) -> int:
-        held = sum(len(detector.fit.scores) for detector in self.detectors.values())
-        return self.sampled_from or held
+        return self.sampled_from or self._held_rows
+
+    @cached_property
+    def _held_rows(self) -> int:
+        return sum(len(detector.fit.scores) for detector in self.detectors.values())
 
     @cached_property
     def references(self) -> dict[GroupKey, Any]:
@@ -84,8 +87,10 @@ class Model:
         """`score`, which refuses at once if the result could not serve these uses: report."""
         refuse_unknown(options, FILE_OPTIONS)
         self._require_whole()
-        reading, size = pick(TableOptions, options), index_bytes(len(self.columns))
-        size *= sum(len(detector.index.rows) for detector in self.detectors.values())
+        reading, size = (
+            pick(TableOptions, options),
+            index_bytes(len(self.columns)) * self._held_rows,
+        )
         needs = Needs(self.recipe.search.threads, 0, why_not_in_pieces(None, None, uses), size)
         if batches := open_batches(
             data, pick(StorageOptions, options), reading, needs, self.schema

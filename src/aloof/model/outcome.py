@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
 from aloof.arrays import Floats, Integers
 from aloof.options import declared_options
 from aloof.ranking import Ranking
@@ -170,5 +172,7 @@ class Outcome(ABC):
 
 def flagged_share(scores: Floats | Ranking, threshold: float) -> float:
     """The share of the scored rows that are outliers."""
-    cut = Ranking.of(scores).around(threshold)
-    return cut.above / max(1, cut.total)
+    if isinstance(scores, Ranking):
+        return scores.around(threshold).above / max(1, len(scores))
+    scored = len(scores) - np.count_nonzero(np.isnan(scores))
+    return int(np.count_nonzero(scores > threshold)) / max(1, int(scored))

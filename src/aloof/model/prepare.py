@@ -1,23 +1,22 @@
-"""From a typed table to arrays: which columns and rows are used, and in which groups."""
+"""From a typed table to arrays: which rows are used, and in which groups."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
+from aloof.arrays import Floats, Integers, as_rows
 from aloof.errors import AloofError
 from aloof.methods.spatial import Spatial
-from aloof.metrics import ColumnKind
-from aloof.model.detector import as_rows, first_cell
-from aloof.model.distance import Layout
+from aloof.model.detector import first_cell
 from aloof.model.places import placed_rows
 from aloof.model.recipe import Recipe
 from aloof.options import option, require_choice, require_count
-from aloof.table import Column, Table
+from aloof.table import Table
 from aloof.table.spellings import fold
 
 # A group's value in each `by` column; None is an empty cell. Without `by`, the one key is ().
@@ -70,78 +69,7 @@ def _parse_weights(weights: object) -> dict[str, float]:
     )
 
 
-def find_columns(table: Table, names: Sequence[str]) -> list[str]:
-    """The columns meant by names that may have been joined with commas."""
-    known = {column.name for column in table.columns}
-    parts = (part for name in names for part in ([name] if name in known else name.split(",")))
-    return [table.column(part if part in known else part.strip()).name for part in parts]
-
-
-def is_category(column: Column) -> bool:
-    """Whether the column needs Gower distance. Zeros and ones can pass for numbers."""
-    if column.role == "constant":
-        return False
-    return column.asymmetric or not (column.role == "numeric" or column.is_number)
-
-
-def choose_columns(
-    table: Table, recipe: Recipe, by: Sequence[str], notes: list[str]
-) -> list[Column]:
-    """The columns that enter the distance."""
-    candidates = [column for column in table.columns if column.name not in by]
-    columns = [column for column in candidates if column.used]
-    categories = [column.name for column in columns if is_category(column)]
-    if categories and not recipe.distance.keeps_categories(recipe.method):
-        cause = (
-            "only Gower distance compares them, and a metric, scale or distance was given"
-            if recipe.method.takes_categories
-            else f"the method {recipe.method.name} takes numbers only"
-        )
-        notes.append(f"Categories are left out, because {cause}: {', '.join(categories)}.")
-        columns = [column for column in columns if not is_category(column)]
-        if not columns:
-            raise AloofError(f"No numeric column is left to compare rows on. {notes[-1]}")
-    if columns:
-        return columns
-    # A table of identical rows is valid: it has no outliers.
-    constants = [c for c in candidates if c.role == "constant" and c.kind == "number"]
-    if not constants:
-        roles = ", ".join(f"{column.name} ({column.role})" for column in candidates[:20])
-        raise AloofError(
-            f"No column holds numbers or categories to compare rows on: {roles or 'none is left'}. "
-            "If one of them does, set its role with the roles option."
-        )
-    notes.append("Every column that could be compared is constant, so no row stands out.")
-    return constants
-
-
-def lay_out(columns: Sequence[Column], weights: Mapping[str, float] | None) -> Layout:
-    names = [column.name for column in columns]
-    for name in weights or ():
-        if name not in names:
-            raise AloofError(
-                f"weights names {name!r}, which is not among the columns that are compared: "
-                f"{', '.join(names)}."
-            )
-    if weights and not any(weights.get(name, 1.0) for name in names):
-        raise AloofError("weights gives every column 0. At least one must count.")
-    return Layout(
-        names,
-        kinds=np.array([_kind(column) for column in columns], np.int64),
-        ranges=np.array([len(c.levels) - 1.0 if c.role == "ordinal" else np.nan for c in columns]),
-        weights=np.array([weights.get(name, 1.0) for name in names]) if weights else None,
-    )
-
-
-def _kind(column: Column) -> ColumnKind:
-    if column.asymmetric:
-        return ColumnKind.ASYMMETRIC
-    ordered = column.role == "ordinal" or not is_category(column)
-    return ColumnKind.NUMERIC if ordered else ColumnKind.NOMINAL
-
-
-@dataclass(frozen=True, eq=False)
-class Prepared:
+class Prepared(NamedTuple):
     """A table's used columns as one array, and its rows sorted into groups and leftovers."""
 
     table: Table
@@ -150,11 +78,11 @@ class Prepared:
     unscored: dict[str, Integers]  # for each reason, the rows that it leaves without a score
 
     def take(self, members: Integers) -> Floats:
-        return self.rows if len(members) == len(self.rows) else self.rows[members]
+        return self.rows if len(members) == len(self.rows) else self.rows.take(members, axis=0)
 
     def spelled_as(self, known: Collection[GroupKey], by: Sequence[str]) -> "Prepared":
         """The same groups, under the `known` keys that differ from theirs only in spelling."""
-        if all(key in known for key in self.groups):
+        if not by or all(key in known for key in self.groups):
             return self
         cased = [self.table.column(name).match_case for name in by]
 
@@ -166,7 +94,7 @@ class Prepared:
             key if key in known else spellings.pop(folded(key), key): members
             for key, members in self.groups.items()
         }
-        return replace(self, groups=groups)
+        return self._replace(groups=groups)
 
     def without(self, keys: Iterable[GroupKey], reason: str) -> "Prepared":
         """The same table, with these groups left unscored."""
@@ -181,7 +109,7 @@ def prepare(table: Table, names: Sequence[str], recipe: Recipe, options: RowOpti
     else:
         rows = as_rows(table.matrix(names))
     unscored = {}
-    if np.isnan(rows).any():
+    if np.count_nonzero(np.isnan(rows)):
         unscored = _rows_with_gaps(table, rows, names, recipe, options.missing)
     usable = np.arange(len(rows))
     if unscored:
@@ -236,7 +164,8 @@ def _split(table: Table, by: Sequence[str], usable: Integers) -> dict[GroupKey, 
         tuple(names[code] for names, code in zip(spellings, first, strict=True))
         for first in codes[:, starts].T.tolist()
     )
-    return dict(zip(keys, np.split(usable[order], starts[1:]), strict=True))
+    members, edges = usable[order], [*starts.tolist(), len(usable)]
+    return dict(zip(keys, (members[start:stop] for start, stop in pairwise(edges)), strict=True))
 
 
 def require_enough_rows(usable: int, rows: int, reasons: Collection[str], recipe: Recipe) -> None:

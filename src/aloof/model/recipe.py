@@ -1,7 +1,8 @@
 """The options of one run, sorted into the dataclasses that declare them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from aloof.engine.settings import SearchSettings
@@ -15,6 +16,7 @@ from aloof.thresholds import Cut
 DEFAULT_METHOD = "auto"
 # What every method takes besides its own options, on an array as on a table.
 COMMON_OPTIONS = (DistanceOptions, Cut, SearchSettings)
+_IMMUTABLE = frozenset({type(None), bool, int, float, str})
 
 
 @dataclass(frozen=True)
@@ -27,32 +29,36 @@ class Recipe:
     search: SearchSettings
     given: frozenset[str] = frozenset()  # the options that the user set
 
-    @classmethod
+    @staticmethod
     def from_options(
-        cls, method: str, options: Mapping[str, Any], others: Iterable[type] = ()
+        method: str, options: Mapping[str, Any], others: tuple[type, ...] = ()
     ) -> "Recipe":
         """Refuse any option that neither the recipe nor one of the `others` declares."""
         require_choice("method", method, METHODS)
-        kind = METHODS[method]
-        known = option_names(kind, *COMMON_OPTIONS, *others)
-        for name in options.keys() - known:
-            if owners := methods_with(name):
-                raise AloofError(
-                    f"{name} is not an option of the method {method}. Leave it out, or choose a "
-                    f"method that uses it: {', '.join(owners)}."
-                )
-        refuse_unknown(options, known)
-        if unused := [name for name in kind.unused_options if options.get(name) is not None]:
-            raise AloofError(f"The method {method} does not use {unused[0]}. Leave it out.")
-        search = pick(SearchSettings, options)
-        require_choice(f"For the method {method}, algorithm", search.algorithm, kind.algorithms)
-        return cls(
-            pick(kind, options),
-            pick(DistanceOptions, options),
-            _pick_cut(kind, options),
-            search,
-            frozenset(options),
-        )
+        # Checking the options takes longer than fitting a small table, so it is done once.
+        is_plain = _IMMUTABLE.issuperset(map(type, options.values()))
+        return (_remembered if is_plain else _sort_options)(method, others, **options)
+
+
+def _sort_options(method: str, others: tuple[type, ...], /, **options: Any) -> Recipe:
+    kind = METHODS[method]
+    known = option_names(kind, *COMMON_OPTIONS, *others)
+    for name in options.keys() - known:
+        if owners := methods_with(name):
+            raise AloofError(
+                f"{name} is not an option of the method {method}. Leave it out, or choose a "
+                f"method that uses it: {', '.join(owners)}."
+            )
+    refuse_unknown(options, known)
+    if unused := [name for name in kind.unused_options if options.get(name) is not None]:
+        raise AloofError(f"The method {method} does not use {unused[0]}. Leave it out.")
+    search = pick(SearchSettings, options)
+    require_choice(f"For the method {method}, algorithm", search.algorithm, kind.algorithms)
+    own, distance = pick(kind, options), pick(DistanceOptions, options)
+    return Recipe(own, distance, _pick_cut(kind, options), search, frozenset(options))
+
+
+_remembered = lru_cache(64, typed=True)(_sort_options)
 
 
 def _pick_cut(kind: type[Method], options: Mapping[str, Any]) -> Cut:

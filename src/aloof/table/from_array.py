@@ -1,6 +1,8 @@
 """Arrays and nested lists, whose columns are all measurements. Nothing here imports Polars."""
 
-from functools import partial
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from aloof.errors import AloofError
 from aloof.table.choices import gather_choices, match_schema
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
-from aloof.table.sentinels import sentinel_notes, suspect_columns
+from aloof.table.sentinels import may_be_sentinel, sentinel_notes
 from aloof.table.table import Column, Table, require_finite
 
 
@@ -34,12 +36,17 @@ def as_array(source: Any) -> np.ndarray:
         raise AloofError(f"An array must have rows and columns, not the shape {array.shape}.")
     if not array.size:
         raise AloofError(f"The array has no {'columns' if len(array) else 'rows'}.")
-    return array.reshape(len(array), -1)
+    return array if array.ndim == 2 else array[:, None]
 
 
 def array_names(array: np.ndarray) -> list[str]:
     """x0, x1 and so on, as in scikit-learn."""
-    return [f"x{place}" for place in range(array.shape[1])]
+    return list(_names(array.shape[1]))
+
+
+@lru_cache(16)
+def _names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{place}" for place in range(width))
 
 
 def is_all_numbers(options: TableOptions, schema: Schema | None) -> bool:
@@ -51,39 +58,42 @@ def is_all_numbers(options: TableOptions, schema: Schema | None) -> bool:
 
 
 def table_from_array(
-    array: np.ndarray,
-    options: TableOptions,
-    schema: Schema | None = None,
-    reading: dict[str, Any] | None = None,
-    first_row: int = 0,
+    array: np.ndarray, options: TableOptions, schema: Schema | None, reading: dict[str, Any]
 ) -> Table:
     """Type an array for which `is_all_numbers` holds, without copying it."""
-    names = array_names(array)
-    specs = match_schema(names, False, schema) if schema else _guess(array, names, options)
-    columns = [
-        Column(**vars(spec), load=partial(np.asarray, array[:, place], dtype=np.float64))
-        for place, spec in enumerate(specs)
-    ]
-    if array.dtype.kind == "f" and np.isinf(array).any():
-        for column in columns:
-            if column.used:
-                require_finite(column.name, column.values, first_row)
-    schema = schema or Schema(tuple(specs), named=False)
-    notes = sentinel_notes(columns[place] for place in suspect_columns(array))
-    return Table(len(array), columns, notes, reading or {"format": "array"}, schema, array)
+    from aloof.column_statistics import ColumnStatistics  # which imports Numba
+
+    low, high, _ = ColumnStatistics(array).extent
+    specs: Sequence[ColumnSchema]
+    if schema is None:
+        schema = _guess((low < high).tobytes(), options.columns, options.ignore)
+        specs = schema.columns
+    else:
+        specs = match_schema(_names(len(low)), False, schema)
+    columns, suspects = [], []
+    for place, (lowest, highest) in enumerate(zip(low.tolist(), high.tolist(), strict=True)):
+        columns.append(column := _column(specs[place], array[:, place]))
+        if (math.isinf(lowest) or math.isinf(highest)) and column.used:
+            require_finite(column.name, column.values)
+        if may_be_sentinel(lowest, highest):
+            suspects.append(column)
+    notes = sentinel_notes(suspects) if suspects else []
+    return Table(len(array), columns, notes, reading, schema, array)
 
 
-def _guess(array: np.ndarray, names: list[str], options: TableOptions) -> list[ColumnSchema]:
-    def varies(rows: np.ndarray) -> np.ndarray:
-        return np.fmin.reduce(rows, axis=0) < np.fmax.reduce(rows, axis=0)
+def _column(spec: ColumnSchema, values: np.ndarray) -> Column:
+    """As `copy` would make it. A frozen dataclass's `__init__` takes five times as long."""
+    column = Column.__new__(Column)
+    vars(column).update(vars(spec), load=partial(np.asarray, values, np.float64))
+    return column
 
-    varying = varies(array[:: len(array) // 64 + 1])  # A few rows settle nearly every column.
-    if not varying.all():
-        varying[~varying] = varies(array[:, ~varying])
+
+@lru_cache(16)
+def _guess(varying: bytes, columns: Sequence[str] | None, ignore: Sequence[str] | None) -> Schema:
+    """The roles of columns, each of which varies or not."""
+    choices = gather_choices(_names(len(varying)), TableOptions(columns, ignore))
     specs = []
-    for (name, choice), is_varying in zip(
-        gather_choices(names, options).items(), varying, strict=True
-    ):
-        guess = ("numeric", "it holds numbers") if is_varying else ("constant", "it has one value")
+    for (name, choice), varies in zip(choices.items(), varying, strict=True):
+        guess = ("numeric", "it holds numbers") if varies else ("constant", "it has one value")
         specs.append(ColumnSchema(name, *((choice.role, choice.reason) if choice.role else guess)))
-    return specs
+    return Schema(tuple(specs), named=False)

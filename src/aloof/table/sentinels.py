@@ -33,22 +33,24 @@ def sentinel_notes(columns: Iterable[Column]) -> list[str]:
     return notes
 
 
-def suspect_columns(array: np.ndarray) -> list[int]:
-    """An array's columns are slow to pass over, so some of its rows pick those that deserve it."""
-    some = np.asarray(array[:: len(array) // 1024 + 1], np.float64)
-    low, high = np.fmin.reduce(some), np.fmax.reduce(some)
-    places = np.flatnonzero((low == -1) | (low <= -9) | (high >= 99)).tolist()
-    return [place for place in places if _likely_sentinels(some[:, place])]
+def may_be_sentinel(low: float, high: float) -> bool:
+    """Whether a column with these ends deserves a pass over its values."""
+    return ((low == -1 or low <= -9) and _is_round(low)) or (high >= 99 and _is_round(high))
+
+
+def _is_round(end: float) -> bool:
+    spelled = f"{end:.7g}"
+    return bool(_NINES.fullmatch(spelled) or _ROUND.fullmatch(spelled))
 
 
 def _likely_sentinels(values: Floats) -> dict[str, int]:
     """Round values that stand apart at either end, as -200 or 9999 do, and their counts."""
     found = {}
     for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if not _is_round(end):
+            continue
         spelled = f"{end:.7g}"
         nines = _NINES.fullmatch(spelled)
-        if not (nines or _ROUND.fullmatch(spelled)):
-            continue
         rest = values[(values != end) & ~np.isnan(values)]
         count = int(np.count_nonzero(values == end))
         if len(np.unique(rest[:1000])) < 5 or (count < 2 and not (nines and abs(end) >= 999)):
