@@ -188,11 +188,8 @@ def _best_remainder(
     in_core[head] = 0
     centre, variance = _moments(points, in_core)
     # The candidates join the core from the innermost outward, so a wild row is the last in a sum.
-    joining, weights, origin = (
-        points.take(head[::-1], axis=0) - centre,
-        copies[head[::-1]],
-        0 * centre,
-    )
+    joining = points.take(head[::-1], axis=0) - centre
+    weights, origin = copies[head[::-1]], 0 * centre
 
     def before_each(terms: Floats | Integers) -> Floats:
         sums = np.zeros(terms.shape)
