@@ -1,13 +1,15 @@
 """The default detector, which docs/methods/auto.md describes.
 
-`auto_sample` draws rows by their values, `auto_ruler` puts the columns on one scale, `auto_signs`
-measures three signs of oddness with the loops in `auto_kernels`, and `auto_reference` makes one
-score of them.
+`auto_sample` draws rows by their values, `auto_ruler` turns them into points on one scale, and
+`auto_geometry` says how points are compared. `auto_core` and `auto_peers` measure three signs of
+oddness, and `auto_reference` makes one score of them.
 """
 
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from aloof.arrays import Floats
 from aloof.engine import Index
@@ -34,17 +36,19 @@ class Auto(Method):
     default_scale = "robust"
     default_metric = "manhattan"
     scales_itself = True
+    scores_any_row = True
 
     def fit(self, index: Index) -> Fit:
         if len(index.rows) < 2:
             raise AloofError("auto compares rows with each other, so it needs at least 2.")
         table = Sample(index.locations, index.copies)
-        sample = table.thin(sample_size(index.rows.shape[1]))
-        reference, scores = Reference.learn(sample, index.metric, index.settings)
-        if sample is not table:
-            scores = reference.score(table.rows)
+        size = sample_size(index.rows.shape[1])
+        if len(index.rows) <= size:
+            reference, scores = Reference.learn(table, index.metric, index.settings)
+        else:
+            reference, scores = _learn_from_part(table, size, index)
         details = self.details(reference, index.metric) | {"distinct_rows": len(table.rows)}
-        return Fit(scores[index.inverse], THRESHOLD, reference.to_state(), details)
+        return Fit(scores.take(index.inverse), THRESHOLD, reference.to_state(), details)
 
     def details(self, reference: Reference, metric: Metric) -> dict[str, Any]:
         details = {
@@ -61,6 +65,18 @@ class Auto(Method):
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
         return _restored(index, state).score(index.place(rows))
+
+
+def _learn_from_part(table: Sample, size: int, index: Index) -> tuple[Reference, Floats]:
+    """The reference of a sample, and the scores of the whole table."""
+    chosen, sample = table.draw(size)
+    reference, known = Reference.learn(sample, index.metric, index.settings)
+    if 16 * len(chosen) < len(table.rows):  # too few to be worth a copy of the rest
+        return reference, reference.score(table.rows)
+    scores, is_new = np.empty(len(table.rows)), np.ones(len(table.rows), bool)
+    scores[chosen], is_new[chosen] = known, False
+    scores[is_new] = reference.score(table.rows.compress(is_new, axis=0))
+    return reference, scores
 
 
 def _restored(index: Index, state: State) -> Reference:

@@ -22,6 +22,8 @@ class Detector:
     index: Index
     fit: Fit
     details: dict[str, Any]  # the search's and the method's
+    # A saved fit may come from another version or processor, whose last bits differ.
+    is_fitted_here: bool = False
 
     @classmethod
     def train(
@@ -30,11 +32,11 @@ class Detector:
         """Fit `method` to C-contiguous float64 rows, which must not change afterwards."""
         index = Index(rows, metric, search)
         fit = method.fit(index)
-        return cls(method, index, fit, {**index.details, **fit.details})
+        return cls(method, index, fit, {**index.details, **fit.details}, is_fitted_here=True)
 
     def score(self, rows: Floats) -> Floats:
         """A row equal to a fitted row gets its fitted score; any other is scored as new."""
-        if self.method.scores_any_row:
+        if self.method.scores_any_row and self.is_fitted_here:
             return self.method.score(self.index, self.fit.state, rows)
         locations = self.index.find(rows)
         new = locations < 0
