@@ -13,8 +13,11 @@ import naive_auto
 from aloof import AutoDetector
 from aloof.engine import Index, SearchSettings
 from aloof.methods.auto import Auto
+from aloof.methods.auto_core import Core
+from aloof.methods.auto_geometry import Geometry
 from aloof.methods.auto_reference import Reference
-from aloof.methods.auto_sample import Sample
+from aloof.methods.auto_ruler import Ruler
+from aloof.methods.auto_sample import Sample, select
 from aloof.metrics import Metric
 
 ROWS = 2000
@@ -65,6 +68,29 @@ def awkward_table(random):
 def test_scores_follow_the_definition(seed):
     rows, nominal = awkward_table(np.random.default_rng(seed))
     assert_allclose(scores_of(rows, nominal), naive_auto.auto(rows, nominal), 1e-7, 1e-7)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, np.inf])
+@pytest.mark.parametrize("core_size", [1, 6, 130])
+def test_distances_to_the_core_equal_brute_force(order, core_size, random):
+    nominal, weights = np.array([False, True, False]), np.array([1, 0.5, 0.3])
+    core, points = (random.integers(4, size=(n, 3)) * [0.25, 1, 1] for n in (core_size, 70))
+    points[::3, 0] = points[::6, 1] = np.nan
+    ruler = Ruler.learn(core, nominal, straighten=False)
+    geometry = Geometry.of(ruler, weights, order, 3, SearchSettings())
+    expected = []
+    for point in points:
+        terms = (naive_auto.differences(point, core, nominal) * weights)[:, ~np.isnan(point)]
+        ordered = np.sort(np.linalg.norm(terms, order, axis=1))
+        nearest = ordered[int(ordered[0] == 0) :][: max(core_size // 32, 2)]
+        expected.append(nearest.mean() if len(nearest) else 0)
+    assert_allclose(Core(geometry, core, np.empty(0)).distances(points), expected)
+
+
+def test_selection_equals_sorting(random):
+    for values in (random.normal(size=40), random.integers(3, size=41), abs(np.arange(-20, 20))):
+        found = [select(values.astype(float), rank) for rank in range(len(values))]
+        assert found == sorted(values)
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ from aloof.cli import run
 from aloof.engine import SearchSettings
 from aloof.metrics import Metric
 from aloof.reasons import Reference, similar
+from aloof.reasons.cells import usual_range
 from birds import birds, with_cell
 from contract import EVERY_METHOD, sample_rows
 
@@ -157,9 +158,7 @@ def test_neither_row_order_nor_company_changes_a_reason():
     assert lines[:5] == [result.explain(row).text for row in order[:5]]
 
 
-@pytest.mark.parametrize("few", [0, 2**40])
-def test_the_lookup_equals_brute_force(monkeypatch, few):
-    monkeypatch.setattr(similar, "_FEW_CELL_PAIRS", few)
+def test_the_lookup_equals_brute_force():
     random = np.random.default_rng(0)
     points, queries = (random.integers(0, 5, (count, 3)).astype(float) for count in (200, 50))
     queries[::2, 1] = np.nan
@@ -219,6 +218,35 @@ def test_a_reason_admits_when_either_of_two_columns_could_be_wrong():
     (reason,) = explanation.reasons
     assert {reason.column, explanation.or_else} == {"energy", "cost"}
     assert explanation.text == f"{reason.text} (or else {explanation.or_else} is off)"
+
+
+def test_of_three_cells_that_disagree_the_likeliest_error_is_blamed():
+    """Any of them could be the wrong one. Blaming the one that is farthest off gets 45% right."""
+    random = np.random.default_rng(0)
+    parts = random.lognormal(0, 0.6, (3000, 2))
+    rows = np.c_[parts, parts.prod(axis=1)]
+    normal, odd, wrong = rows[:2000], rows[2000:].copy(), np.arange(1000) % 3
+    odd[np.arange(1000), wrong] = normal[np.arange(1000), wrong]
+    is_broken = np.abs(np.log(odd) @ [1, 1, -1]) > 1.2
+    blamed = Reference(normal, np.zeros(3, bool)).explain(odd[is_broken]).columns[:, 0]
+    assert (blamed == wrong[is_broken]).mean() > 0.52
+
+
+@pytest.mark.parametrize("count", [1, 4, 12, 32])
+def test_usual_ranges_equal_those_of_sorted_lists(count):
+    random = np.random.default_rng(count)
+    lists = random.integers(20, size=(600, count)).astype(float)
+    lists[random.random(lists.shape) < random.random((600, 1))] = np.nan
+    for values, found in zip(lists, usual_range(lists).T, strict=True):
+        ordered = np.sort(values[~np.isnan(values)])
+        ranks = [len(ordered) // 10, (len(ordered) - 1) // 2, -1 - len(ordered) // 10]
+        np.testing.assert_array_equal(found, ordered[ranks] if len(ordered) else np.nan)
+
+
+def test_many_values_are_shown_as_each_is():
+    column = aloof.detect([1, 2, 3]).table.columns[0]
+    for values in ([-0.0, 1e-7, 0.1 + 0.2, 9999.999, -12.5], [1.0, np.nan], [2.0, 1700000003], []):
+        assert column.show_all(np.array(values)) == list(map(column.show, values))
 
 
 def test_a_row_that_is_odd_only_as_a_whole_is_explained_by_a_rare_cell():

@@ -1,6 +1,6 @@
 """A run and its table in words, which the terminal and the report share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,23 +48,39 @@ def _by_role(roles: Mapping[str, str]) -> str:
 
 def describe_columns(table: "Table", most: int | None = None) -> list[dict[str, Any]]:
     """Each column's role, gaps and values."""
+    columns = table.columns[:most]
+    extents: Iterable[tuple[float, float, int]] = map(_extent, columns)
+    if isinstance(table.cells, np.ndarray) and table.row_count:
+        from aloof.column_statistics import ColumnStatistics  # which imports Numba
+
+        # One pass over an array's rows is many times faster than one over each column.
+        extents = zip(*ColumnStatistics(table.cells).extent, strict=True)
     return [
-        {"name": column.name, "role": column.role, "why": column.reason, **_contents(column)}
-        for column in table.columns[:most]
+        {"name": column.name, "role": column.role, "why": column.reason}
+        | _contents(column, table.row_count, *extent)
+        for column, extent in zip(columns, extents, strict=False)
     ]
 
 
-def _contents(column: "Column") -> dict[str, Any]:
+def _has_values(column: "Column") -> bool:
+    return column.used or column.role == "date"
+
+
+def _extent(column: "Column") -> tuple[float, float, int]:
+    """The lowest value, the highest and the number of values."""
+    values = column.values if _has_values(column) else np.empty(0)
+    count = int(np.count_nonzero(~np.isnan(values)))
+    return (np.nanmin(values), np.nanmax(values), count) if count else (0.0, 0.0, 0)
+
+
+def _contents(column: "Column", rows: int, low: float, high: float, count: int) -> dict[str, Any]:
     """The number of gaps, and the levels of a category or the range of a number."""
-    if not (column.used or column.role == "date"):
-        return {"missing": None, "values": ""}
-    values = np.ascontiguousarray(column.values)  # An array's column is slow to pass over.
-    gaps, text = int(np.count_nonzero(np.isnan(values))), ""
+    text = ""
     if column.levels and column.used:
         text = some_of(column.levels, 4)
-    elif gaps < len(values):
-        text = f"{column.show(np.nanmin(values))} to {column.show(np.nanmax(values))}"
-    return {"missing": gaps if column.used else None, "values": text}
+    elif count and _has_values(column):
+        text = f"{column.show(low)} to {column.show(high)}"
+    return {"missing": rows - int(count) if column.used else None, "values": text}
 
 
 def spell_pairs(values: Mapping[str, Any]) -> str:

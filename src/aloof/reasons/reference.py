@@ -2,7 +2,8 @@
 
 A wrong value pulls a search towards rows that are not like its row at all, and then the innocent
 cells look odd. So each suspect cell is left out of the search in turn, and the blame goes to the
-one that is far from the rows found while the rest of the row fits them.
+one that is far from the rows found while the rest of the row fits them. If several cells would
+do, it goes to the one under which the row is the likeliest.
 
 Each row is explained on its own, so a table can be explained in any pieces with the same answers.
 """
@@ -24,6 +25,7 @@ SIMILAR_ROWS = 12
 MOST_REASONS = 3
 
 _SUSPECTS = 3
+_LAST_RESORT = 1e-6  # of the suspicion of a cell within its range, so that all others come first
 _WILD = 2.0  # units of the ruler beyond every normal row; such a cell is in no search
 _GAP_PENALTY = 2.0  # A normal row's gap counts as a value this far above the highest.
 _MISFIT = 0.5  # how much the strongest other cell counts against a suspect
@@ -103,7 +105,7 @@ class Reference:
             self._ruler.place(rows),
             self._judge._replace(points=self._ruler.place(others)),
         )
-        strengths = judge.strengths(points, similar)
+        strengths, _ = judge.strengths(points, similar)
         # These need not be normal rows, and one wild value among them can be the whole reason.
         inside = ~strengths.any(axis=1)
         strengths[inside] = np.abs(
@@ -111,48 +113,82 @@ class Reference:
         )
         return _findings(similar, np.nan_to_num(strengths) * self._weights)
 
-    def _strengths(self, points: Floats, similar: Integers) -> Floats:
-        return self._judge.strengths(points, similar) * self._weights
-
     def _explain(self, points: Floats, itself: Integers) -> Findings:
         queries = self._queries(points)
         similar = self._lookup.nearest(queries, self._count, itself)
-        strengths = self._strengths(points, similar)
+        strengths, offsets = self._judge.strengths(points, similar)
+        strengths *= self._weights
         merits = _merits(strengths, strengths.argmax(axis=1))
-
-        # A row that is odd only as a whole has company in each cell. Its rarest are the suspects.
-        suspicion, is_subtle = strengths.copy(), ~strengths.any(axis=1)
-        suspicion[is_subtle] = self._judge.rarities(points[is_subtle]) * self._weights
-        searched = ~np.isnan(queries)
-        suspicion *= searched & (searched.sum(axis=1, keepdims=True) > 1)
-        suspects = np.argsort(-suspicion, axis=1, kind="stable")[:, :_SUSPECTS]
-        rows, turns = np.nonzero(np.take_along_axis(suspicion, suspects, axis=1) > 0)
+        rows, suspects = self._suspects(points, queries, strengths, offsets)
         if not len(rows):
             return _findings(similar, strengths)
-        columns, trials = suspects[rows, turns], queries[rows]
-        trials[np.arange(len(rows)), columns] = np.nan
-        trial_similar = self._lookup.nearest(trials, self._count, itself[rows])
-        trial_strengths = self._strengths(points[rows], trial_similar)
-        trial_merits = _merits(trial_strengths, columns)
-        for turn in range(_SUSPECTS):
-            better = (turns == turn) & (trial_merits >= merits[rows]) & (trial_merits != 0)
-            similar[rows[better]] = trial_similar[better]
-            strengths[rows[better]] = trial_strengths[better]
-            merits[rows[better]] = trial_merits[better]
+        trials = self._try(points, queries, itself, rows, suspects)
+
+        def adopt(chosen: Integers) -> None:
+            rows = trials.rows[chosen]
+            similar[rows], strengths[rows] = trials.similar[chosen], trials.strengths[chosen]
+            merits[rows] = trials.merits[chosen]
+
+        is_better = (trials.merits >= merits[trials.rows]) & (trials.merits != 0)
+        adopt(trials.best(is_better.nonzero()[0], trials.merits[is_better]))
+        adopt(self._likeliest(points, trials, strengths.argmax(axis=1)))
         findings = _findings(similar, strengths)
 
         # If two columns must agree and don't, nothing may show which of them is wrong.
-        (first, second), trial = findings.columns[rows, :2].T, np.arange(len(rows))
+        first, second = findings.columns[trials.rows, :2].T
         is_rival = (
             (first >= 0)
             & (second < 0)
-            & (trial_merits >= merits[rows] - _RIVAL_MARGIN)
-            & (trial_strengths[trial, columns] >= _FURTHER_STRENGTH)
-            & (trial_strengths[trial, first] < _FURTHER_STRENGTH)
+            & (trials.merits >= merits[trials.rows] - _RIVAL_MARGIN)
+            & (trials.strengths_at(trials.suspects) >= _FURTHER_STRENGTH)
+            & (trials.strengths_at(first) < _FURTHER_STRENGTH)
         )
-        doubtful, firsts = np.unique(rows[is_rival], return_index=True)
-        findings.rivals[doubtful] = columns[is_rival][firsts]
+        rivals = trials.best(is_rival.nonzero()[0], trials.merits[is_rival])
+        findings.rivals[trials.rows[rivals]] = trials.suspects[rivals]
         return findings
+
+    def _suspects(
+        self, points: Floats, queries: Floats, strengths: Floats, offsets: Floats
+    ) -> tuple[Integers, Integers]:
+        """The rows and columns of the cells that are worth a search without them."""
+        suspicion, is_subtle = strengths.copy(), ~strengths.any(axis=1)
+        # A row that is odd only as a whole has company in each cell. Its rarest are the suspects.
+        suspicion[is_subtle] = self._judge.rarities(points[is_subtle]) * self._weights
+        # A wrong value can draw the search so far that it seems to fit, and only others are off.
+        # That is no worry where a wild cell, which is in no search, explains the row already.
+        searched = ~np.isnan(queries)
+        is_tame = (searched | np.isnan(points)).all(axis=1, keepdims=True)
+        suspicion += is_tame * (offsets + 1) * (self._weights * _LAST_RESORT)
+        suspicion *= searched & (searched.sum(axis=1, keepdims=True) > 1)
+        suspects = np.argsort(-suspicion, axis=1, kind="stable")[:, :_SUSPECTS]
+        rows, turns = np.nonzero(np.take_along_axis(suspicion, suspects, axis=1) > 0)
+        return rows, suspects[rows, turns]
+
+    def _try(
+        self, points: Floats, queries: Floats, itself: Integers, rows: Integers, suspects: Integers
+    ) -> "_Trials":
+        without = queries.take(rows, axis=0)
+        without[np.arange(len(rows)), suspects] = np.nan
+        similar = self._lookup.nearest(without, self._count, itself[rows])
+        strengths = self._judge.strengths(points.take(rows, axis=0), similar)[0] * self._weights
+        return _Trials(rows, suspects, similar, strengths, _merits(strengths, suspects))
+
+    def _likeliest(self, points: Floats, trials: "_Trials", blamed: Integers) -> Integers:
+        """For each row that several cells would explain, the trial under which it is likeliest.
+
+        Once a cell is clearly off, how far matters less than how usual the row is without it.
+        """
+        is_clear = trials.strengths.argmax(axis=1) == trials.suspects
+        is_clear &= trials.strengths_at(trials.suspects) >= _FURTHER_STRENGTH
+        is_doubtful = np.zeros(len(points), bool)
+        is_doubtful[trials.rows[is_clear & (trials.suspects == blamed[trials.rows])]] = True
+        is_doubtful &= np.bincount(trials.rows[is_clear], minlength=len(points)) > 1
+        rivals = np.flatnonzero(is_clear & is_doubtful[trials.rows])
+        if not len(rivals):
+            return rivals
+        given = points[trials.rows[rivals]], trials.similar[rivals], trials.suspects[rivals]
+        log_volumes = (np.log(self._judge.widths(*given)) * self._weights).sum(axis=1)
+        return trials.best(rivals, trials.merits[rivals] - log_volumes)
 
     def _queries(self, points: Floats) -> Floats:
         """The points without their wild cells, unless nothing else is left to search by."""
@@ -161,6 +197,24 @@ class Reference:
         is_empty = np.isnan(queries[:, self._weights > 0]).all(axis=1)
         queries[is_empty] = np.nan_to_num(tamed[is_empty])
         return queries
+
+
+class _Trials(NamedTuple):
+    """Searches that each leave out one suspect cell of a row. Those of a row are side by side."""
+
+    rows: Integers
+    suspects: Integers
+    similar: Integers
+    strengths: Floats
+    merits: Floats
+
+    def strengths_at(self, columns: Integers) -> Floats:
+        return self.strengths[np.arange(len(columns)), columns]
+
+    def best(self, numbers: Integers, scores: Floats) -> Integers:
+        """Among these trials, each row's with the highest score; the last, if they tie."""
+        numbers = numbers[np.lexsort((scores, self.rows[numbers]))]
+        return numbers[np.diff(self.rows[numbers], append=-1) != 0]
 
 
 def _merits(strengths: Floats, suspects: Integers) -> Floats:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aloof.arrays import Floats, Integers
 from aloof.reasons.cells import usual_range
@@ -137,22 +138,20 @@ def _phrases(
     column: Column, nominal: bool, values: Floats, usual: Floats
 ) -> tuple[list[str], list[str]]:
     if nominal:
-        return _shown(column, values), list(map(partial(_levels, column), values, usual))
+        return _shown(column, values).tolist(), list(map(partial(_levels, column), values, usual))
     low, _, high = usual_range(usual)
-    shown, ranges = _shown(column, values), []
-    for row, ends in enumerate(zip(_shown(column, low), _shown(column, high), strict=True)):
-        if shown[row] in ends and column.is_number and not low[row] <= values[row] <= high[row]:
-            # Rounding would hide the difference.
-            shown[row], *exact = (repr(float(part[row])) for part in (values, low, high))
-            ends = exact[0], exact[1]
-        ranges.append(ends[0] if ends[0] == ends[1] else f"{ends[0]} to {ends[1]}")
-    return shown, ranges
+    shown, (lows, highs) = _shown(column, values), _shown(column, np.array([low, high]))
+    if column.is_number:  # Rounding must not hide a difference.
+        is_hidden = ((shown == lows) | (shown == highs)) & ~((low <= values) & (values <= high))
+        for texts, exact in ((shown, values), (lows, low), (highs, high)):
+            texts[is_hidden] = list(map(repr, exact[is_hidden].tolist()))
+    ends = zip(lows.tolist(), highs.tolist(), strict=True)
+    return shown.tolist(), [start if start == end else f"{start} to {end}" for start, end in ends]
 
 
-def _shown(column: Column, values: Floats) -> list[str]:
+def _shown(column: Column, values: Floats) -> NDArray[np.object_]:
     distinct, places = np.unique(values, return_inverse=True)
-    texts = [column.show(value) for value in distinct.tolist()]
-    return [texts[place] for place in places.tolist()]
+    return np.array(column.show_all(distinct), object)[places.reshape(values.shape)]
 
 
 def _commonest(levels: Floats) -> list[float]:

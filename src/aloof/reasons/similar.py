@@ -6,11 +6,8 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.engine import Index, Neighbourhoods, SearchSettings
+from aloof.jit import kernel
 from aloof.metrics import Metric
-from aloof.metrics.exact import distance_table
-
-# Up to here, measuring every pair is faster than planning a search, and has less to compile.
-_FEW_CELL_PAIRS = 2**21
 
 
 class Lookup:
@@ -27,43 +24,57 @@ class Lookup:
 
         Each query needs a filled cell.
         """
-        index = self._index
-        if len(queries) * index.locations.size <= _FEW_CELL_PAIRS:
-            table = distance_table(index.exact, index.place(queries), index.locations)
-            order = np.argsort(table, axis=1, kind="stable")
-            table = np.take_along_axis(table, order, axis=1)
-            kept = table <= table[:, [min(count, table.shape[1] - 1)]]
-            return self._choose(kept.sum(axis=1), order[kept], table[kept], count, itself)
-        found = np.empty((len(queries), count), np.int64)
+        index, found = self._index, np.empty((len(queries), count), np.int64)
+        members = index.inverse, index.copies, self._starts, self._by_location
 
         def keep(batch: Neighbourhoods) -> None:
-            lists = np.diff(batch.offsets), batch.neighbours, batch.distances
-            found[batch.queries] = self._choose(*lists, count, itself[batch.queries])
+            lists = batch.queries, batch.offsets, batch.neighbours, batch.distances
+            _choose(*lists, *members, itself, found)
 
         index.nearest(count + 1, index.new_queries(queries)).visit(keep)
         return found
 
-    def _choose(
-        self, sizes: Integers, locations: Integers, distances: Floats, count: int, itself: Integers
-    ) -> Integers:
-        """From lists of locations, end to end and each nearest first, to `count` points of each.
 
-        The points that tie for the last places are drawn evenly from the whole tie. A whole
-        category can tie, and its first points by value would say that it has only low values.
-        """
-        firsts = np.cumsum(sizes) - sizes
-        home = np.where(itself < 0, -1, self._index.inverse[itself])
-        copies = self._index.copies[locations] - (locations == home.repeat(sizes))
-        # The points of all the lists are numbered through: those of an entry begin at its edge.
-        edges = np.concatenate([[0], np.cumsum(copies)])
-        last = distances[np.searchsorted(edges, edges[firsts] + count) - 1].repeat(sizes)
-        nearer = np.add.reduceat(copies * (distances < last), firsts)[:, None]
-        tied = np.add.reduceat(copies * (distances == last), firsts)[:, None]
-        ranks = np.arange(count)
-        drawn = nearer + (2 * (ranks - nearer) + 1) * tied // (2 * (count - nearer))
-        numbers = edges[firsts, None] + np.where(ranks < nearer, ranks, drawn)
-        entries = np.searchsorted(edges, numbers, "right") - 1
-        places = self._starts[locations[entries]] + numbers - edges[entries]
-        is_home = locations[entries] == home[:, None]
-        places += is_home & (self._by_location[places] >= itself[:, None])
-        return self._by_location[places]
+@kernel
+def _choose(
+    queries: Integers,
+    offsets: Integers,
+    locations: Integers,
+    distances: Floats,
+    inverse: Integers,
+    copies: Integers,
+    starts: Integers,
+    by_location: Integers,
+    itself: Integers,
+    found: Integers,
+) -> None:
+    """From each query's list of locations, nearest first, to a fixed number of points.
+
+    The points that tie for the last places are drawn evenly from the whole tie. A whole
+    category can tie, and its first points by value would say that it has only low values.
+    """
+    count = found.shape[1]
+    for number, query in enumerate(queries):
+        own, first, stop = itself[query], offsets[number], offsets[number + 1]
+        home = inverse[own] if own >= 0 else -1
+        nearer = tied = 0
+        for entry in range(first, stop):
+            if entry > first and distances[entry] > distances[entry - 1]:
+                if nearer + tied >= count:
+                    break
+                nearer, tied = nearer + tied, 0
+            tied += copies[locations[entry]] - (locations[entry] == home)
+        # The list's points are numbered through, and `passed` of them come before `entry`.
+        entry, passed = first, 0
+        for rank in range(count):
+            wanted = rank
+            if rank >= nearer:
+                wanted = nearer + (2 * (rank - nearer) + 1) * tied // (2 * (count - nearer))
+            while entry < stop - 1:
+                size = copies[locations[entry]] - (locations[entry] == home)
+                if wanted < passed + size:
+                    break
+                entry, passed = entry + 1, passed + size
+            place = starts[locations[entry]] + wanted - passed
+            place += locations[entry] == home and by_location[place] >= own
+            found[query, rank] = by_location[place]

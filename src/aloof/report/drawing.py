@@ -4,7 +4,7 @@ Plotly reads tags in any text, so all of the user's text goes through `as_text`.
 """
 
 import html
-import textwrap
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -26,6 +26,7 @@ NORMAL, FLAGGED = "#7f9cc0", "#d1451f"
 DASHED = {"color": INK, "width": 1.25, "dash": "dash"}
 _NORMAL_DOTS, _FURTHER_FLAGGED_DOTS = 3000, 500
 _NAMED_DOTS, _DOTS_TRIED = 8, 40
+_LINE = re.compile(r"\S.{0,43}(?<=\S)(?!\S)|\S{1,44}")  # as `textwrap`, ten times faster
 _NAME_WIDTH, _NAME_HEIGHT = 0.14, 0.07  # roughly, as shares of a plot
 # An axis reaches at most so many times the normal rows' range beyond them.
 _REACH = 6.0
@@ -112,7 +113,7 @@ class Dots:
             number = "" if label == f"row {row + 1}" else f"row {row + 1}, "
             texts.append(f"<b>{as_text(label)}</b><br>{number}score {spell_number(score, 3)}")
             if row in reasons:
-                lines = textwrap.wrap(reasons[row].partition(". Also ")[0], 44)
+                lines = _LINE.findall(reasons[row].partition(". Also ")[0])
                 texts[-1] += "".join(f"<br>{as_text(line)}" for line in lines)
         return texts
 

@@ -1,5 +1,6 @@
 """The oddest rows, each cell beside those of the similar rows. Its size is bounded."""
 
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -97,10 +98,13 @@ class _Cells:
                     cells, np.searchsorted(distinct, values).tolist(), strict=True
                 ):
                     cell["values"] = own  # the row's own, then the similar rows'
+            texts = column.show_all(distinct)
             is_ordered = column.role not in ("categorical", "binary")
             columns[place] = {
                 "name": shorten(column.name),
-                "texts": [shorten(column.show(value)) for value in distinct.tolist()],
+                "texts": texts
+                if max(map(len, texts)) <= _LONGEST_TEXT
+                else list(map(shorten, texts)),
                 "values": json_numbers(to_draw(distinct)) if is_ordered else None,
                 "extent": normal_extent(result, column.values) if is_ordered else None,
             }
@@ -130,7 +134,7 @@ def shorten(text: str, most: int = _LONGEST_TEXT) -> str:
 
 def finite(value: float) -> float:
     """JSON has no infinity."""
-    return float(np.nan_to_num(value))
+    return min(max(float(value), -sys.float_info.max), sys.float_info.max)
 
 
 def to_draw(values: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """A table that has been read and typed."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -37,7 +38,7 @@ class Column(ColumnSchema):
 
     def show(self, value: float) -> str:
         """One of `values`, or a typical value such as a median, in the file's own terms."""
-        if np.isnan(value):
+        if math.isnan(value):
             return "missing"
         if self.levels:
             return self.levels[round(value)]
@@ -55,6 +56,12 @@ class Column(ColumnSchema):
             number += "0" * (number[-2:-1] == ".")  # 97.40, as prices are written
             return ("-" if value < 0 else "") + self.unit + number.removeprefix("-")
         return f"{number} {self.unit}"
+
+    def show_all(self, values: Floats) -> list[str]:
+        """`show` for each value, several times faster where they are plain, small numbers."""
+        if self.kind == "number" and not (self.levels or self.unit) and (abs(values) < 1e4).all():
+            return ("%.6g\n" * len(values) % tuple((values + 0.0).tolist())).splitlines()
+        return list(map(self.show, values.tolist()))
 
 
 @dataclass(eq=False)
