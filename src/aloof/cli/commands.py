@@ -51,7 +51,7 @@ def _storage_flags() -> list[Flag]:
 def _detect_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
     from aloof.model.distance import DistanceOptions
-    from aloof.model.prepare import RowOptions
+    from aloof.model.recipe import RowOptions
     from aloof.table import TableOptions
     from aloof.thresholds import Cut
 
@@ -83,7 +83,7 @@ def _top_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
     from aloof.methods.top import Farthest
     from aloof.model.distance import DistanceOptions
-    from aloof.model.prepare import RowOptions
+    from aloof.model.recipe import RowOptions
     from aloof.table import TableOptions
 
     return [

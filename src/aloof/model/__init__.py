@@ -6,19 +6,16 @@ Arrays only, shared with the estimators and free of file libraries:
 - `distance`  from those options and the rows to a `Metric`
 - `detector`  a method fitted to rows, which scores new ones
 
-Tables:
+Tables. `fitting` holds `detect` (and `top`, `top_outliers`), which takes a table through these:
 
-- `prepare`   which columns and rows are used, and in which groups
-- `places`    coordinates and graphs, for the method that needs to know where rows are
-- `groups`    working through those groups, and one scale for their scores
-- `fitting`   `detect`
-- `top`       `top_outliers`
-- `model`     a detector for each group and all that was frozen with them; `load`
-- `saving`    a model as plain data, and back
-- `explaining` the normal rows of each group, and the reasons that they give
-- `settling`  the options tied to a table's columns
-- `outcome`   what every result can say of itself
-- `result`    scores and flags beside their table
+- `settling`    which columns are compared, and the options that follow from them
+- `prepare`     those columns as one array, and its usable rows in groups
+- `places`      coordinates and graphs, for the method that needs to know where rows are
+- `groups`      a detector for each group in turn, and one scale for their scores
+- `model`       the detectors and all that was frozen with them; it scores later tables
+- `saving`      a model as plain data, and back
+- `result`      scores and flags beside their table; `outcome` is what any result says of itself
+- `explaining`  the normal rows of each group, and the reasons that they give
 
 Tables that are not in memory:
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
+from aloof.arrays import Flags, Floats, Integers
 from aloof.column_statistics import ColumnStatistics
 from aloof.errors import AloofError
 from aloof.methods.base import Method
@@ -116,3 +116,14 @@ def _gower(columns: ColumnStatistics, layout: Layout) -> Metric:
     ranges[~varies] = 1
     weights = varies.astype(np.float64) if layout.weights is None else varies * layout.weights
     return Metric("gower", weights, 1.0, kinds, ranges)
+
+
+def lacks_direction(rows: Floats, metric: Metric) -> Flags:
+    return np.logical_not(((rows != metric.centre) & (metric.weights != 0)).any(axis=1))
+
+
+def no_direction(row: str) -> AloofError:
+    return AloofError(
+        f"After scaling, {row} is all zeros, so it has no direction for cosine distance. Remove "
+        "the row, or choose another metric."
+    )

@@ -1,15 +1,12 @@
 """`detect`: read a table, fit a detector to each group, and cut the scores."""
 
-from collections.abc import Collection, Iterator, Mapping
-from functools import partial
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from aloof.arrays import Integers
 from aloof.backends import StorageOptions
-from aloof.errors import AloofError
-from aloof.methods import Method
 from aloof.methods.neighbour_method import UsesNeighbours
 from aloof.methods.spatial import Spatial
 from aloof.model.detector import Detector, require_two_rows
@@ -18,27 +15,19 @@ from aloof.model.groups import (
     CommonScale,
     Group,
     map_groups,
-    name_group,
-    require_directions,
+    notes_on_groups,
+    without_small_groups,
 )
 from aloof.model.model import Model
 from aloof.model.outcome import flagged_share
 from aloof.model.places import require_one_row_a_node
-from aloof.model.prepare import (
-    GroupKey,
-    Prepared,
-    RowOptions,
-    name_row,
-    prepare,
-    require_enough_rows,
-)
-from aloof.model.recipe import DEFAULT_METHOD, Recipe
+from aloof.model.prepare import GroupKey, prepare, require_enough_rows
+from aloof.model.recipe import DEFAULT_METHOD, Recipe, RowOptions
 from aloof.model.result import Result
 from aloof.model.settling import settle, suit_small_table
 from aloof.model.storage import Needs, open_batches, why_not_in_pieces
 from aloof.options import pick
 from aloof.table import Table, TableOptions, read_table
-from aloof.wording import count_of, some_of
 
 if TYPE_CHECKING:
     from aloof.model.paged_result import PagedResult
@@ -92,12 +81,11 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
 
     prepared = prepare(table, layout.names, recipe, options)
     if by:
-        prepared = _without_small_groups(prepared, options.min_group_size, notes)
+        prepared = without_small_groups(prepared, options.min_group_size, notes)
     usable = sum(map(len, prepared.groups.values()))
     require_enough_rows(usable, table.row_count, prepared.unscored, recipe)
     if isinstance(method, Spatial) and method.edges:
-        groups_of_rows = prepared.groups.values()
-        require_one_row_a_node(method, prepared.rows, groups_of_rows, partial(name_row, table))
+        require_one_row_a_node(table, method, prepared.rows, prepared.groups.values())
     scored = np.concatenate(list(prepared.groups.values())) if by else prepared.groups[()]
 
     def fit_group(key: GroupKey, members: Integers) -> Group:
@@ -105,7 +93,7 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
         if isinstance(table.cells, np.ndarray) and np.may_share_memory(rows, table.cells):
             rows = rows.copy()  # The caller may go on to change the array.
         metric = build_metric(rows, distance, layout)
-        require_directions(prepared, members, metric)
+        prepared.require_directions(members, metric)
         suited = suit_small_table(recipe, len(rows), warn=not by)
         suited = suited.for_rows(members, scored)
         return Group(key, members, Detector.train(suited, rows, metric, recipe.search))
@@ -114,7 +102,7 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
     detectors = {group.key: group.detector for group in groups}
     scale = CommonScale.of(detectors.values())
     if by:
-        notes += _about_groups(method, groups, scale)
+        notes += notes_on_groups(method, groups, scale)
     scores = scale.gather(table.row_count, groups, [group.detector.fit.scores for group in groups])
     threshold = recipe.cut.place(scores, scale.threshold, method.has_plateaus)
     model = Model(
@@ -130,29 +118,3 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
         {group.key: group.members for group in groups},
     )
     return Result(model, prepared, groups, scores, threshold, notes, recipe.cut, fitted=True)
-
-
-def _about_groups(method: Method, groups: list[Group], scale: CommonScale) -> Iterator[str]:
-    counts = [getattr(group.detector.method, "n_neighbors", None) for group in groups]
-    if narrowed := len(counts) - counts.count(getattr(method, "n_neighbors", None)):
-        small = count_of(narrowed, "small group")
-        yield f"In {small}, n_neighbors is half the rows, or at least 3."
-    if scale.change != "none":
-        yield "Each group has its own cut, so scores are given relative to it: 1 is the cut."
-
-
-def _without_small_groups(prepared: Prepared, minimum: int, notes: list[str]) -> Prepared:
-    small = {key: members for key, members in prepared.groups.items() if len(members) < minimum}
-    if not small:
-        return prepared
-    if len(small) == len(prepared.groups):
-        raise AloofError(
-            f"No group has {minimum} usable rows; the largest has "
-            f"{max(map(len, small.values()))}. Group by another column, or lower min_group_size."
-        )
-    notes.append(
-        f"{len(small):,} of {len(prepared.groups):,} groups are too small to judge: "
-        f"{some_of([name_group(key) for key in small])}. min_group_size sets the limit."
-    )
-    reason = f"the group has fewer than {minimum} usable rows"
-    return prepared.without(small, reason)

@@ -1,17 +1,18 @@
 """Working through the groups of `by`, and putting their scores on one scale."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from aloof.arrays import Flags, Floats, Integers
+from aloof.arrays import Floats, Integers
 from aloof.errors import AloofError
-from aloof.metrics import Metric
+from aloof.methods import Method
 from aloof.model.detector import Detector
-from aloof.model.prepare import GroupKey, Prepared, name_row
+from aloof.model.prepare import GroupKey, Prepared
 from aloof.progress import Watcher, current_watcher, watching
+from aloof.wording import count_of, some_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,25 +69,6 @@ def map_groups(
     return outcomes
 
 
-def require_directions(prepared: Prepared, members: Integers, metric: Metric) -> None:
-    """Refuse a row that cosine distance cannot place, by its number in the whole table."""
-    if metric.family != "cosine":
-        return
-    if (still := lacks_direction(prepared.take(members), metric)).any():
-        raise no_direction(name_row(prepared.table, int(members[still.argmax()])))
-
-
-def lacks_direction(rows: Floats, metric: Metric) -> Flags:
-    return np.logical_not(((rows != metric.centre) & (metric.weights != 0)).any(axis=1))
-
-
-def no_direction(row: str) -> AloofError:
-    return AloofError(
-        f"After scaling, {row} is all zeros, so it has no direction for cosine distance. Remove "
-        "the row, or choose another metric."
-    )
-
-
 @dataclass(frozen=True)
 class CommonScale:
     """One threshold must serve all groups. Where their own cuts differ, each is moved to 1."""
@@ -122,3 +104,29 @@ class CommonScale:
             moved = scores - cut + 1
         # Rounding must not take a flag away.
         return np.where(scores > cut, np.maximum(moved, np.nextafter(1, 2)), moved)
+
+
+def notes_on_groups(method: Method, groups: list[Group], scale: CommonScale) -> Iterator[str]:
+    counts = [getattr(group.detector.method, "n_neighbors", None) for group in groups]
+    if narrowed := len(counts) - counts.count(getattr(method, "n_neighbors", None)):
+        small = count_of(narrowed, "small group")
+        yield f"In {small}, n_neighbors is half the rows, or at least 3."
+    if scale.change != "none":
+        yield "Each group has its own cut, so scores are given relative to it: 1 is the cut."
+
+
+def without_small_groups(prepared: Prepared, minimum: int, notes: list[str]) -> Prepared:
+    small = {key: members for key, members in prepared.groups.items() if len(members) < minimum}
+    if not small:
+        return prepared
+    if len(small) == len(prepared.groups):
+        raise AloofError(
+            f"No group has {minimum} usable rows; the largest has "
+            f"{max(map(len, small.values()))}. Group by another column, or lower min_group_size."
+        )
+    notes.append(
+        f"{len(small):,} of {len(prepared.groups):,} groups are too small to judge: "
+        f"{some_of([name_group(key) for key in small])}. min_group_size sets the limit."
+    )
+    reason = f"the group has fewer than {minimum} usable rows"
+    return prepared.without(small, reason)

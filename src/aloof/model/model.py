@@ -13,9 +13,9 @@ from aloof.engine import Index
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
 from aloof.model.detector import Detector
-from aloof.model.groups import CommonScale, Group, map_groups, name_group, require_directions
-from aloof.model.prepare import GroupKey, Prepared, RowOptions, prepare
-from aloof.model.recipe import Recipe
+from aloof.model.groups import CommonScale, Group, map_groups, name_group
+from aloof.model.prepare import GroupKey, Prepared, prepare
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.result import Result
 from aloof.model.saving import from_plain, to_plain
 from aloof.model.storage import Needs, open_batches, why_not_in_pieces
@@ -126,7 +126,7 @@ class Model:
         prepared, groups, notes = self.arrange(table)
 
         def score_group(key: GroupKey, members: Integers) -> Floats:
-            require_directions(prepared, members, self.detectors[key].index.metric)
+            prepared.require_directions(members, self.detectors[key].index.metric)
             return self.detectors[key].score(prepared.take(members))
 
         parts = map_groups(score_group, prepared.groups)

@@ -13,14 +13,14 @@ from aloof.errors import AloofError
 from aloof.metrics import Metric
 from aloof.model.batches import Batches, Notes, Typing
 from aloof.model.detector import require_two_rows
-from aloof.model.distance import build_metric
-from aloof.model.groups import CommonScale, lacks_direction, no_direction
+from aloof.model.distance import build_metric, lacks_direction, no_direction
+from aloof.model.groups import CommonScale
 from aloof.model.model import Model
 from aloof.model.outcome import flagged_share
 from aloof.model.paged_model import Numbering, PagedTraining
 from aloof.model.paged_result import PagedResult
-from aloof.model.prepare import RowOptions, prepare, require_enough_rows
-from aloof.model.recipe import Recipe
+from aloof.model.prepare import prepare, require_enough_rows
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.settling import settle, suit_small_table
 from aloof.streamed.fitting import Paged, fit_pages
 from aloof.streamed.pages import PagedRanking, PagedStatistics, Pages

@@ -3,7 +3,7 @@
 They come first in a model's columns. In its rows, an ID is replaced by the number of its node.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -54,9 +54,7 @@ def _find_node(table: Table, edges: "Edges") -> str:
     return best[0]
 
 
-def placed_rows(
-    table: Table, names: Sequence[str], method: Spatial, name_row: Callable[[int], str]
-) -> Floats:
+def placed_rows(table: Table, names: Sequence[str], method: Spatial) -> Floats:
     """The named columns side by side, with the places checked."""
     if method.coordinates:
         for column in map(table.column, method.coordinates):
@@ -68,7 +66,7 @@ def placed_rows(
             require_finite(column.name, column.values)
         rows = table.matrix(names)
         if method.degrees:
-            require_degrees(rows, method.degrees, names, name_row)
+            require_degrees(rows, method.degrees, names, table.name_row)
         return rows
 
     import polars as pl
@@ -81,14 +79,15 @@ def placed_rows(
 
 
 def require_one_row_a_node(
-    method: Spatial, rows: Floats, groups: Iterable[Integers], name_row: Callable[[int], str]
+    table: Table, method: Spatial, rows: Floats, groups: Iterable[Integers]
 ) -> None:
     for members in groups:
         by_node = members[np.argsort(rows[members, 0], kind="stable")]
         if (repeats := np.flatnonzero(np.diff(rows[by_node, 0]) == 0)).size:
             first, second = by_node[repeats[0] : repeats[0] + 2].tolist()
+            node = method.nodes[int(rows[first, 0])]
             raise AloofError(
-                f"The ID {method.nodes[int(rows[first, 0])]!r} is in {name_row(first)} and again "
-                f"in {name_row(second)}, but a node is one row. Remove one, or if each period "
+                f"The ID {node!r} is in {table.name_row(first)} and again in "
+                f"{table.name_row(second)}, but a node is one row. Remove one, or if each period "
                 "has its own row, name the period's column with by."
             )

@@ -1,9 +1,6 @@
 """From a typed table to arrays: which rows are used, and in which groups."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -12,61 +9,16 @@ import numpy as np
 from aloof.arrays import Floats, Integers, as_rows
 from aloof.errors import AloofError
 from aloof.methods.spatial import Spatial
+from aloof.metrics import Metric
 from aloof.model.detector import first_cell
+from aloof.model.distance import lacks_direction, no_direction
 from aloof.model.places import placed_rows
-from aloof.model.recipe import Recipe
-from aloof.options import option, require_choice, require_count
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.table import Table
 from aloof.table.spellings import fold
 
 # A group's value in each `by` column; None is an empty cell. Without `by`, the one key is ().
 GroupKey: TypeAlias = tuple[str | None, ...]
-
-
-@dataclass(frozen=True)
-class RowOptions:
-    """How a table's rows are compared, beyond what an array would need."""
-
-    missing: str = option(
-        "compare",
-        "What to do with a row that has empty cells: compare it on its other columns, "
-        "drop it (unscored, but still in the output) or stop with an error.",
-    )
-    weights: Mapping[str, float] | None = option(
-        None, "How much columns count, where the rest count 1: price=2,colour=0.5."
-    )
-    by: Sequence[str] | None = option(
-        None, "Judge each row within its group, named by these columns: site,meter."
-    )
-    min_group_size: int = option(5, "Leave the rows of smaller groups unscored.")
-
-    def __post_init__(self) -> None:
-        if self.missing is None:
-            object.__setattr__(self, "missing", "compare")
-        require_choice("missing", self.missing, ("compare", "drop", "error"))
-        require_count("min_group_size", self.min_group_size, minimum=2)
-        if self.by is not None:
-            several = isinstance(self.by, Iterable) and not isinstance(self.by, str)
-            object.__setattr__(self, "by", tuple(map(str, self.by if several else [self.by])))
-        if self.weights is not None:
-            object.__setattr__(self, "weights", _parse_weights(self.weights))
-
-
-def _parse_weights(weights: object) -> dict[str, float]:
-    try:
-        if isinstance(weights, Mapping):
-            pairs = list(weights.items())
-        else:
-            texts = [weights] if isinstance(weights, str) else weights
-            pairs = [part.rsplit("=", 1) for text in texts for part in text.split(",")]  # type: ignore[attr-defined]
-        parsed = {str(name).strip(): float(weight) for name, weight in pairs}
-        if all(0 <= weight < math.inf for weight in parsed.values()):
-            return parsed
-    except (AttributeError, TypeError, ValueError):
-        pass
-    raise AloofError(
-        f"weights must give columns numbers of at least 0, as in price=2, not {weights!r}."
-    )
 
 
 class Prepared(NamedTuple):
@@ -79,6 +31,13 @@ class Prepared(NamedTuple):
 
     def take(self, members: Integers) -> Floats:
         return self.rows if len(members) == len(self.rows) else self.rows.take(members, axis=0)
+
+    def require_directions(self, members: Integers, metric: Metric) -> None:
+        """Refuse a row that cosine distance cannot place, by its number in the whole table."""
+        if metric.family != "cosine":
+            return
+        if (still := lacks_direction(self.take(members), metric)).any():
+            raise no_direction(self.table.name_row(int(members[still.argmax()])))
 
     def spelled_as(self, known: Collection[GroupKey], by: Sequence[str]) -> "Prepared":
         """The same groups, under the `known` keys that differ from theirs only in spelling."""
@@ -105,7 +64,7 @@ class Prepared(NamedTuple):
 
 def prepare(table: Table, names: Sequence[str], recipe: Recipe, options: RowOptions) -> Prepared:
     if isinstance(recipe.method, Spatial):
-        rows = as_rows(placed_rows(table, names, recipe.method, partial(name_row, table)))
+        rows = as_rows(placed_rows(table, names, recipe.method))
     else:
         rows = as_rows(table.matrix(names))
     unscored = {}
@@ -117,12 +76,6 @@ def prepare(table: Table, names: Sequence[str], recipe: Recipe, options: RowOpti
     return Prepared(table, rows, _split(table, options.by or (), usable), unscored)
 
 
-def name_row(table: Table, row: int) -> str:
-    """A row as messages call it."""
-    label, number = table.labels([row])[0], f"row {row + 1}"
-    return label if label.startswith("row ") else f"{number} ({label})"
-
-
 def _rows_with_gaps(
     table: Table, rows: Floats, names: Sequence[str], recipe: Recipe, missing: str
 ) -> dict[str, Integers]:
@@ -130,7 +83,7 @@ def _rows_with_gaps(
     if missing == "error":
         row, column = first_cell(gaps, names)
         raise AloofError(
-            f"Column {column} is empty in {name_row(table, row)}, and missing is set to error. "
+            f"Column {column} is empty in {table.name_row(row)}, and missing is set to error. "
             "Fill the gaps, or set missing to drop or compare."
         )
     reason = _why_gaps_are_dropped(recipe, missing)

@@ -1,6 +1,7 @@
 """The options of one run, sorted into the dataclasses that declare them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,13 +11,67 @@ from aloof.errors import AloofError
 from aloof.methods import METHODS
 from aloof.methods.base import Method
 from aloof.model.distance import DistanceOptions
-from aloof.options import declared_options, option_names, pick, refuse_unknown, require_choice
+from aloof.options import (
+    declared_options,
+    option,
+    option_names,
+    pick,
+    refuse_unknown,
+    require_choice,
+    require_count,
+)
 from aloof.thresholds import Cut
 
 DEFAULT_METHOD = "auto"
 # What every method takes besides its own options, on an array as on a table.
 COMMON_OPTIONS = (DistanceOptions, Cut, SearchSettings)
 _IMMUTABLE = frozenset({type(None), bool, int, float, str})
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """How a table's rows are compared, beyond what an array would need."""
+
+    missing: str = option(
+        "compare",
+        "What to do with a row that has empty cells: compare it on its other columns, "
+        "drop it (unscored, but still in the output) or stop with an error.",
+    )
+    weights: Mapping[str, float] | None = option(
+        None, "How much columns count, where the rest count 1: price=2,colour=0.5."
+    )
+    by: Sequence[str] | None = option(
+        None, "Judge each row within its group, named by these columns: site,meter."
+    )
+    min_group_size: int = option(5, "Leave the rows of smaller groups unscored.")
+
+    def __post_init__(self) -> None:
+        if self.missing is None:
+            object.__setattr__(self, "missing", "compare")
+        require_choice("missing", self.missing, ("compare", "drop", "error"))
+        require_count("min_group_size", self.min_group_size, minimum=2)
+        if self.by is not None:
+            several = isinstance(self.by, Iterable) and not isinstance(self.by, str)
+            object.__setattr__(self, "by", tuple(map(str, self.by if several else [self.by])))
+        if self.weights is not None:
+            object.__setattr__(self, "weights", _parse_weights(self.weights))
+
+
+def _parse_weights(weights: object) -> dict[str, float]:
+    try:
+        if isinstance(weights, Mapping):
+            pairs = list(weights.items())
+        else:
+            texts = [weights] if isinstance(weights, str) else weights
+            pairs = [part.rsplit("=", 1) for text in texts for part in text.split(",")]  # type: ignore[attr-defined]
+        parsed = {str(name).strip(): float(weight) for name, weight in pairs}
+        if all(0 <= weight < math.inf for weight in parsed.values()):
+            return parsed
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise AloofError(
+        f"weights must give columns numbers of at least 0, as in price=2, not {weights!r}."
+    )
 
 
 @dataclass(frozen=True)
@@ -72,6 +127,6 @@ def _pick_cut(kind: type[Method], options: Mapping[str, Any]) -> Cut:
     return cut
 
 
-def methods_with(option: str) -> list[str]:
+def methods_with(wanted: str) -> list[str]:
     """The names of the methods that declare this option."""
-    return [name for name, kind in METHODS.items() if option in option_names(kind)]
+    return [name for name, kind in METHODS.items() if wanted in option_names(kind)]

@@ -14,8 +14,7 @@ from aloof.metrics import Metric
 from aloof.model.detector import Detector
 from aloof.model.distance import DistanceOptions
 from aloof.model.groups import CommonScale
-from aloof.model.prepare import RowOptions
-from aloof.model.recipe import Recipe
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.table import Schema
 from aloof.thresholds import Cut
 

@@ -15,8 +15,7 @@ from aloof.methods.top import Farthest
 from aloof.metrics import ColumnKind
 from aloof.model.distance import Layout
 from aloof.model.places import with_edges
-from aloof.model.prepare import RowOptions
-from aloof.model.recipe import Recipe
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.table import Column, Table
 
 

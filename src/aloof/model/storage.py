@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from aloof.backends import Backend, StorageOptions
 from aloof.backends.budget import free_memory, index_bytes, show_size
 from aloof.errors import AloofError
-from aloof.model.prepare import RowOptions
-from aloof.model.recipe import Recipe
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.table import Schema, TableOptions, about_file
 from aloof.threads import available_cores
 

@@ -8,8 +8,7 @@ from aloof.engine.settings import SearchSettings
 from aloof.methods.top import Farthest
 from aloof.model.distance import DistanceOptions
 from aloof.model.fitting import fit_data
-from aloof.model.prepare import RowOptions
-from aloof.model.recipe import Recipe
+from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.result import Result
 from aloof.options import option_names, pick, refuse_unknown, require_choice
 from aloof.table import TableOptions

@@ -171,6 +171,11 @@ class Table:
             for row, *cells in zip(self.numbers_of(rows).tolist(), *parts, strict=True)
         ]
 
+    def name_row(self, row: int) -> str:
+        """A row as messages call it."""
+        label = self.labels([row])[0]
+        return label if label.startswith("row ") else f"row {row + 1} ({label})"
+
     def _dates(self, column: Column, rows: list[int]) -> list[str | None]:
         """Dates as typed, without the zeros that a typed timestamp is printed with."""
         texts = self.text(column.name, rows)
