@@ -153,9 +153,7 @@ def time_cluster(folder: Path, rows: int) -> None:
         settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 40}
         settings["scheduler_kwargs"] = {"dashboard": False}
         with (
-            LocalCluster(
-                n_workers=workers, threads_per_worker=1, env={"POLARS_MAX_THREADS": "1"}, **settings
-            ) as cluster,
+            LocalCluster(n_workers=workers, threads_per_worker=1, **settings) as cluster,
             Client(cluster) as client,
         ):
             time_all(client=client)

@@ -1,36 +1,39 @@
 """Tasks on a Dask cluster.
 
-Parcels are the results of Dask tasks, and a task depends on those that are addressed to it. So Dask
-decides where each runs, moves the parcels, spills them to disk, and remakes those that are lost.
+A step becomes one Dask graph. Parcels are the results of its tasks, and a task depends on those
+that are addressed to it. So Dask decides where each runs, moves the parcels, spills them to disk,
+and remakes those that are lost.
+
+A Dask task costs the scheduler about a millisecond, which is more than many of ours take. So each
+does a *run* of consecutive addresses.
 """
 
 import weakref
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import groupby
 from operator import getitem
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
-from numpy.typing import NDArray
 
-from aloof.backends.heap import reusing_memory
-from aloof.backends.mail import Backend, Box, Each, Parcel, Sending
+from aloof.backends.dask_tasks import Input, Mail, Received, Run, Sent, do_run, limit_polars
+from aloof.backends.mail import Backend, Box, Each, Sending, Step
 from aloof.errors import AloofError
 
 try:
     import distributed
+    from dask.task_spec import Task, TaskRef
 except ImportError as error:
     raise AloofError(
         "A cluster needs Dask. In aloof's folder, run: pip install '.[dask]'"
     ) from error
 
-Mail: TypeAlias = dict[int, list[Parcel]]  # one sender's parcels, by address
-
 _PATIENCE = 4  # seconds, for the scheduler to answer and again for its first worker
 _LARGEST_TASK = 1_000_000_000
-_TASKS_AHEAD = 256  # for each thread; the summaries wait on the workers
+_WORTH_CUTTING = 2**22  # bytes of mail that a task would fetch for nothing
 
 
 def connect(address: str) -> Any:
@@ -44,12 +47,25 @@ def connect(address: str) -> Any:
         ) from error
 
 
+@dataclass(eq=False)
+class _Posted:
+    """The `Mail` of one Dask task, and its bytes for each address."""
+
+    future: Any
+    sizes: Counter[int]
+    cuts: dict[tuple[int, ...], Any] = field(default_factory=dict)  # futures of parts of it
+
+
 class _Futures(Box):
     def __init__(self) -> None:
         super().__init__()
-        # Each sender's mail, and the bytes in it for each address.
-        self.sent: list[tuple[int, Any, dict[int, int]]] = []
-        self.bundles: dict[int, list[tuple[int, Any]]] | None = None  # what an address depends on
+        self.posted: defaultdict[int, list[_Posted]] = defaultdict(list)  # by address
+        self.sizes = Counter[int]()
+
+    def add(self, posted: _Posted) -> None:
+        self.sizes.update(posted.sizes)
+        for address in posted.sizes:
+            self.posted[address].append(posted)
 
 
 class Cluster(Backend):
@@ -74,6 +90,7 @@ class Cluster(Backend):
             raise AloofError(
                 "The Dask cluster has no workers. Start some with `dask worker ADDRESS`."
             ) from error
+        client.run(limit_polars, on_error="ignore")  # A task will say what is wrong.
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.slots = sum(worker["nthreads"] for worker in workers)
         # The rest of a worker's memory holds parcels, until Dask spills them.
@@ -86,37 +103,27 @@ class Cluster(Backend):
 
     def close(self) -> None:
         for box in list(self._boxes):
-            box.sent, box.bundles = [], None
+            box.posted.clear()
         self._disconnect()
 
     def share(self, make: Callable[..., Any], *given: Any) -> Any:
         # A task, because scattered data would be lost with its worker.
         return self.client.submit(make, *given, key=f"aloof-share-{uuid4().hex}")
 
-    def _start(
-        self, function: Callable[..., Any], addresses: Sequence[int], arguments: Sequence[Any]
-    ) -> Iterator[Any]:
-        name = f"aloof{function.__name__.replace('_', '-')}-{uuid4().hex}"
-        boxes = [given.box for given in arguments if isinstance(given, Sending)]
-        running: deque[tuple[int, Any, list[Any]]] = deque()
-
-        def finish() -> Any:
-            address, report, mails = running.popleft()
-            summary, sizes = report.result()
-            for box, mail, counts in zip(boxes, mails, sizes, strict=True):
-                assert isinstance(box, _Futures)
-                if counts:
-                    box.sent.append((address, mail, counts))
-                    box.bundles = None
-            return summary
-
+    def _start(self, step: Step) -> Iterator[Any]:
+        boxes = [given.box for given in step.arguments if isinstance(given, Sending)]
+        graph = _Graph(step, len(boxes))
+        outputs = [graph.add_run(run) for run in self._runs(step)]
+        running = deque(graph.submit(self.client, outputs))
         try:
-            for address in addresses:
-                running.append((address, *self._submit(name, function, address, arguments)))
-                if len(running) > _TASKS_AHEAD * self.slots:
-                    yield finish()
             while running:
-                yield finish()
+                report, *mails = running[0]
+                summaries, sizes = report.result() if mails else report.result()[0]
+                for box, mail, counts in zip(boxes, mails, sizes, strict=True):
+                    assert isinstance(box, _Futures)
+                    box.add(_Posted(mail, counts))
+                running.popleft()
+                yield from summaries
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise AloofError(
                 f"The Dask cluster could not finish ({str(error).split('. ')[0]}). If workers "
@@ -124,120 +131,100 @@ class Cluster(Backend):
             ) from error
         finally:
             if running and self.client.status == "running":
-                self.client.cancel([f for _, report, mails in running for f in (report, *mails)])
+                self.client.cancel([future for futures in running for future in futures])
 
-    def _submit(
-        self, name: str, function: Callable[..., Any], address: int, arguments: Sequence[Any]
-    ) -> tuple[Any, list[Any]]:
-        """The futures of a task's report, and of its mail for each box."""
-        plain, inputs, outboxes = list(arguments), [], 0
-        for place, given in enumerate(arguments):
+    def _runs(self, step: Step) -> Iterator[list[int]]:
+        """The addresses in runs, each of which has no more to read than a task may hold."""
+        inboxes = [given for given in step.arguments if isinstance(given, _Futures)]
+        for group in self._groups(step, inboxes):
+            run: list[int] = []
+            room = self.task_bytes
+            for address in group:
+                size = sum(box.sizes[address] for box in inboxes)
+                if run and size > room:
+                    yield run
+                    run, room = [], self.task_bytes
+                run.append(address)
+                room -= size
+            if run:
+                yield run
+
+    def _groups(self, step: Step, inboxes: list[_Futures]) -> list[list[int]]:
+        """Equal shares for the threads, or those of an earlier step, so that data stays put."""
+        addresses = step.addresses
+        if step.together:
+            count = self.slots * -(-len(addresses) // (self.slots * step.together))
+            return [group.tolist() for group in np.array_split(addresses, max(count, 1))]
+        for box in sorted(inboxes, key=lambda box: -box.sizes.total()):
+            if all(len(box.posted[address]) == 1 for address in addresses):
+                return [list(group) for _, group in groupby(addresses, box.posted.get)]
+        return [[address] for address in addresses]
+
+
+class _Graph:
+    """The Dask tasks of one step."""
+
+    def __init__(self, step: Step, outboxes: int) -> None:
+        self._step, self._outboxes = step, outboxes
+        self._tasks: dict[Any, Any] = {}
+        self._cuts: list[tuple[_Posted, tuple[int, ...], Any]] = []
+
+    def add_run(self, addresses: list[int]) -> list[Any]:
+        """Returns the keys of its report, and of its mail for each outbox."""
+        step, inputs = self._step, list[Any]()
+
+        def place_of(source: Any) -> int:
+            inputs.append(source)
+            return len(inputs) - 1
+
+        def plain(given: Any) -> Any:
+            return Input(place_of(given)) if isinstance(given, distributed.Future) else given
+
+        outboxes, columns = iter(range(self._outboxes)), []
+        for given in step.arguments:
+            if isinstance(given, Each):
+                columns.append([plain(given.values[address]) for address in addresses])
+                continue
             if isinstance(given, Sending):
-                plain[place], outboxes = _Collected(), outboxes + 1
+                given = Sent(next(outboxes))
             elif isinstance(given, _Futures):
-                bundles = self._bundles(given).get(address, [])
-                plain[place] = _Delivered([sender for sender, _ in bundles])
-                inputs += [bundle for _, bundle in bundles]
-                given.reads[address] += len(bundles)
+                given = Received([place_of(mail) for mail in self._mail_for(given, addresses)])
+            columns.append([plain(given)] * len(addresses))
+        arguments = {address: own for address, *own in zip(addresses, *columns, strict=True)}
+        name = step.title.lower().replace(" ", "-")
+        key = self._add(name, do_run, Run(step.function, arguments, self._outboxes), *inputs)
+        # Taken apart, so that the client fetches only the report, and each box is freed by itself.
+        places = range(self._outboxes + 1) if self._outboxes else ()
+        return [self._add("take", getitem, TaskRef(key), place) for place in places] or [key]
+
+    def _mail_for(self, box: _Futures, addresses: list[int]) -> Iterator[Any]:
+        wanted = defaultdict(list)
+        for address in addresses:
+            box.reads[address] += len(box.posted[address])
+            for posted in box.posted[address]:
+                wanted[posted].append(address)
+        for posted, own in wanted.items():
+            if posted.sizes.total() - sum(map(posted.sizes.__getitem__, own)) < _WORTH_CUTTING:
+                yield posted.future
+            elif tuple(own) in posted.cuts:
+                yield posted.cuts[tuple(own)]
             else:
-                plain[place] = given.values[address] if isinstance(given, Each) else given
-            if isinstance(plain[place], distributed.Future):
-                inputs.append(plain[place])
-                plain[place] = _Delivered(None)
-        call = _Call(function, address, plain)
-        whole = self.client.submit(_call, call, *inputs, key=f"{name}-{address}")
-        if not outboxes:
-            return whole, []
-        report, *mails = (
-            self.client.submit(getitem, whole, place, key=f"aloof-take-{uuid4().hex}", priority=1)
-            for place in range(outboxes + 1)
-        )
-        return report, mails
+                key = self._add("cut", Mail.only_for, posted.future, frozenset(own))
+                self._cuts.append((posted, tuple(own), key))
+                yield TaskRef(key)
 
-    def _bundles(self, box: _Futures) -> dict[int, list[tuple[int, Any]]]:
-        """Cut each sender's mail, so that a task need not fetch much that is meant for others.
+    def _add(self, name: str, function: Callable[..., Any], *given: Any) -> Any:
+        # Dask would take a family of keys with few inputs for roots, and place them anywhere.
+        key = f"aloof-{name}-{uuid4().hex}", 0
+        self._tasks[key] = Task(key, function, *given)
+        return key
 
-        Small mail is left whole: every cut is one more task for the scheduler.
-        """
-        if box.bundles is not None:
-            return box.bundles
-        totals: defaultdict[int, int] = defaultdict(int)
-        for _, _, counts in box.sent:
-            for address, count in counts.items():
-                totals[address] += count
-        addresses = sorted(totals)
-        # Shares are small enough for a task to hold, and numerous enough to keep the threads busy.
-        share = max(min(self.task_bytes // 2, sum(totals.values()) // self.slots), 2**24)
-        ends = np.cumsum([totals[address] for address in addresses])
-        group_of = dict(zip(addresses, ((ends - 1) // share).tolist(), strict=True))
-        box.bundles = defaultdict(list)
-        box.sent.sort(key=lambda sent: sent[0])
-        for sender, mail, counts in box.sent:
-            groups = defaultdict(list)
-            for address in counts:
-                groups[group_of[address]].append(address)
-            for group in groups.values():
-                bundle = mail
-                if len(groups) > 1:
-                    key = f"aloof-cut-{uuid4().hex}"
-                    bundle = self.client.submit(_cut, mail, tuple(group), key=key, priority=1)
-                for address in group:
-                    box.bundles[address].append((sender, bundle))
-        return box.bundles
-
-
-@dataclass(frozen=True)
-class _Delivered:
-    """Stands for the next inputs of a task: an inbox's bundles, or with no senders one value."""
-
-    senders: list[int] | None
-
-
-class _Collected:
-    """Stands for an outbox."""
-
-
-@dataclass(frozen=True)
-class _Call:
-    function: Callable[..., Any]
-    address: int
-    arguments: list[Any]
-
-
-def _call(call: _Call, *inputs: Any) -> tuple[Any, ...]:
-    waiting, arguments = iter(inputs), []
-    mails: list[Mail] = []
-    for given in call.arguments:
-        if isinstance(given, _Collected):
-            mails.append({})
-            given = _outbox(mails[-1])
-        elif isinstance(given, _Delivered) and given.senders is None:
-            given = next(waiting)
-        elif isinstance(given, _Delivered):
-            given = _inbox(call.address, [(s, next(waiting)) for s in given.senders or ()])
-        arguments.append(given)
-    with reusing_memory():
-        summary = call.function(call.address, *arguments)
-    sizes = [
-        {to: 1 + sum(a.nbytes for p in parcels for a in p) for to, parcels in mail.items()}
-        for mail in mails
-    ]
-    return ((summary, sizes), *mails) if mails else (summary, sizes)
-
-
-def _outbox(mail: Mail) -> Callable[..., None]:
-    def send(address: int, *arrays: NDArray[Any]) -> None:
-        mail.setdefault(int(address), []).append(arrays)
-
-    return send
-
-
-def _inbox(address: int, bundles: list[tuple[int, Mail]]) -> Iterator[tuple[int, Parcel]]:
-    for sender, mail in bundles:
-        for parcel in mail[address]:
-            # Arrays off the wire may be read-only or unaligned, which the kernels do not take.
-            yield sender, tuple(np.require(part, requirements=["C", "W", "A"]) for part in parcel)
-
-
-def _cut(mail: Mail, addresses: Sequence[int]) -> Mail:
-    return {address: mail[address] for address in addresses}
+    def submit(self, client: Any, outputs: Sequence[list[Any]]) -> list[list[Any]]:
+        """The futures of these keys."""
+        if not outputs:
+            return []
+        keys = [[key for _, _, key in self._cuts], *outputs]
+        cuts, *futures = client.get(self._tasks, keys, sync=False)
+        for (posted, addresses, _), future in zip(self._cuts, cuts, strict=True):
+            posted.cuts[addresses] = future  # A later step may read the same again.
+        return futures

@@ -9,7 +9,7 @@ import threading
 import weakref
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from aloof.atomic import scratch_errors
 from aloof.backends.heap import return_free_memory
-from aloof.backends.mail import Backend, Box, Each, Parcel, Sending
+from aloof.backends.mail import Backend, Box, Each, Parcel, Sending, Step
 from aloof.progress import Watcher, current_watcher, watching
 
 _SMALLEST_TASK = 48_000_000  # Under this, threads share a task rather than each having one.
@@ -47,21 +47,19 @@ class Disk(Backend):
         for box in list(self._boxes):
             box.close()
 
-    def _start(
-        self, function: Callable[..., Any], addresses: Sequence[int], arguments: Sequence[Any]
-    ) -> Iterator[Any]:
+    def _start(self, step: Step) -> Iterator[Any]:
         watcher = _TaskWatcher(current_watcher())
 
         def task(address: int) -> Any:
             with watching(watcher):
-                return function(address, *(_resolve(given, address) for given in arguments))
+                return step.function(address, *(_resolve(one, address) for one in step.arguments))
 
         running: deque[Future[Any]] = deque()
         if self.task_bytes >= _WORTH_RETURNING:
             return_free_memory()
         pool = ThreadPoolExecutor(self.slots, thread_name_prefix="aloof-task")
         try:
-            for address in addresses:
+            for address in step.addresses:
                 running.append(pool.submit(task, address))
                 if len(running) > self.slots:
                     yield running.popleft().result()

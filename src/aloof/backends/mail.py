@@ -58,6 +58,15 @@ class Each:
     values: Sequence[Any] | Mapping[Any, Any] | NDArray[Any]
 
 
+@dataclass(frozen=True)
+class Step:
+    title: str
+    function: Callable[..., Any]
+    addresses: list[int]
+    arguments: Sequence[Any]
+    together: int | None  # see `Backend.stream`
+
+
 class Backend(ABC):
     name: str  # for the user
     task_bytes: int  # the memory that one task may use
@@ -78,24 +87,34 @@ class Backend(ABC):
         return make(*given)
 
     @abstractmethod
-    def _start(
-        self, function: Callable[..., Any], addresses: Sequence[int], arguments: Sequence[Any]
-    ) -> Iterator[Any]: ...
+    def _start(self, step: Step) -> Iterator[Any]: ...
 
     def stream(
-        self, title: str, function: Callable[..., Summary], addresses: Iterable[int], *given: Any
+        self,
+        title: str,
+        function: Callable[..., Summary],
+        addresses: Iterable[int],
+        *given: Any,
+        together: int | None = None,
     ) -> Iterator[Summary]:
-        """The summaries of `function(address, *given)`, in order and only a few ahead.
+        """The summaries of `function(address, *given)`, in order.
 
         Among the arguments, a `box` reaches the task as its `Inbox`, and `box.out` as an `Outbox`.
+        The first step for some addresses says with `together` how many tasks' parcels fit the
+        budget. A cluster then runs up to so many as one, in this step and in those that follow.
         """
-        addresses, watcher = list(addresses), current_watcher()
-        for done, summary in enumerate(self._start(function, addresses, given), start=1):
-            watcher.advance(title, done, len(addresses))
+        step, watcher = Step(title, function, list(addresses), given, together), current_watcher()
+        for done, summary in enumerate(self._start(step), start=1):
+            watcher.advance(title, done, len(step.addresses))
             yield summary
 
     def run(
-        self, title: str, function: Callable[..., Summary], addresses: Iterable[int], *given: Any
+        self,
+        title: str,
+        function: Callable[..., Summary],
+        addresses: Iterable[int],
+        *given: Any,
+        together: int | None = None,
     ) -> list[Summary]:
         """The same, as a list."""
-        return list(self.stream(title, function, addresses, *given))
+        return list(self.stream(title, function, addresses, *given, together=together))

@@ -47,6 +47,7 @@ class Batches:
     array_format: str
     is_typed: bool  # whether every batch has the same column types
     original: Any  # what the user passed, if it can be read again as a whole
+    together: int  # as in `Backend.stream`
 
     @contextmanager
     def closed_on_failure(self) -> Iterator[None]:
@@ -65,7 +66,8 @@ class Batches:
         A batch does not know how many rows come before it, so its errors are renumbered here.
         """
         addresses, start = range(count or len(self.readers)), 0
-        seen = self.backend.stream(title, _see, addresses, Each(self.readers), work, *given)
+        given = Each(self.readers), work, *given
+        seen = self.backend.stream(title, _see, addresses, *given, together=self.together)
         for address, (rows, found, error) in enumerate(seen):
             if error is not None:
                 with about_file(self.path):

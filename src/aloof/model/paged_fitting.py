@@ -23,7 +23,7 @@ from aloof.model.prepare import prepare, require_enough_rows
 from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.settling import settle, suit_small_table
 from aloof.streamed.fitting import Paged, fit_pages
-from aloof.streamed.pages import PagedRanking, PagedStatistics, Pages
+from aloof.streamed.pages import Made, PagedRanking, PagedStatistics, Pages, rows_to_draw
 from aloof.table import Table, TableOptions
 from aloof.table.spellings import listing
 
@@ -34,7 +34,7 @@ _SETTLED: dict[str, Any] = dict.fromkeys(("columns", "ignore", "roles", "ordinal
 class _Page(NamedTuple):
     """What a task tells of the batch that it has read."""
 
-    usable: int
+    made: Made
     unscored: dict[str, int]
     outline: Table  # with the notes
     has_gaps: bool = False
@@ -42,22 +42,22 @@ class _Page(NamedTuple):
 
 class _Read(NamedTuple):
     sizes: Integers  # of the batches
-    usable: Integers
+    made: dict[int, Made]
     unscored: dict[str, int]
     outline: Table
     has_gaps: bool
 
 
 def _sum_up(batches: Batches, pages: Iterable[tuple[int, int, int, _Page]], general: Any) -> _Read:
-    sizes, usable = np.zeros((2, len(batches.readers)), np.int64)
+    sizes, made = np.zeros(len(batches.readers), np.int64), {}
     unscored, notes, has_gaps = Counter[str](), Notes(), False
     for address, start, rows, page in pages:
-        sizes[address], usable[address], outline = rows, page.usable, page.outline
+        sizes[address], made[address], outline = rows, page.made, page.outline
         unscored.update(page.unscored)
         notes.add(outline.notes, start, rows)
         has_gaps |= page.has_gaps
     outline = replace(outline, notes=notes.merged(general))
-    return _Read(sizes, usable, dict(unscored), outline, has_gaps)
+    return _Read(sizes, made, dict(unscored), outline, has_gaps)
 
 
 def fit_batches(
@@ -70,9 +70,10 @@ def fit_batches(
         replace(reading, **_SETTLED), outline.schema, batches.array_format, batches.path
     )
     box, dropped = backend.box(), backend.box()
-    given = typing, names, recipe, options, box.out, dropped.out
+    drawn = rows_to_draw(backend, len(batches.readers), len(names))
+    given = typing, names, recipe, options, drawn, box.out, dropped.out
     read = _sum_up(batches, batches.first_pass("Reading rows", _read, *given), outline.notes)
-    pages = Pages(backend, box, read.usable, len(names))
+    pages = Pages.of(backend, box, read.made, len(read.sizes))
     require_two_rows(int(read.sizes.sum()))
     require_enough_rows(len(pages), int(read.sizes.sum()), read.unscored, recipe)
 
@@ -111,6 +112,7 @@ def _read(
     names: tuple[str, ...],
     recipe: Recipe,
     options: RowOptions,
+    drawn: int,
     keep: Outbox,
     keep_dropped: Outbox,
 ) -> _Page:
@@ -127,7 +129,8 @@ def _read(
     keep(address, rows)
     keep_dropped(address, np.sort(np.concatenate([np.empty(0, int), *prepared.unscored.values()])))
     unscored = {reason: len(numbers) for reason, numbers in prepared.unscored.items()}
-    return _Page(len(rows), unscored, table.outline(), bool(np.isnan(rows.min(initial=0))))
+    has_gaps = bool(np.isnan(rows.min(initial=0)))
+    return _Page(Made.of(address, rows, drawn), unscored, table.outline(), has_gaps)
 
 
 def _require_directions(table: Paged, numbering: Numbering) -> None:
@@ -160,4 +163,4 @@ def _score(address: int, cells: Any, typing: Typing, model: Model, keep: Outbox)
     result = model.score_table(typing.table_of(cells))
     keep(address, result.scores[:, None])
     outline = replace(result.table.outline(), notes=[*result.table.notes, *result.remarks])
-    return _Page(result.row_count, result.unscored_counts, outline)
+    return _Page(Made.of(address, result.scores, 0), result.unscored_counts, outline)

@@ -94,9 +94,13 @@ def open_batches(
         in_turn = needs.model_bytes > 0 or source.least_bytes * threads > budget / 2
         backend = Disk(budget, threads, storage.scratch, in_turn)
     with about_file(source.path):
-        batches = source.batches(_batch_rows(source, backend))
+        batches = source.batches(rows := _batch_rows(source, backend))
     original = None if _is_dask_frame(data) else data
-    return Batches(backend, batches, source.path, source.array_format, source.is_typed, original)
+    # The size of a Dask frame's partitions is not known.
+    page_bytes = math.inf if _is_dask_frame(data) else rows * (source.row_bytes + 16)
+    together = max(int(backend.task_bytes / page_bytes), 1)
+    kind = source.path, source.array_format, source.is_typed
+    return Batches(backend, batches, *kind, original, together)
 
 
 def _is_dask_frame(data: Any) -> bool:

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,11 @@ from aloof.jit import kernel
 from aloof.metrics import Metric
 from aloof.search.distinct import bisect_rows, merge_copies
 from aloof.simd import element
-from aloof.streamed.pages import Pages
+from aloof.streamed.pages import Pages, by_page
 from aloof.streamed.parts import Job, Parts, plan_parts
 from aloof.threads import Workers
 
 _MOST_BUCKETS = 2**20
-_ROUGH_ROWS, _ROUGH_PAGES = 4096, 8
 
 
 class Below(NamedTuple):
@@ -41,7 +40,7 @@ class _Buckets(NamedTuple):
     @classmethod
     def of(cls, pages: Pages, metric: Metric, count: int) -> "_Buckets":
         column = int((metric.weights != 0).argmax())
-        values = metric.place(pages.sample(_ROUGH_ROWS, _ROUGH_PAGES))[:, column]
+        values = metric.place(pages.glimpse)[:, column]
         values = np.sort(np.nan_to_num(values))
         low, high = values[len(values) // 500], values[-1 - len(values) // 500]
         with np.errstate(all="ignore"):
@@ -63,12 +62,30 @@ class _Ranges(NamedTuple):
         return np.where(found < 0, ~found, found).astype(np.int32)
 
 
-def rows_by_value(
-    pages: Pages, metric: Metric, positions: Integers | range, below: Below | None = None
-) -> Pages:
-    """The rows at these ascending positions, placed, and each with its number as a last column.
+def draw_by_value(
+    pages: Pages, metric: Metric, positions: Integers, below: Below | None = None
+) -> tuple[Floats, Integers]:
+    """The placed rows at these few ascending positions, and their numbers."""
+    parts, wanted = _sort(pages, metric, positions, below)
+    threads = Workers(pages.backend.task_threads)
+    keyed = np.concatenate(parts.run("Sorting", _pick, parts.pieces, Each(wanted), threads))
+    return keyed[:, :-1].copy(), keyed[:, -1].astype(np.int64)
 
-    This is a sort, but of few rows: a histogram of the first column tells which can be wanted.
+
+def thin_by_value(pages: Pages, metric: Metric, step: int) -> Pages:
+    """Every `step`-th row in the order of the values."""
+    parts, wanted = _sort(pages, metric, range(0, len(pages), step), None)
+    wishes, threads = pages.backend.box(), Workers(pages.backend.task_threads)
+    parts.run("Sorting", _wish, parts.pieces, Each(wanted), threads, wishes.out, pages.starts)
+    return pages.remade("Choosing rows", _grant, wishes)
+
+
+def _sort(
+    pages: Pages, metric: Metric, positions: Integers | range, below: Below | None
+) -> tuple[Parts, list[Sequence[int]]]:
+    """Ranges of the placed rows with their numbers as a last column, and the positions in each.
+
+    Only few rows need to be sorted: a histogram of the first column tells which can be wanted.
     """
     backend, is_wanted = pages.backend, np.ones(1, bool)
     buckets = _Buckets(0, 0.0, 0.0, 0)
@@ -76,42 +93,39 @@ def rows_by_value(
     if not isinstance(positions, range) and 4 * len(positions) < len(pages):
         count = min(int(pages.sizes.max()), _MOST_BUCKETS)
         buckets = _Buckets.of(pages, metric, count)
-        given = pages.box, scores, cut, metric, buckets
         counts = np.zeros(count + 1, np.int64)
-        for part in backend.stream("Drawing a sample", _count, pages.addresses, *given):
+        for part in pages.map("Drawing a sample", _count, scores, cut, metric, buckets):
             counts += part
-        found = np.searchsorted(np.cumsum(counts), positions, "right")
-        is_wanted = np.bincount(found, minlength=count + 1) > 0
-        positions = positions - np.cumsum(counts * ~is_wanted)[found]
+        ends = np.cumsum(counts)
+        found = np.searchsorted(ends, positions, "right")
+        is_wanted = np.zeros(count + 1, bool)
+        is_wanted[found] = True
+        sizes = counts[found] * (np.diff(found, prepend=-1) > 0)  # each wanted bucket once
+        positions = positions - ends[found] + np.cumsum(sizes)
+    choice = scores, cut, metric, buckets, np.packbits(is_wanted), Each(pages.starts)
+    keyed = pages.remade("Drawing a sample", _keep, *choice)
 
-    sizes, box = np.zeros_like(pages.sizes), backend.box()
-    choice = metric, buckets, np.packbits(is_wanted), Each(pages.starts)
-    sizes[pages.addresses] = backend.run(
-        "Drawing a sample", _keep, pages.addresses, pages.box, scores, cut, *choice, box.out
-    )
-    return _sorted_at(Pages(backend, box, sizes, pages.width + 1), positions)
-
-
-def _sorted_at(keyed: Pages, positions: Integers | range) -> Pages:
-    backend = keyed.backend
     job = Job.on(backend, Metric.minkowski(keyed.width), SearchSettings(), 0)
     sample, most = plan_parts(keyed, job)
     splitters = merge_copies(sample, job.workers).locations[most::most].copy()
     parts = Parts.split(keyed, _Ranges(splitters), job)
-    starts = np.cumsum(parts.sizes) - parts.sizes
+    starts = (np.cumsum(parts.sizes) - parts.sizes).tolist()
     edges = [*(bisect_left(positions, start) for start in starts), len(positions)]
-    sizes, box = np.diff(edges), backend.box()
-    wanted = {part: positions[edges[part] : edges[part + 1]] for part in np.flatnonzero(sizes)}
-    given = parts.pieces, box.out, Each(wanted), Each(starts), job
-    backend.run("Sorting", _pick, map(int, wanted), *given)
-    return replace(keyed, box=box, sizes=sizes)
+    wanted = [positions[first:last] for first, last in pairwise(edges)]
+    return parts, [_moved(part, -start) for part, start in zip(wanted, starts, strict=True)]
+
+
+def _moved(positions: Integers | range, shift: int) -> Any:
+    if isinstance(positions, range):
+        return range(positions.start + shift, positions.stop + shift, positions.step)
+    return positions + shift
 
 
 def _bucketed(
-    page: Inbox, scores: Inbox | None, cut: float, metric: Metric, buckets: _Buckets
+    rows: Floats, scores: Inbox | None, cut: float, metric: Metric, buckets: _Buckets
 ) -> tuple[Floats, Integers]:
     """The placed rows and their buckets. A row that is left out has the bucket after the last."""
-    rows = np.ascontiguousarray(metric.place(only(page)[0]))
+    rows = np.ascontiguousarray(metric.place(rows))
     found = np.empty(len(rows), np.int32)
     _find_buckets(rows, *buckets, found)
     if scores is not None:
@@ -136,40 +150,46 @@ def _add_counts(found: Integers, counts: Integers) -> None:
 
 
 def _count(
-    _: int, page: Inbox, scores: Inbox | None, cut: float, metric: Metric, buckets: _Buckets
+    rows: Floats, scores: Inbox | None, cut: float, metric: Metric, buckets: _Buckets
 ) -> Integers:
     counts = np.zeros(buckets.last + 2, np.int32)
-    _add_counts(_bucketed(page, scores, cut, metric, buckets)[1], counts)
+    _add_counts(_bucketed(rows, scores, cut, metric, buckets)[1], counts)
     return counts[:-1].astype(np.min_scalar_type(counts[:-1].max()))
 
 
 def _keep(
-    address: int,
-    page: Inbox,
+    _: int,
+    rows: Floats,
     scores: Inbox | None,
     cut: float,
     metric: Metric,
     buckets: _Buckets,
     wanted_bits: np.ndarray,
     start: int,
-    send: Outbox,
-) -> int:
-    rows, found = _bucketed(page, scores, cut, metric, buckets)
+) -> Floats:
+    rows, found = _bucketed(rows, scores, cut, metric, buckets)
     kept = np.flatnonzero(np.unpackbits(wanted_bits, count=buckets.last + 2).view(bool).take(found))
-    send(address, np.column_stack([rows[kept], start + kept]))
-    return len(kept)
+    return np.column_stack([rows.take(kept, axis=0), start + kept])
 
 
-def _pick(
-    part: int, pieces: Inbox, send: Outbox, positions: Sequence[int], start: int, job: Job
-) -> None:
+def _pick(_: int, pieces: Inbox, positions: Sequence[int], threads: Workers) -> Floats:
     rows = np.concatenate([parcel[0] for _, parcel in pieces])
-    send(part, merge_copies(rows, job.workers).locations[np.asarray(positions) - start])
+    return merge_copies(rows, threads).locations[np.asarray(positions, np.int64)]
 
 
-def draw_by_value(
-    pages: Pages, metric: Metric, positions: Integers, below: Below | None = None
-) -> tuple[Floats, Integers]:
-    """The same for a few rows, in memory: the placed rows, and their numbers."""
-    keyed = rows_by_value(pages, metric, positions, below).take(np.arange(len(positions)))
-    return keyed[:, :-1].copy(), keyed[:, -1].astype(np.int64)
+def _wish(
+    part: int,
+    pieces: Inbox,
+    positions: Sequence[int],
+    threads: Workers,
+    send: Outbox,
+    starts: Integers,
+) -> None:
+    """Tell each page which of its rows are picked."""
+    numbers = np.sort(_pick(part, pieces, positions, threads)[:, -1]).astype(np.int64)
+    for page, _, places in by_page(starts, numbers):
+        send(page, places)
+
+
+def _grant(_: int, rows: Floats, wishes: Inbox) -> Floats:
+    return rows[np.concatenate([np.empty(0, np.int64), *(parcel[0] for _, parcel in wishes)])]

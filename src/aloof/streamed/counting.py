@@ -19,6 +19,7 @@ from aloof.errors import AloofError
 from aloof.methods.db import scores_of
 from aloof.metrics import Metric
 from aloof.metrics.exact import Exact
+from aloof.search.sampling import sample_of
 from aloof.streamed import borders
 from aloof.streamed.cells import OutgrownError, count_by_cells
 from aloof.streamed.pages import Pages, Patches
@@ -44,7 +45,7 @@ class Counting:
     def scores(self, buffer: float | None) -> tuple[Pages, dict[str, Any]]:
         """The scores, and details that count the pages really read."""
         pages, algorithm = self.pages, self.search.algorithm
-        sample = np.ascontiguousarray(self.metric.place(pages.sample(4096, most_pages=8)))
+        sample = np.ascontiguousarray(self.metric.place(sample_of(pages.glimpse, 4096).copy()))
         pages.box.reads.clear()
         if algorithm == "nested-loop" or (algorithm == "auto" and buffer is not None):
             return self._by_nested_loop(buffer)
@@ -127,12 +128,11 @@ class Counting:
         parts, bounds = split_by_space(pages, job)
         counts, crews, answers, delivered = (backend.box() for _ in range(4))
         given = parts.pieces, counts.out, crews.out, bounds, work
-        counted = backend.run("Counting neighbours", _count, parts.addresses, *given)
+        counted = parts.run("Counting neighbours", _count, *given)
         questions = {crew: count for part in counted for crew, count in part.items()}
         for wave in borders.waves(questions, _QUESTIONS_FOR_EACH_ROW * len(pages)):
-            asked, owners = borders.ask(backend, wave, crews, bounds, job, home_too=False)
-            inboxes = parts.pieces, asked
-            backend.run("Answering other parts", _answer, owners, *inboxes, answers.out, work)
+            asked, _ = borders.ask(backend, wave, crews, bounds, job, home_too=False)
+            parts.run("Answering other parts", _answer, parts.pieces, asked, answers.out, work)
         parts.pieces = backend.box()
         backend.run(
             "Sending scores", _finish, parts.addresses, counts, answers, delivered.out, work

@@ -25,7 +25,7 @@ from aloof.methods.top import Farthest
 from aloof.metrics import Metric
 from aloof.search.distinct import merge_copies
 from aloof.search.sampling import sample_positions
-from aloof.streamed.by_value import draw_by_value, rows_by_value
+from aloof.streamed.by_value import draw_by_value, thin_by_value
 from aloof.streamed.counting import Counting
 from aloof.streamed.neighbours import score_by_neighbours
 from aloof.streamed.pages import PagedRanking, Pages, Patches
@@ -128,8 +128,7 @@ class _PagedSpacing:
 
     def thinned(self, step: int) -> Spacing:
         table = self._table
-        keyed = rows_by_value(table.pages, table.metric, range(0, self.row_count, step))
-        return _PagedSpacing(replace(table, pages=table.pages.chosen_by(keyed)))
+        return _PagedSpacing(replace(table, pages=thin_by_value(table.pages, table.metric, step)))
 
     def largest(self, neighbour: int, place: int) -> float:
         distances = self._table.by_neighbours(NearestNeighbours(), neighbour)[0]

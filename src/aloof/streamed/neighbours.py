@@ -69,9 +69,7 @@ def score_by_neighbours(
     parts, bounds = split_by_space(pages, job)
     tables, graphs, origins, values, crews = (backend.box() for _ in range(5))
     outboxes = tables.out, graphs.out, origins.out, values.out, crews.out
-    searched = backend.run(
-        "Finding neighbours", _search, parts.addresses, parts.pieces, *outboxes, bounds, work
-    )
+    searched = parts.run("Finding neighbours", _search, parts.pieces, *outboxes, bounds, work)
     parts.pieces = backend.box()  # which frees the rows: `tables` has them now
     questions = {crew: count for part in searched for crew, count in part.questions.items()}
 

@@ -1,8 +1,9 @@
 """A table of numbers that lies in pages, and what a few passes over them can tell."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,12 +13,32 @@ from aloof.backends.mail import only
 from aloof.column_statistics import ColumnStatistics
 from aloof.jit import kernel
 from aloof.ranking import Ranking
+from aloof.search.sampling import sample_of
 
 Summary = TypeVar("Summary")
 
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
 _INFINITY = 0x7FF0_0000_0000_0000
 _MOST_COUNTERS = 2**19  # in one pass of `select`
+_SMALLEST_GLIMPSE, _LARGEST_GLIMPSE = 256, 2**14
+
+
+class Made(NamedTuple):
+    """What a task tells of a page that it has made."""
+
+    size: int
+    drawn: Floats  # some of its rows, in random order
+
+    @classmethod
+    def of(cls, address: int, rows: Floats, count: int) -> "Made":
+        random = np.random.default_rng(address)
+        return cls(len(rows), rows[random.choice(len(rows), min(count, len(rows)), replace=False)])
+
+
+def rows_to_draw(backend: Backend, pages: int, width: int) -> int:
+    """The `count` for `Made.of`."""
+    rows = min(max(backend.task_bytes // (128 * width), _SMALLEST_GLIMPSE), _LARGEST_GLIMPSE)
+    return -(-rows // pages)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +49,18 @@ class Pages:
     box: Box
     sizes: Integers
     width: int
+    glimpse: Floats = field(default_factory=lambda: np.empty((0, 1)))  # a small random sample
+
+    @classmethod
+    def of(cls, backend: Backend, box: Box, made: Mapping[int, Made], count: int) -> "Pages":
+        """`count` pages, of which those that were not made are empty."""
+        sizes = np.zeros(count, np.int64)
+        sizes[list(made)] = [page.size for page in made.values()]
+        share = min((len(drawn) / size for size, drawn in made.values() if size), default=0)
+        glimpse = np.concatenate(
+            [drawn[: math.ceil(share * size)] for size, drawn in made.values()]
+        )
+        return cls(backend, box, sizes, glimpse.shape[1], glimpse)
 
     def __len__(self) -> int:
         return int(self.sizes.sum())
@@ -52,36 +85,33 @@ class Pages:
         self.backend.run(title, _score, self.addresses, self.box, box.out, function, *given)
         return self.beside(box)
 
+    def remade(self, title: str, function: Callable[..., Floats], *given: Any) -> "Pages":
+        """Other pages in the place of these, which `function(address, rows, *given)` gives."""
+        backend, addresses, box = self.backend, self.addresses, self.backend.box()
+        count = rows_to_draw(backend, len(addresses), self.width)
+        made = backend.run(title, _remake, addresses, self.box, box.out, count, function, *given)
+        return Pages.of(backend, box, dict(zip(addresses, made, strict=True)), len(self.sizes))
+
     def beside(self, box: Box) -> "Pages":
         """The pages of a box that holds one number for each of these rows."""
         return Pages(self.backend, box, self.sizes, 1)
 
-    def sample(self, size: int, most_pages: int | None = None) -> Floats:
-        """About `size` rows drawn at random, the same every time. Fewer pages give a rough one."""
-        addresses = self.addresses
-        if most_pages:
-            addresses = addresses[:: -(-len(addresses) // most_pages)]
-        share = size / self.sizes[addresses].sum()
-        return np.concatenate(self.backend.run("Sampling", _draw, addresses, self.box, share))
+    def sample(self, size: int) -> Floats:
+        """About `size` rows drawn at random, the same every time. A small sample takes no pass."""
+        if len(self.glimpse) >= min(size, len(self)):
+            return sample_of(self.glimpse, size)
+        given = self.box, size / len(self)
+        return np.concatenate(self.backend.run("Sampling", _draw, self.addresses, *given))
 
     def by_page(self, numbers: Integers) -> Iterator[tuple[int, slice, Integers]]:
         """For ascending row numbers: each page, which of them are on it, and their places there."""
-        return _by_page(self.starts, numbers)
+        return by_page(self.starts, numbers)
 
     def take(self, numbers: Integers) -> Floats:
         """The rows of these ascending numbers."""
         wanted = {page: places for page, _, places in self.by_page(numbers)}
         taken = self.backend.run("Fetching rows", _take, wanted, self.box, Each(wanted))
         return np.concatenate([np.empty((0, self.width)), *taken])
-
-    def chosen_by(self, keyed: "Pages") -> "Pages":
-        """The rows whose numbers are in the last column of `keyed`."""
-        backend, sizes = self.backend, np.zeros_like(self.sizes)
-        wishes, box = backend.box(), backend.box()
-        backend.run("Choosing rows", _wish, keyed.addresses, keyed.box, wishes.out, self.starts)
-        given = self.box, wishes, box.out
-        sizes[self.addresses] = backend.run("Choosing rows", _grant, self.addresses, *given)
-        return Pages(backend, box, sizes, self.width)
 
     def select(self, columns: Integers, ranks: Integers) -> Floats:
         """In each of the `columns`, the value that has that rank from the lowest. Gaps have none.
@@ -103,22 +133,18 @@ class Pages:
         return np.copysign(np.abs(signed).view(np.float64), signed)
 
 
-def _by_page(starts: Integers, numbers: Integers) -> Iterator[tuple[int, slice, Integers]]:
+def by_page(starts: Integers, numbers: Integers) -> Iterator[tuple[int, slice, Integers]]:
     edges = np.append(np.searchsorted(numbers, starts), len(numbers))
     for page in np.flatnonzero(np.diff(edges)).tolist():
         part = slice(edges[page], edges[page + 1])
         yield page, part, numbers[part] - starts[page]
 
 
-def _wish(_: int, keyed: Inbox, send: Outbox, starts: Integers) -> None:
-    for page, _part, places in _by_page(starts, np.sort(only(keyed)[0][:, -1]).astype(np.int64)):
-        send(page, places)
-
-
-def _grant(address: int, page: Inbox, wishes: Inbox, send: Outbox) -> int:
-    places = np.concatenate([np.empty(0, np.int64), *(parcel[0] for _, parcel in wishes)])
-    send(address, only(page)[0][places])
-    return len(places)
+def _remake(
+    address: int, page: Inbox, send: Outbox, count: int, function: Callable[..., Any], *given: Any
+) -> Made:
+    send(address, rows := function(address, only(page)[0], *given))
+    return Made.of(address, rows, count)
 
 
 def _look(_: int, page: Inbox, function: Callable[..., Summary], *given: Any) -> Summary:
@@ -132,9 +158,8 @@ def _score(
 
 
 def _draw(address: int, page: Inbox, share: float) -> Floats:
-    rows, random = only(page)[0], np.random.default_rng(address)
-    count = min(int(np.ceil(share * len(rows))), len(rows))
-    return rows[random.choice(len(rows), count, replace=False)]
+    (rows,) = only(page)
+    return Made.of(address, rows, math.ceil(share * len(rows))).drawn
 
 
 def _take(_: int, page: Inbox, numbers: Integers) -> Floats:

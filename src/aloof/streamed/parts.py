@@ -1,15 +1,17 @@
 """The split and the merge: rows go from their pages to parts, and their scores come back."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Backend, Box, Inbox, Outbox
 from aloof.backends.budget import index_bytes, show_size
-from aloof.backends.mail import only
+from aloof.backends.mail import Summary, only
 from aloof.engine import Index, SearchSettings
 from aloof.errors import AloofError
 from aloof.jit import kernel
@@ -35,13 +37,15 @@ class Job:
     metric: Metric
     settings: SearchSettings
     capacity: int  # the rows that a task has room for
+    kept_bytes: int  # what a part leaves behind for each row
 
     @classmethod
     def on(cls, backend: Backend, metric: Metric, search: SearchSettings, row_bytes: int) -> "Job":
         """For tasks that need `row_bytes` for each row, besides an index."""
-        capacity = backend.task_bytes // (index_bytes(len(metric.weights)) + row_bytes)
+        width = len(metric.weights)
+        capacity = backend.task_bytes // (index_bytes(width) + row_bytes)
         settings = replace(search, threads=backend.task_threads)
-        return cls(metric, settings, max(capacity, _FEWEST_ROWS))
+        return cls(metric, settings, max(capacity, _FEWEST_ROWS), 8 * width + row_bytes)
 
     @property
     def workers(self) -> Workers:
@@ -91,6 +95,7 @@ class Parts:
     sizes: Integers
     lows: Floats
     highs: Floats
+    together: int  # as in `Backend.stream`
 
     @classmethod
     def split(cls, pages: Pages, router: Router, job: Job, merges: bool = False) -> "Parts":
@@ -105,11 +110,17 @@ class Parts:
         given = pages.box, pieces.out, returns.out, router, job, merges
         for counts, low, high in backend.stream("Splitting rows", _split, pages.addresses, *given):
             sizes, lows, highs = sizes + counts, np.minimum(lows, low), np.maximum(highs, high)
-        return cls(pages, pieces, returns, sizes, lows, highs)
+        together = max(backend.task_bytes // int(sizes.max() * job.kept_bytes), 1)
+        return cls(pages, pieces, returns, sizes, lows, highs, together)
 
     @property
     def addresses(self) -> list[int]:
         return np.flatnonzero(self.sizes).tolist()
+
+    def run(self, title: str, function: Callable[..., Summary], *given: Any) -> list[Summary]:
+        """A step for every part that has rows."""
+        backend = self.pages.backend
+        return backend.run(title, function, self.addresses, *given, together=self.together)
 
     def merge(self, delivered: Box) -> Pages:
         """The numbers that the parts have sent with `deliver`, in the order of the table."""

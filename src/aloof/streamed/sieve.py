@@ -53,10 +53,10 @@ def sieve(pages: Pages, metric: Metric, question: CountQuestion, sample: Floats)
         counts[places] = np.minimum(counts[places] + rows, enough)
     verdicts = _verdicts(counts.reshape(window.shape.astype(np.int64)), enough, reach)
 
-    sizes, kept, undecided = np.zeros_like(pages.sizes), backend.box(), backend.box()
-    given = pages.box, kept.out, undecided.out, window, backend.share(np.asarray, verdicts)
-    sizes[pages.addresses] = backend.run("Sieving rows", _keep, pages.addresses, *given)
-    return Sieved(pages, Pages(backend, kept, sizes, pages.width), undecided)
+    undecided, shared = backend.box(), backend.share(np.asarray, verdicts)
+    return Sieved(
+        pages, pages.remade("Sieving rows", _keep, undecided.out, window, shared), undecided
+    )
 
 
 def _clears_most(window: Window, sample: Floats, rows: int, enough: int) -> bool:
@@ -97,15 +97,13 @@ def _add_adjacent(values: NDArray[Any], axis: int, add: np.ufunc) -> None:
 
 
 def _keep(
-    address: int, page: Inbox, keep: Outbox, note: Outbox, window: Window, verdicts: NDArray[Any]
-) -> int:
-    (rows,) = only(page)
+    address: int, rows: Floats, note: Outbox, window: Window, verdicts: NDArray[Any]
+) -> Floats:
     found = verdicts.take(window.places_of(rows)[1])
     kept = np.flatnonzero(found != 0)
     undecided = np.flatnonzero(found[kept] == _UNDECIDED)
-    keep(address, rows[kept])
     note(address, kept[undecided], undecided)
-    return len(kept)
+    return rows.take(kept, axis=0)
 
 
 def _spread(address: int, scores: Inbox, undecided: Inbox, send: Outbox, size: int) -> None:
