@@ -228,7 +228,7 @@ def test_bad_edges_are_named(town, tmp_path, name, text, message):
         ({"coordinates": "x,z"}, "no column 'z'"),
         ({"coordinates": "x,y,rate"}, "No column"),
         ({"coordinates": "x", "geographic": True}, "two coordinates"),
-        ({"edges": "missing.gal"}, "Cannot read missing.gal"),
+        ({"edges": "missing.gal"}, "missing.gal: No such file"),
         ({"edges": "e.csv", "n_neighbors": 3}, "Omit n_neighbors"),
         ({"edges": [("p", "q")]}, "names 'p'"),
     ],

@@ -15,7 +15,7 @@ import aloof
 from aloof.backends import budget
 from aloof.cli import run
 from aloof.model import storage
-from aloof.table.parquet import parquet_files
+from aloof.table.columnar import parquet_files
 
 ROWS = 1500
 # Few parts and a quick method, since these tests are about the files.

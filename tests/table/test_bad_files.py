@@ -1,22 +1,29 @@
 """A bad file gets a clear error with the place: never a traceback, a hang or a silent misread."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import os
 import zipfile
 from contextlib import suppress
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from aloof.errors import AloofError
-from aloof.table import files, read_table, workbook, write_table
+from aloof.table import TableOptions, opening, read_table, type_cells, workbook, write_table
+from aloof.table.text_batches import open_file
+from workbooks import WORKBOOKS
 
 # Set ALOOF_EXAMPLES for a longer search.
 PROPERTY = settings(
@@ -26,6 +33,9 @@ PROPERTY = settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 FRAME = pl.DataFrame({"name": ["a", "b, c", "d"], "x": [1.5, None, 4], "n": [3, 9, 5]})
+TYPED = FRAME.with_columns(
+    day=date(2024, 3, 1), at=datetime(2024, 3, 1, 9), kind=pl.col("name").cast(pl.Categorical)
+).with_columns(days=pl.concat_list("day"))
 GOOD = "x,y,z\n" + "1,2,3\n4,5,7\n" * 150
 
 
@@ -47,10 +57,14 @@ def sheet(cells):
 SAMPLES = {
     "csv": saved(FRAME.write_csv),
     "csv.gz": gzip.compress(saved(FRAME.write_csv), mtime=0),
+    "csv.bz2": bz2.compress(saved(FRAME.write_csv)),
+    "csv.xz": lzma.compress(saved(FRAME.write_csv)),
     "jsonl": saved(FRAME.write_ndjson),
-    "parquet": saved(FRAME.write_parquet),
-    "arrow": saved(FRAME.write_ipc),
-    "xlsx": saved(FRAME.write_excel),
+    "json": saved(FRAME.write_json),
+    "parquet": saved(TYPED.write_parquet),
+    "arrow": saved(TYPED.write_ipc),
+    "arrows": saved(TYPED.write_ipc_stream),
+    **{suffix: save([FRAME.columns, *FRAME.rows()]) for suffix, save in WORKBOOKS.items()},
     "npy": saved(lambda file: np.save(file, np.eye(3))),
     "arff": b"@relation r\n@attribute k {a,'b c'}\n@attribute x real\n@data\n'b c',1\na,?\n{1 2}\n",
 }
@@ -84,13 +98,17 @@ SAMPLES = {
         ("a.parquet", "x,y\n1,2\n", "not a file in Parquet format"),
         ("a.npy", saved(lambda f: np.save(f, np.array([{}]), allow_pickle=True)), "of numbers"),
         ("a.xlsx", sheet({}), "no table"),
-        ("a.xlsx", sheet({"A1": "x", "A2": 1, "XFD1048576": 2}), "column XFD and row 1,048,576"),
-        *[(f"a.{s}", SAMPLES[s][:-9], "cut short") for s in SAMPLES if s not in ("csv", "arff")],
+        ("a.xlsx", sheet({"A1": "x", "A2": 1, "XFD1048576": 2}), "stray far cell"),
+        *[
+            (f"a.{s}", SAMPLES[s][: len(SAMPLES[s]) // 2], "damaged|cut short")
+            for s in SAMPLES
+            if s not in ("csv", "arff")
+        ],
     ],
     ids=lambda value: str(value)[:24],
 )
 def test_the_error_names_the_file_and_the_cause(read, name, content, message):
-    with pytest.raises(AloofError, match=f"{name}: .*{message}"):
+    with pytest.raises(AloofError, match=f"{name}: .*({message})"):
         read(content, name)
 
 
@@ -105,7 +123,7 @@ def test_what_cannot_be_opened(read, tmp_path):
 
 
 def test_unpacked_size_is_limited(read, monkeypatch):
-    monkeypatch.setattr(files, "LARGEST_UNPACKED_TEXT", 1000)
+    monkeypatch.setattr(opening, "LARGEST_UNPACKED_TEXT", 1000)
     monkeypatch.setattr(workbook, "LARGEST_UNPACKED_WORKBOOK", 1000)
     for content in (gzip.compress(GOOD.encode()), SAMPLES["xlsx"]):
         with pytest.raises(AloofError, match="unpacks to more than"):
@@ -138,19 +156,79 @@ def damaged(draw, content):
 @pytest.mark.parametrize("suffix", SAMPLES)
 @PROPERTY
 @given(data=st.data())
-def test_damaged_files(read, tmp_path, suffix, data):
+def test_damaged_files(read, tmp_path, capfd, monkeypatch, suffix, data):
+    monkeypatch.setattr(workbook, "MOST_SHEET_CELLS", 10**7)  # Stops a runaway sooner.
     use_or_refuse(read, data.draw(damaged(SAMPLES[suffix])), f"in.{suffix}", tmp_path)
+    assert capfd.readouterr() == ("", "")
 
 
+def read_in_batches(path):
+    source = open_file(str(path), TableOptions(), None, None)
+    batches = source.batches(max(2, int(source.rows) // 4))
+    source.check(batches)
+    return [type_cells(batch(), TableOptions(), None, source.array_format) for batch in batches]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "parquet", "npy"])
 @PROPERTY
 @given(data=st.data())
-def test_a_damaged_sheet_in_a_sound_archive(read, tmp_path, data):
-    source, file = zipfile.ZipFile(io.BytesIO(SAMPLES["xlsx"])), io.BytesIO()
+def test_damaged_files_in_batches(tmp_path, capfd, suffix, data):
+    path = tmp_path / f"in.{suffix}"
+    path.write_bytes(data.draw(damaged(SAMPLES[suffix])))
+    with suppress(AloofError):
+        for table in read_in_batches(path):
+            write_table(table, {}, tmp_path / "out.csv")
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("reader", [read_table, read_in_batches])
+def test_a_panic_in_polars_is_a_quiet_error(tmp_path, capfd, reader):
+    """Polars trusts the description of an Enum's levels that it keeps beside the Arrow schema."""
+    frame = pl.DataFrame({"kind": ["a", "b"]}, {"kind": pl.Enum(["a", "b"])}).to_arrow()
+    field = frame.field(0)
+    field = field.with_metadata(dict.fromkeys(field.metadata, "x;y"))
+    pq.write_table(frame.cast(pa.schema([field])), tmp_path / "in.parquet")
+    with pytest.raises(AloofError, match=r"damaged.*unwrap"):
+        reader(tmp_path / "in.parquet")
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "spelled"),
+    [
+        (pl.Date, "5881580-07-11"),
+        (pl.Datetime("us"), "294247-01-10"),
+        (pl.Datetime("ms", "Asia/Tokyo"), "292278994-08-17"),
+        (pl.Duration("us"), str(2**63 - 1)),
+    ],
+)
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_date_that_stands_for_never_is_kept(tmp_path, capfd, dtype, spelled, is_nested):
+    largest = 2**31 - 1 if dtype == pl.Date else 2**63 - 1
+    frame = pl.DataFrame({"until": pl.Series([*range(9), largest]).cast(dtype), "x": range(10)})
+    if is_nested:
+        frame, spelled = frame.with_columns(pl.concat_list("until")), str(largest)
+    frame.write_parquet(tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet")
+    assert spelled in table.text("until")[-1]
+    for suffix in ("csv", "jsonl", "xlsx", "parquet"):
+        write_table(table, {}, tmp_path / f"out.{suffix}")
+    assert spelled in (tmp_path / "out.csv").read_text()
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(frame)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xlsb", "ods"])
+@PROPERTY
+@given(data=st.data())
+def test_a_damaged_sheet_in_a_sound_archive(read, tmp_path, suffix, data):
+    source, file = zipfile.ZipFile(io.BytesIO(SAMPLES[suffix])), io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name in source.namelist():
             part = source.read(name)
-            archive.writestr(name, data.draw(damaged(part)) if "sheet1.xml" in name else part)
-    use_or_refuse(read, file.getvalue(), "in.xlsx", tmp_path)
+            is_sheet = name.endswith(("sheet1.xml", "sheet1.bin", "content.xml"))
+            archive.writestr(name, data.draw(damaged(part)) if is_sheet else part)
+    use_or_refuse(read, file.getvalue(), f"in.{suffix}", tmp_path)
 
 
 CELLS = st.text(max_size=4) | st.sampled_from(

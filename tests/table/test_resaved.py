@@ -18,6 +18,7 @@ import pytest
 import xlsxwriter
 
 from aloof.table import Schema, TableOptions, read_table
+from workbooks import WORKBOOKS
 
 COUNT = 30
 RANDOM = np.random.default_rng(0)
@@ -132,6 +133,7 @@ SAVED = {
     "workbook of text": workbook(rows(lambda v: f"{v:,}", gap="n/a")),
     "workbook with NA": workbook(rows(same, same, gap="NA")),
     "workbook with cover": workbook([["About"]], [["Export"], [], *NATIVE, TOTAL], corner=(2, 1)),
+    **{suffix: save([["Export", *[None] * 5], *NATIVE]) for suffix, save in WORKBOOKS.items()},
     "parquet": written("write_parquet"),
     "arrow": written("write_ipc"),
     "arrow stream": written("write_ipc_stream"),

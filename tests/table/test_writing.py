@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 
+import aloof
 from aloof.atomic import atomic_path
 from aloof.errors import AloofError
 from aloof.table import check_destination, read_table, to_frame, write_batches, write_table
@@ -159,7 +160,7 @@ def test_batches_make_one_file(read, tmp_path, suffix):
 
 
 def test_bad_destinations(read, tmp_path):
-    table = read(RAW)
+    read(RAW)
     (tmp_path / "link.csv").symlink_to(tmp_path / "table.csv")
     for name, message in {
         "table.csv": "is the input",
@@ -170,9 +171,6 @@ def test_bad_destinations(read, tmp_path):
     }.items():
         with pytest.raises(AloofError, match=message):
             check_destination(tmp_path / name, tmp_path / "table.csv")
-    with pytest.raises(AloofError, match="is the input"):
-        write_table(table, ADDED, tmp_path / "link.csv")
-    assert (tmp_path / "table.csv").read_bytes() == RAW.encode()
 
 
 def test_a_sheet_never_cuts_a_cell_short(tmp_path):
@@ -214,3 +212,31 @@ def test_a_full_disk_leaves_earlier_outputs_intact(tmp_path):
     run = subprocess.run([sys.executable, "-B", "-c", code, *paths], capture_output=True, text=True)
     assert (run.stdout.split(), run.stderr) == (["True"] * len(paths), "")
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(paths, "old")
+
+
+def test_no_output_replaces_any_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pl.DataFrame({"id": range(30), "rate": np.random.default_rng(0).normal(size=30)})
+    frame.write_csv("first.csv")
+    frame.write_csv("later.csv")
+    pl.DataFrame({"from": range(29), "to": range(1, 30)}).write_csv("edges.html")
+    (tmp_path / "edges.csv").symlink_to("edges.html")
+    fitted = aloof.detect("first.csv", "spatial", edges="edges.csv")
+    fitted.model.save("model.csv")
+    later, loaded = fitted.model.score("later.csv"), aloof.load("model.csv")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.chdir(tmp_path.parent)
+    for write, name in [
+        (fitted.write, "first.csv"),
+        (fitted.write, "edges.csv"),
+        (fitted.with_threshold(top=1).write, "edges.csv"),
+        (fitted.report, "edges.html"),
+        (fitted.model.save, "edges.csv"),
+        (later.write, "first.csv"),
+        (later.write, "later.csv"),
+        (loaded.score(frame).write, "model.csv"),
+    ]:
+        with pytest.raises(AloofError, match="is the input"):
+            write(tmp_path / name)
+    loaded.save(tmp_path / "model.csv")  # A model may be saved where it came from.
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

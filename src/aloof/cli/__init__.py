@@ -13,6 +13,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 
 import click
 
@@ -24,6 +25,11 @@ PIPE_CLOSED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
+_ISOLATED_READERS = {
+    **dict.fromkeys(["parquet", "arrow", "feather"], "polars"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "aloof.table.sheets"),
+}
+
 
 def main() -> int:
     """The entry point of a process that does nothing else."""
@@ -32,6 +38,7 @@ def main() -> int:
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has every column's letters.
+    _warm_up_reader(sys.argv[1:])
     try:
         status = run()
         if status == INTERRUPTED:
@@ -47,6 +54,16 @@ def main() -> int:
     finally:
         if "triton" not in sys.modules:  # Triton reports its uncollected objects as leaks.
             gc.freeze()
+
+
+def _warm_up_reader(arguments: list[str]) -> None:
+    """A binary file's helper process starts while this one imports Numba, and so costs no time."""
+    for before, name in pairwise(arguments):
+        module = _ISOLATED_READERS.get(name.lower().rpartition(".")[2])
+        if module and before not in ("-o", "--output"):
+            from aloof.isolated import warm_up
+
+            warm_up(module)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

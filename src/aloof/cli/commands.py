@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 
 def _section(title: str, *kinds: type, without: Collection[str] = ()) -> list[Flag]:
-
     fields = declared_options(*kinds)
     return [Flag(field, title) for name, field in fields.items() if name not in without]
 
@@ -265,15 +264,14 @@ def _check_outputs(
         raise AloofError(f"-o and --save both name {save}. Use another name for one of them.")
     if report and save and Path(report).resolve() == Path(save).resolve():
         raise AloofError(f"--report and --save both name {save}. Use another name for one of them.")
-    for source in inputs:
-        if report is not None:
-            from aloof.report.rendering import check_report_path
+    if report is not None:
+        from aloof.report.rendering import check_report_path
 
-            check_report_path(report, source)
-        if output is not None:
-            check_destination(output, source, on_cluster=bool(options["scheduler"]))
-        if save is not None:
-            check_destination(save, source, is_table=False)
+        check_report_path(report, *inputs)
+    if output is not None:
+        check_destination(output, *inputs, on_cluster=bool(options["scheduler"]))
+    if save is not None:
+        check_destination(save, *inputs, is_table=False)
 
 
 def _show(result: "Outcome", source: str, count: int, as_json: bool, *written: str | None) -> None:

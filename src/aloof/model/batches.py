@@ -29,7 +29,7 @@ class Typing:
 
     def table_of(self, cells: Any) -> Table:
         table = type_cells(cells, self.options, self.schema, self.array_format)
-        table.source = self.path and source_name(self.path)
+        table.source = source_name(self.path)
         return table
 
 

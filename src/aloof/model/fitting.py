@@ -27,7 +27,7 @@ from aloof.model.result import Result
 from aloof.model.settling import settle, suit_small_table
 from aloof.model.storage import Needs, open_batches, why_not_in_pieces
 from aloof.options import pick
-from aloof.table import Table, TableOptions, read_table
+from aloof.table import Table, TableOptions, read_table, source_name
 
 if TYPE_CHECKING:
     from aloof.model.paged_result import PagedResult
@@ -114,7 +114,7 @@ def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:
         scale,
         threshold,
         flagged_share(scores, threshold),
-        table.source,
+        (table.source, source_name(getattr(method, "edges", None))),
         {group.key: group.members for group in groups},
     )
     return Result(model, prepared, groups, scores, threshold, notes, recipe.cut, fitted=True)

@@ -21,7 +21,7 @@ from aloof.model.saving import from_plain, to_plain
 from aloof.model.storage import Needs, open_batches, why_not_in_pieces
 from aloof.options import option_names, pick, refuse_unknown
 from aloof.store import read_archive, write_archive
-from aloof.table import Schema, Table, TableOptions, check_destination, read_table
+from aloof.table import Schema, Table, TableOptions, check_destination, read_table, source_name
 from aloof.wording import some_of
 
 if TYPE_CHECKING:
@@ -44,11 +44,12 @@ class Model:
     scale: CommonScale
     threshold: float
     flagged_share: float  # of the fitted rows
-    source: str | None = None  # the file that was fitted, which `save` must not replace; not saved
+    inputs: tuple[str | None, ...] = ()  # the files that were fitted, which no output may replace
     # For each group, the number in the fitted table of each of its detector's rows.
     members: dict[GroupKey, Integers] = field(default_factory=dict)
     # If the table was not in memory: its rows, of which the detector has only a sample.
     sampled_from: int | None = None
+    path: str | None = None  # the file that it was loaded from, which only `save` may replace
 
     def __repr__(self) -> str:
         return (
@@ -136,7 +137,7 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which contains the fitted rows."""
         self._require_whole()
-        check_destination(path, self.source, is_table=False)
+        check_destination(path, *self.inputs, is_table=False)
         write_archive(path, to_plain(self))
 
 
@@ -144,4 +145,6 @@ def load(path: str | os.PathLike[str], **options: Any) -> Model:
     """Read a saved model. `options` steer its searches: `threads`, `algorithm` and so on."""
     refuse_unknown(options, option_names(SearchSettings))
     search = pick(SearchSettings, options)
-    return read_archive(path, lambda plain: Model(**from_plain(plain, search)))
+    return read_archive(
+        path, lambda plain: Model(**from_plain(plain, search), path=source_name(path))
+    )

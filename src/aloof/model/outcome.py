@@ -84,6 +84,11 @@ class Outcome(ABC):
         )
 
     @property
+    def inputs(self) -> tuple[str | None, ...]:
+        """The files that this result came from, which no output may replace."""
+        return self.table.source, *self.model.inputs, self.model.path
+
+    @property
     def outlier_count(self) -> int:
         return self.ranking.around(self.threshold).above
 

@@ -87,7 +87,7 @@ def fit_batches(
     threshold = recipe.cut.place(ranking, fit.threshold, recipe.method.has_plateaus)
     scale, share = CommonScale(fit.threshold, "none"), flagged_share(ranking, threshold)
     model = Model(
-        recipe, options, outline.schema, names, {}, scale, threshold, share, outline.source
+        recipe, options, outline.schema, names, {}, scale, threshold, share, (outline.source,)
     )
     training = PagedTraining(table, fit, numbering, ranking)
     return PagedResult(

@@ -35,7 +35,7 @@ from aloof.table import (
     write_batches,
     write_table,
 )
-from aloof.table.formats import names_a_folder
+from aloof.table.destinations import names_a_folder
 from aloof.table.sources import Batch
 from aloof.thresholds import Cut
 
@@ -189,7 +189,7 @@ class PagedResult(Outcome):
         """
         # Parts that are typed one by one could disagree, so text goes through the client.
         by_workers = not self.batches.backend.is_local and self.batches.is_typed
-        check_destination(path, self.outline.source, on_cluster=by_workers)
+        check_destination(path, *self.inputs, on_cluster=by_workers)
         if by_workers and names_a_folder(path):
             return self._write_folder(Path(path))
         with closing(self._outputs(_output)) as outputs:  # type: ignore[type-var]

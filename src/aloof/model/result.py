@@ -13,7 +13,7 @@ from aloof.model.groups import Group
 from aloof.model.outcome import Listed, Outcome
 from aloof.model.prepare import Prepared
 from aloof.ranking import Ranking
-from aloof.table import Table, to_frame, write_table
+from aloof.table import Table, check_destination, to_frame, write_table
 from aloof.thresholds import Cut
 
 if TYPE_CHECKING:
@@ -127,6 +127,7 @@ class Result(Outcome):
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write what `to_frame` holds. The extension picks the format."""
+        check_destination(path, *self.inputs)
         write_table(self.table, self.added_columns(), path)
 
     def report(self, path: str | os.PathLike[str]) -> None:

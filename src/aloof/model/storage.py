@@ -95,6 +95,8 @@ def open_batches(
         backend = Disk(budget, threads, storage.scratch, in_turn)
     with about_file(source.path):
         batches = source.batches(rows := _batch_rows(source, backend))
+        if backend.is_local:  # A cluster supervises its own workers.
+            source.check(batches)
     original = None if _is_dask_frame(data) else data
     # The size of a Dask frame's partitions is not known.
     page_bytes = math.inf if _is_dask_frame(data) else rows * (source.row_bytes + 16)

@@ -27,17 +27,17 @@ _NOTEBOOK_ROWS = 10
 
 
 def write_report(result: "Result", path: str | os.PathLike[str]) -> None:
-    check_report_path(path, result.table.source)
+    check_report_path(path, *result.inputs)
     page = render_page(result)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
-def check_report_path(path: str | os.PathLike[str], source: str | None) -> None:
+def check_report_path(path: str | os.PathLike[str], *inputs: str | None) -> None:
     # So that a slip such as `--report other.csv` cannot replace a table with a page.
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise AloofError(f"A report is a web page, so its name must end in .html; {path} does not.")
-    check_destination(path, source, is_table=False)
+    check_destination(path, *inputs, is_table=False)
 
 
 def render_page(result: "Result") -> str:

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError, ScratchError
-from aloof.table.formats import check_destination
+from aloof.table.destinations import check_destination
 from aloof.table.from_array import array_names, as_array, is_all_numbers, table_from_array
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
@@ -73,8 +73,11 @@ def about_file(path: str | None) -> Iterator[None]:
         raise AloofError(f"{'Standard input' if path == '-' else path}: {error}") from error
 
 
-def source_name(path: str) -> str:
-    return path if path == "-" else str(Path(path).expanduser().absolute())
+def source_name(path: str | os.PathLike[str] | None) -> str | None:
+    """A name for an input that still holds after a change of folder."""
+    if path is None:
+        return None
+    return "-" if path == "-" else str(Path(path).expanduser().absolute())
 
 
 def is_frame(source: Any) -> bool:

@@ -9,12 +9,14 @@ import polars as pl
 from aloof.arrays import Floats
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import DASHES, MISSING, fold, tidy
+from aloof.table.wild_moments import tamed
 
 
 def column_text(column: pl.Series) -> pl.Series:
     """Any column as text, with whole floats spelled as integers."""
     if column.dtype == pl.String:
         return column
+    column = tamed(column)
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):

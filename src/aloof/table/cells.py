@@ -88,6 +88,8 @@ def parsing(what: str) -> Iterator[None]:
         yield
     except AloofError:
         raise
+    except MemoryError as error:
+        raise AloofError("It is damaged, or too large for the memory. Try --memory.") from error
     except (Exception, pl.exceptions.PanicException) as error:
         detail = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
         raise AloofError(

@@ -68,8 +68,9 @@ def parse_moments(column: pl.Series, kind: str, order: str) -> Floats:
     if column.dtype == pl.Time:
         return column.to_physical().to_numpy() / 3.6e12
     if column.dtype != pl.String:
-        stamps = column.cast(pl.Datetime("us")) if column.dtype == pl.Date else column
-        return stamps.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS
+        if column.dtype == pl.Date:
+            return column.to_physical().cast(pl.Float64).to_numpy()
+        return column.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS
     text = _lower(column)
     valid = text.str.contains(f"^{TIME if kind == 'time' else DATE}$").fill_null(False).to_numpy()
     if kind == "time":

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ import polars as pl
 
 from aloof.arrays import Integers
 from aloof.errors import AloofError
-from aloof.table import Table, TableOptions, read_table
+from aloof.table import Table, TableOptions, about_file, read_table
 from aloof.table.categories import column_text, missing_spellings
 from aloof.table.cells import as_text
-from aloof.table.files import to_utf8
+from aloof.table.decoding import encoding_of, to_utf8
+from aloof.table.opening import read_bytes
 from aloof.table.spellings import quote
 
 
@@ -84,10 +84,9 @@ def read_edges(source: Any) -> Edges:
 
 def _read_gal(path: str) -> Edges:
     """After a line with the count, each node has its ID, its number of neighbours and their IDs."""
-    try:
-        text = to_utf8(Path(path).expanduser().read_bytes(), None)[0].decode()
-    except OSError as error:
-        raise AloofError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with about_file(path):
+        data = read_bytes(path)[0]
+        text = to_utf8(data, encoding_of(data)).decode()
     first_line, _, rest = text.lstrip().partition("\n")
     # GeoDa's first line is "0 count source column", and the older one is just the count.
     header, words = first_line.split(), rest.split()

@@ -1,11 +1,13 @@
-"""What a file's name says about its format, and whether aloof may write there."""
+"""What a file's name and first bytes say about its format."""
 
+import codecs
 import os
+import re
 import sys
 from pathlib import Path
-from typing import Any
 
 from aloof.errors import AloofError
+from aloof.table.options import TableOptions
 
 # The module whose `open` reads and writes each kind of compressed file.
 COMPRESSIONS = {
@@ -28,6 +30,12 @@ _ONLY_READ = {
     "arff": (".arff",),
     "npy": (".npy",),
 }
+_SIGNATURES = {
+    rb"PAR1[\x00-\x1f]": "parquet",
+    rb"ARROW1|\xff\xff\xff\xff": "arrow",
+    rb"\x93NUMPY": "npy",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
+}
 
 
 def _suffix(path: str | os.PathLike[str]) -> str:
@@ -44,7 +52,7 @@ def format_of(path: str | os.PathLike[str]) -> str | None:
 
 def output_format(path: str | os.PathLike[str]) -> str:
     """The format to write. Standard output, a pipe and a device take CSV."""
-    if os.fspath(path) == "-" or Path(path).is_fifo() or Path(path).is_char_device():
+    if is_pipe(path):
         return format_of(path) or "csv"
     compressed = Path(path).suffix.lower() in COMPRESSIONS
     for format, suffixes in _WRITTEN.items():
@@ -56,53 +64,42 @@ def output_format(path: str | os.PathLike[str]) -> str:
     )
 
 
-def check_destination(
-    path: str | os.PathLike[str],
-    source: Any = None,
-    *,
-    is_table: bool = True,
-    on_cluster: bool = False,
-) -> None:
-    """Refuse an output path before any work is done. Without `is_table`, any extension will do."""
-    if os.fspath(path) == "-":
-        return
-    target, is_folder = Path(path), on_cluster and names_a_folder(path)
-    try:
-        if target.is_dir() and not is_folder:
-            raise AloofError(f"{path} is a folder. Name a file in it.")
-        if target.is_dir() and any(target.iterdir()):
-            raise AloofError(
-                f"{path} is a folder with files in it. Remove it, or use another name."
-            )
-        above = [folder for folder in target.resolve().parents if folder.is_dir()]
-        if (is_table or target.exists()) and any(_is_input(folder, source) for folder in above):
-            raise AloofError(
-                f"{path} is within the input, which is never changed. Write elsewhere."
-            )
-        if target.is_file() and _is_input(target, source):
-            raise AloofError(f"{path} is the input, which is never overwritten. Use another name.")
-        if not target.resolve().parent.is_dir():
-            raise AloofError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
-        if not os.access(target if target.exists() else target.resolve().parent, os.W_OK):
-            raise AloofError(f"Cannot write {path}: permission denied. Choose another place.")
-    except OSError as error:
-        raise AloofError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
-    if is_table and not is_folder:
-        output_format(path)
+def is_pipe(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a standard stream, a pipe or a device, which can be passed over once."""
+    return os.fspath(path) == "-" or Path(path).is_fifo() or Path(path).is_char_device()
 
 
-def names_a_folder(path: str | os.PathLike[str]) -> bool:
-    """Whether a cluster's workers would write Parquet files into a folder of this name."""
-    is_stream = os.fspath(path) == "-" or Path(path).is_fifo() or Path(path).is_char_device()
-    return not is_stream and Path(path).suffix.lower() in ("", *_WRITTEN["parquet"])
+def identify(data: bytes, name: str, options: TableOptions) -> str | None:
+    """The format that the first bytes or the name show, if any."""
+    if not data or data.isspace():
+        raise AloofError("It is empty. Check the export that made it.")
+    signed = next((kind for start, kind in _SIGNATURES.items() if re.match(start, data)), None)
+    format = options.format or signed or format_of(name)
+    if format == "excel" and not (signed or options.format) and b"\0" not in data[:1000]:
+        format = None  # Many programs export text under the name .xls.
+    if options.sheet is not None and format != "excel":
+        raise AloofError("It is no workbook, so it has no sheets. Leave out --sheet.")
+    return format
 
 
-def _is_input(target: Path, source: Any) -> bool:
-    """Whether `target` is the source, by any link or name, or is redirected to standard input."""
-    if not isinstance(source, str | os.PathLike):
-        return False
-    try:
-        status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
-    except (OSError, ValueError):
-        return False
-    return os.path.samestat(status, target.stat())
+def text_format(data: bytes, format: str | None, options: TableOptions) -> str | None:
+    """The same, once the text can be read."""
+    data = data[: 2**16].removeprefix(codecs.BOM_UTF8)
+    start = data[:4096].lstrip()
+    if options.format:
+        return format
+    if re.match(rb'(\[\s*)?\{\s*"[^"\n]*"\s*:', start):
+        return "jsonl"
+    if start[:1] in b"%@" and re.search(rb"(?im)^@relation\s", data):
+        return "arff"
+    if re.match(rb"(?i)<(!doctype|html|\?xml|table)", start):
+        raise AloofError("It is a web page or XML, not a table. Save it as CSV or as .xlsx.")
+    return format
+
+
+def format_of_head(head: bytes, name: str, options: TableOptions) -> str:
+    """Both at once, from the start of a file that is not read whole."""
+    format = identify(head, name, options)
+    if format in (None, "csv", "tsv"):
+        return text_format(head, format, options) or "csv"
+    return format

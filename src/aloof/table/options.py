@@ -60,6 +60,13 @@ class TableOptions:
                 f"header must be True or False, not {self.header!r}. "
                 "Use skip_rows for lines above the table."
             )
+        if self.encoding:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, ValueError) as error:
+                raise AloofError(
+                    f"{self.encoding!r} is no encoding. Try utf-8 or cp1252."
+                ) from error
         if self.separator is not None:
             separator = SEPARATOR_NAMES.get(self.separator, str(self.separator))
             if not re.fullmatch(r"[\x01-\x7f]", separator) or separator in '"\r\n':

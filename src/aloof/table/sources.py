@@ -4,20 +4,20 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from aloof import isolated
 from aloof.errors import AloofError
 from aloof.table import is_frame
 from aloof.table.cells import Cells, parsing
-from aloof.table.files import Stamped
+from aloof.table.columnar import ParquetFile, parquet_files, scan_files
 from aloof.table.frames import cells_from_frame, cells_from_polars
 from aloof.table.from_array import as_array
-from aloof.table.parquet import ParquetFile, parquet_files, scan_files
-from aloof.threads import slices
+from aloof.table.opening import Stamped
+from aloof.threads import Workers, slices
 
 # Reads some consecutive rows. It can be called again, and on another machine.
 Batch: TypeAlias = Callable[[], Cells | np.ndarray]
@@ -41,6 +41,9 @@ class Source(ABC):
     def batches(self, rows: int) -> Sequence[Any]:
         """A `Batch` for about every so many rows."""
 
+    def check(self, batches: Sequence[Batch]) -> None:  # noqa: B027
+        """Refuse damage that could crash this process, if it were to read these batches."""
+
 
 class Unbatched(Source):
     """A file that only its whole reader understands. Its size is a guess."""
@@ -55,15 +58,16 @@ class Unbatched(Source):
 
 class ParquetSource(Source):
     def __init__(self, path: str) -> None:
-        self.path, self._files = path, parquet_files(Path(path).expanduser())
         with parsing("a file in Parquet format"):
-            self._counts = [file.scan().select(pl.len()).collect().item() for file in self._files]
-            self._schema = scan_files(self._files).collect_schema()
-            largest = self._files[int(np.argmax(self._counts))]
-            self.least_bytes = largest.row_group_bytes(max(self._counts))
-            head = largest.scan().head(_ROWS_TO_WEIGH).collect()
+            self.path, self._files = path, parquet_files(path)
+            survey = isolated.call(partial(_survey_parquet, self._files))
+        self._counts, self._schema, self.least_bytes, row_bytes = survey
         self.rows, self.width = sum(self._counts), len(self._schema)
-        self.row_bytes = head.estimated_size() / max(head.height, 1) + 8 * self.width
+        self.row_bytes = row_bytes + 8 * self.width
+
+    def check(self, batches: Sequence[Batch]) -> None:
+        with parsing("a file in Parquet format"):
+            Workers(1).map(isolated.rehearse, batches, "Checking the file")
 
     def batches(self, rows: int) -> Sequence[Batch]:
         runs: list[list[tuple[ParquetFile, slice]]] = [[]]
@@ -76,6 +80,15 @@ class ParquetSource(Source):
                 runs[-1].append((file, part))
                 room -= part.stop - part.start
         return [partial(_read_parquet, run, self._schema) for run in runs if run]
+
+
+def _survey_parquet(files: list[ParquetFile]) -> tuple[list[int], pl.Schema, float, float]:
+    """The rows in each file, the columns, and the bytes in a row group and in a row."""
+    counts = [file.scan().select(pl.len()).collect().item() for file in files]
+    largest = files[int(np.argmax(counts))]
+    head = largest.scan().head(_ROWS_TO_WEIGH).collect()
+    sizes = largest.row_group_bytes(max(counts)), head.estimated_size() / max(head.height, 1)
+    return counts, scan_files(files).collect_schema(), *sizes
 
 
 def _read_parquet(run: list[tuple[ParquetFile, slice]], schema: pl.Schema) -> Cells:

@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -16,22 +16,13 @@ from typing import IO, Any
 
 from aloof.atomic import scratch_errors
 from aloof.errors import AloofError
-from aloof.table.cells import Cells, parsing
+from aloof.table.cells import Cells
+from aloof.table.decoding import encoding_of, is_wide, label_text, to_utf8
 from aloof.table.delimited import Dialect, guess_dialect, read_rows
-from aloof.table.files import (
-    Stamped,
-    encoding_of,
-    identify,
-    is_wide,
-    label_text,
-    opening,
-    standard_input,
-    text_format,
-    to_utf8,
-    unpacked,
-)
+from aloof.table.formats import format_of_head, is_pipe
 from aloof.table.layout import HEAD_ROWS
 from aloof.table.limits import LONGEST_CELL
+from aloof.table.opening import Stamped, is_folder, open_bytes, unpacked
 from aloof.table.options import TableOptions
 from aloof.table.schema import Schema
 from aloof.table.sources import Batch, NpySource, ParquetSource, Source, Unbatched
@@ -43,33 +34,20 @@ _TAIL_LINES = 60  # The last batch has at least so many, so that it holds any fo
 
 def open_file(path: str, options: TableOptions, schema: Schema | None, scratch: Any) -> Source:
     """Tell a file's format and size from its first bytes. A pipe is left unread."""
-    file = Path(path).expanduser()
-    if file.is_dir():
+    if is_folder(path):
         return ParquetSource(path)
     if is_pipe(path):
         return TextSource(path, math.inf, b"0,0,0\n", options, schema, scratch)
-    with _open(path) as raw:
+    with open_bytes(path) as raw:
         stream, name = unpacked(raw, path)
-        with parsing("a compressed file or workbook"):
-            head = stream.read(_HEAD_BYTES)
-    size = file.stat().st_size * (1 if stream is raw else _USUAL_PACKING)
-    format = _format_of(head, name, options)
+        head = stream.read(_HEAD_BYTES)
+    size = Path(path).expanduser().stat().st_size * (1 if stream is raw else _USUAL_PACKING)
+    format = format_of_head(head, name, options)
     if format in ("csv", "tsv"):
         return TextSource(path, size, head, options, schema, scratch)
     if stream is raw and format in ("parquet", "npy"):
         return ParquetSource(path) if format == "parquet" else NpySource(path)
     return Unbatched(path, size, f"{'a' if stream is raw else 'a compressed'} file of {format}")
-
-
-def is_pipe(path: str) -> bool:
-    return path == "-" or Path(path).is_fifo() or Path(path).is_char_device()
-
-
-def _format_of(head: bytes, name: str, options: TableOptions) -> str:
-    format = identify(head, name, options)
-    if format in (None, "csv", "tsv"):
-        return text_format(head.removeprefix(codecs.BOM_UTF8), format, options) or "csv"
-    return format
 
 
 class TextSource(Source):
@@ -93,11 +71,10 @@ class TextSource(Source):
 
     def batches(self, rows: int) -> Sequence[Batch]:
         path, options = str(self.path), self._options
-        with ExitStack() as stack, parsing("a table of text"):
-            raw = standard_input() if path == "-" else stack.enter_context(_open(path))
+        with open_bytes(path) as raw:
             stream, name = unpacked(raw, path)
             head = stream.read(_HEAD_BYTES)
-            if (format := _format_of(head, name, options)) not in ("csv", "tsv"):
+            if (format := format_of_head(head, name, options)) not in ("csv", "tsv"):
                 raise AloofError(f"Only CSV can be piped in pieces, and this is {format}. Name it.")
             # Any other encoding than a wide one may show only late in the file.
             encoding = options.encoding or (encoding_of(head) if is_wide(head) else None)
@@ -114,21 +91,14 @@ class TextSource(Source):
             tail = (options.skip_footer or 0) + _TAIL_LINES
             cuts, stored = _cut(file, int(rows * self._line_bytes), lines_above, tail, stored)
         options = replace(options, format=format)
-        first = to_utf8(store.read(*cuts[0][:2]), stored)[0]
+        first = to_utf8(store.read(*cuts[0][:2]), stored)
         dialect = _for_batches(guess_dialect(first, options, self._schema), first, options)
         reader = _Reader(store, stored, encoding or stored, dialect, options, cuts[-1][1])
         return [partial(reader.read, *cut) for cut in cuts]
 
 
-def _open(path: str) -> IO[bytes]:
-    with opening():
-        return Path(path).expanduser().open("rb")
-
-
 def _decoder(head: bytes, encoding: str | None) -> Any:
     """What turns blocks into text whose lines end in the one byte of a newline, if they don't."""
-    if encoding:
-        to_utf8(b"\0\0\0\0", encoding)  # which refuses an unknown encoding
     if encoding and not "a\n".encode(encoding).endswith(b"a\n"):
         decoder = codecs.getincrementaldecoder(encoding)()
         return lambda block: decoder.decode(block, final=not block).encode()
@@ -141,11 +111,11 @@ def _decoder(head: bytes, encoding: str | None) -> Any:
 class _File:
     file: Stamped
 
-    def open(self) -> IO[bytes]:
-        return _open(str(self.file.unchanged()))
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return open_bytes(self.file.unchanged())
 
     def read(self, start: int, stop: int) -> bytes:
-        with self.open() as file, parsing("a table of text"):
+        with self.open() as file:
             file.seek(start)
             return file.read(stop - start)
 
@@ -190,8 +160,6 @@ def _cut(
             found = seen if seen != "utf-8" else found
         cuts.append((start, start + len(block), lines))
         start, lines = start + len(block), lines + block.count(b"\n")
-    if not cuts:
-        raise AloofError("It is empty. Check the export that made it.")
     while len(cuts) > 1 and lines - cuts[-1][2] < last_lines:
         cuts[-2:] = [(cuts[-2][0], start, cuts[-2][2])]
     return cuts, encoding or found
@@ -241,7 +209,7 @@ class _Reader:
     end: int
 
     def read(self, start: int, stop: int, lines_before: int) -> Cells:
-        data = to_utf8(self.store.read(start, stop), self.stored_encoding)[0]
+        data = to_utf8(self.store.read(start, stop), self.stored_encoding)
         options = self.options if stop == self.end else replace(self.options, skip_footer=0)
         skipped = 0 if start else self.dialect.skip_lines
         cells = read_rows(data, self.dialect, options, skipped, lines_before)

@@ -1,33 +1,27 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import re
 import zipfile
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 import polars as pl
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from aloof import isolated
 from aloof.errors import AloofError
 from aloof.table.cells import Cells, as_text, column_from_values, distinct_names, parsing
 from aloof.table.layout import HEAD_ROWS, drop_padding, find_data_rows, find_layout
 from aloof.table.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS
 from aloof.table.options import TableOptions
 from aloof.table.schema import Schema
-from aloof.table.spellings import find_name, listing
+from aloof.table.sheets import TOO_FAR, ErrorValue, read_sheet
 
 
 def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> Cells:
     """Read one sheet. A formula gives its saved value, and an error value gives a gap."""
     with parsing("a workbook without a password"):
-        if data.startswith(b"PK"):
-            _check_size(zipfile.ZipFile(io.BytesIO(data)))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name, notes = _choose_sheet(book, options.sheet, schema.sheet if schema else "")
-        sheet = _load(book, name)
-        rows = sheet.to_python(skip_empty_area=options.skip_rows is None, preserve_errors=True)
-    rows = rows[options.skip_rows or 0 :]
+        name, rows, notes = _read_within_limits(data, options, schema.sheet if schema else "")
     layout = find_layout([list(map(as_text, row)) for row in rows[:HEAD_ROWS]], options, schema)
     columns = list(zip(*rows[layout.start :], strict=True)) or [() for _ in layout.header]
     text = pl.DataFrame(
@@ -38,7 +32,7 @@ def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> 
     typed, with_numbers, errors = list[pl.Series](), set(), {}
     for place, column_name in zip(text.columns, distinct_names(header), strict=True):
         values = [v for v, kept in zip(columns[int(place)], keep.tolist(), strict=True) if kept]
-        if found := {row: v.value for row, v in enumerate(values) if isinstance(v, CellError)}:
+        if found := {row: v.text for row, v in enumerate(values) if isinstance(v, ErrorValue)}:
             errors[len(typed)] = found
         typed.append(_column(column_name, values))
         if any(isinstance(value, float) and not value.is_integer() for value in values):
@@ -51,13 +45,9 @@ def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> 
     )
 
 
-def _load(book: CalamineWorkbook, name: str) -> Any:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
 def _column(name: str, values: list[Any]) -> pl.Series:
     """Excel has one type for whole numbers and fractions, and one for days and moments."""
-    values = [None if isinstance(value, CellError) or value == "" else value for value in values]
+    values = [None if isinstance(value, ErrorValue) or value == "" else value for value in values]
     types = set(map(type, values)) - {type(None)}
     if types == {date, datetime}:
         values = [datetime(v.year, v.month, v.day) if type(v) is date else v for v in values]
@@ -66,46 +56,25 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     return column_from_values(name, values)
 
 
-def _choose_sheet(book: CalamineWorkbook, given: Any, saved: str) -> tuple[str, list[str]]:
-    """The sheet that the user names, or else the first visible one that is no mere cover page."""
-    names = book.sheet_names
-    if given is not None:
-        numbered = {str(number): name for number, name in enumerate(names, start=1)}
-        if (name := find_name(str(given), names) or numbered.get(str(given))) is None:
-            raise AloofError(f"It has no sheet {given!r}. Its sheets are {listing(names, 20)}.")
-        return name, []
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
-    if saved in names or len(shown) == 1:
-        return saved if saved in names else shown[0], []
-    sizes = {name: (sheet := _load(book, name)).height * sheet.width for name in shown}
-    name = next(name for name, size in sizes.items() if 5 * size >= max(sizes.values()))
-    others = [other for other, size in sizes.items() if size and other != name]
-    note = f"Read the sheet {name!r}, not {listing(others)}. --sheet picks another."
-    return name, [note] if others else []
-
-
-def _check_size(archive: zipfile.ZipFile) -> None:
-    """Refuse a workbook that would exhaust memory, which the parser could not recover from."""
-    if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED_WORKBOOK:
-        raise AloofError(
-            f"It unpacks to more than the limit of {LARGEST_UNPACKED_WORKBOOK // 2**20:,} MiB. "
-            "Save the sheet as CSV."
-        )
-    for member in archive.namelist():
-        xml = archive.read(member)  # Which also tests the part's checksum.
-        if "worksheets/" not in member:
-            continue
-        # The parser fills the whole rectangle around the values, however few they are.
-        columns = set(re.findall(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)\d+"[^>]*(?<!/)>', xml))
-        if not columns:
-            continue
-        letters = max(columns, key=lambda letters: (len(letters), letters)).decode()
-        width = sum(26**power * (ord(letter) - 64) for power, letter in enumerate(letters[::-1]))
-        last_value = max(xml.rfind(b"v>"), xml.rfind(b"is>"))
-        last_row = re.match(rb' r="[A-Z]*(\d+)', xml[xml.rfind(b' r="', 0, last_value) :])
-        if last_row and int(last_row[1]) * width > MOST_SHEET_CELLS:
+def _read_within_limits(
+    data: bytes, options: TableOptions, saved: str
+) -> tuple[str, list[list[Any]], list[str]]:
+    """The parser fills the whole rectangle around a sheet's values, however few they are. One far
+    cell, or one wrong byte, can so make it abort or run for hours."""
+    size = len(data)
+    if data.startswith(b"PK"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        size = sum(member.file_size for member in archive.infolist())
+        if size > LARGEST_UNPACKED_WORKBOOK:
             raise AloofError(
-                f"A sheet reaches column {letters} and row {int(last_row[1]):,}, past the limit of "
-                f"{MOST_SHEET_CELLS:,} cells. Delete any stray far cell, or save the sheet as CSV."
+                f"It unpacks to more than the limit of {LARGEST_UNPACKED_WORKBOOK // 2**20:,} MiB. "
+                "Save the sheet as CSV."
             )
+        if damaged := archive.testzip():  # The parser may stop before a part's checksum.
+            raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+    # Room for the largest rectangle that is allowed, and many times what real cells take.
+    limits = isolated.Limits(50 * (MOST_SHEET_CELLS + size), seconds=20 + size / 1e6)
+    try:
+        return isolated.call(partial(read_sheet, data, options, saved), limits)
+    except isolated.Crash as error:
+        raise AloofError(TOO_FAR) from error

@@ -20,12 +20,13 @@ from aloof.atomic import atomic_path
 from aloof.errors import AloofError
 from aloof.table.categories import column_text
 from aloof.table.cells import Cells, as_text, distinct_names
-from aloof.table.formats import COMPRESSIONS, check_destination, output_format
+from aloof.table.formats import COMPRESSIONS, output_format
 from aloof.table.frames import frame_in_kind, library_of
 from aloof.table.from_array import array_names
 from aloof.table.numbers import parse_numbers
 from aloof.table.sinks import sink
 from aloof.table.table import Column, Table
+from aloof.table.wild_moments import tamed
 
 Added = Mapping[str, Any]
 
@@ -110,15 +111,10 @@ def to_frame(table: Table, added: Added) -> Any:
 def write_batches(batches: Iterable[tuple[Table, Added]], path: str | os.PathLike[str]) -> None:
     """Write tables that have the same columns, one after another, as one file."""
     format = output_format(path)
-
-    def prepared() -> Iterator[_Batch]:
-        for table, added in batches:
-            check_destination(path, table.source)
-            yield _Batch.of(table, added)
-
+    prepared = (_Batch.of(table, added) for table, added in batches)
     if os.fspath(path) == "-":
         sys.stdout.flush()
-        _write_csv(prepared(), sys.stdout.buffer, "stdout")
+        _write_csv(prepared, sys.stdout.buffer, "stdout")
         sys.stdout.buffer.flush()
         return
     with atomic_path(path) as temporary, ExitStack() as stack:
@@ -126,7 +122,7 @@ def write_batches(batches: Iterable[tuple[Table, Added]], path: str | os.PathLik
         opener: Callable[..., IO[bytes]] = import_module(compression).open if compression else open
         file = stack.enter_context(opener(temporary, "wb"))
         try:
-            _WRITERS[format](prepared(), file, format)
+            _WRITERS[format](prepared, file, format)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise AloofError(
                 f"Cannot write {path}: {str(error).splitlines()[0]}. Nothing there was changed. "
@@ -136,6 +132,7 @@ def write_batches(batches: Iterable[tuple[Table, Added]], path: str | os.PathLik
 
 def _flat(column: pl.Series) -> pl.Series:
     """A column that a grid of cells can hold: lists and records become JSON."""
+    column = tamed(column)
     if column.dtype.is_nested():
         texts = [None if value is None else as_text(value) for value in column.to_list()]
         return pl.Series(column.name, texts, pl.String)
@@ -188,11 +185,11 @@ def _write_csv(batches: Iterable[_Batch], file: IO[bytes], format: str) -> None:
 
 def _as_csv(column: pl.Series) -> pl.Series:
     """A column that aloof composed, or that came from another format, ready for a spreadsheet."""
+    column = _guard(_flat(column))
     if column.dtype == pl.Time:
         return column.dt.to_string("%T%.f")
     if isinstance(column.dtype, pl.Datetime):
         return column.dt.to_string("%F %T%.f" + ("%:z" if column.dtype.time_zone else ""))
-    column = _guard(_flat(column))
     # Polars would write an empty text as "".
     return column.set(column == "", None) if column.dtype == pl.String else column
 
@@ -201,8 +198,8 @@ def _write_json_lines(batches: Iterable[_Batch], file: IO[bytes], format: str) -
     for batch in batches:
         if not isinstance(batch.cells.original, list):
             frame = batch.frame(typed=True)
-            odd = [_flat(column) for column in frame if column.dtype in (pl.Binary, pl.Object)]
-            frame.with_columns(odd).write_ndjson(file)
+            columns = (_flat(c) if c.dtype in (pl.Binary, pl.Object) else tamed(c) for c in frame)
+            pl.DataFrame(list(columns)).write_ndjson(file)
             continue
         # The records themselves keep their nesting, their mixed types and their absent keys.
         new = batch.added.with_columns(pl.selectors.float().replace([np.inf, -np.inf], None))

@@ -1,18 +1,43 @@
-"""A folder of Parquet files as one table, as Dask, Spark and DuckDB write them."""
+"""Parquet and Arrow files, and folders of Parquet files as Dask, Spark and DuckDB write them.
+
+Polars may panic or abort on a damaged file, so a helper process tries each read first.
+"""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
 
+from aloof import isolated
 from aloof.errors import AloofError
-from aloof.table.files import Stamped
+from aloof.table.cells import Cells, parsing
+from aloof.table.frames import cells_from_polars
+from aloof.table.opening import Stamped, opening
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_columnar(data: bytes, format: str) -> Cells:
+    read_arrow = pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream
+    read = partial(pl.read_parquet if format == "parquet" else read_arrow, data)
+    return _read(read, format, f"a file in {format.title()} format")
+
+
+def read_folder(path: str) -> Cells:
+    with opening():
+        files = parquet_files(path)
+    return _read(partial(_collect, files), "parquet", "a folder of Parquet files")
+
+
+def _read(read: Callable[[], pl.DataFrame], format: str, what: str) -> Cells:
+    with parsing(what):
+        isolated.rehearse(read)
+        return cells_from_polars(read(), format)
 
 
 class ParquetFile(NamedTuple):
@@ -52,8 +77,9 @@ def _varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
-def parquet_files(path: Path) -> list[ParquetFile]:
+def parquet_files(name: str | Path) -> list[ParquetFile]:
     """The file, or those in a folder in natural order: part.2 comes before part.10."""
+    path = Path(name).expanduser()
     if not path.is_dir():
         return [ParquetFile(Stamped.of(path))]
     # Writers keep their own notes under names that begin with a dot or an underscore.
@@ -83,3 +109,7 @@ def _keys_of(file: Path) -> tuple[tuple[str, str], ...]:
 def scan_files(files: Sequence[ParquetFile]) -> pl.LazyFrame:
     """A column that a file lacks is empty there, and types widen to hold every file's."""
     return pl.concat([file.scan() for file in files], how="diagonal_relaxed")
+
+
+def _collect(files: Sequence[ParquetFile]) -> pl.DataFrame:
+    return scan_files(files).collect()

@@ -1,0 +1,137 @@
+"""Runs a call in a helper process, whose crash, output or runaway cannot harm this one.
+
+The readers of binary files are native code that trusts the sizes in a file. On a damaged one they
+may print a panic, abort, or fill the memory, and Python can catch none of that.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from aloof.errors import AloofError
+
+Output = TypeVar("Output")
+
+_LOOK_SECONDS = 0.05
+_KEPT_SECONDS = 0.5  # After a longer call a helper may hold much memory, and a new start is cheap.
+
+
+class Limits(NamedTuple):
+    """What a call may take."""
+
+    memory: float  # bytes
+    seconds: float  # of processor time, which a busy machine does not stretch
+
+
+class Crash(Exception):
+    """The helper died, or was stopped at a limit."""
+
+
+_idle: list["subprocess.Popen[bytes]"] = []
+if hasattr(os, "register_at_fork"):  # A forked child must not talk to its parent's helpers.
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def warm_up(module: str) -> None:
+    """Start a helper that imports `module` while this process does something else."""
+    if not _idle:
+        _idle.append(_start(module))
+
+
+def call(work: Callable[[], Output], limits: Limits | None = None) -> Output:
+    """What `work()` returns or raises. Both it and its result must be fit for pickling."""
+    helper, began, is_over = _take(), time.monotonic(), threading.Event()
+    assert helper.stdin and helper.stdout
+    if limits:
+        threading.Thread(target=_enforce, args=(helper, limits, is_over), daemon=True).start()
+    is_kept = False
+    try:
+        pickle.dump(work, helper.stdin)
+        helper.stdin.flush()
+        output, failure = pickle.load(helper.stdout)
+        is_kept = time.monotonic() - began < _KEPT_SECONDS
+    except (EOFError, OSError, pickle.UnpicklingError) as error:
+        raise Crash("its reader crashed, or ran out of memory") from error
+    finally:
+        is_over.set()
+        _idle.append(helper) if is_kept else _stop(helper)
+    if failure:
+        raise failure
+    return output
+
+
+def rehearse(work: Callable[[], object]) -> None:
+    """Raise whatever `work()` would. Doing it twice is quicker than passing a large result back."""
+    call(partial(_discard, work))
+
+
+def _discard(work: Callable[[], object]) -> None:
+    work()
+
+
+def _take() -> "subprocess.Popen[bytes]":
+    with suppress(IndexError):
+        while (helper := _idle.pop()).poll() is not None:  # Ctrl-C reaches idle helpers too.
+            _stop(helper)
+        return helper
+    return _start()
+
+
+def _start(*modules: str) -> "subprocess.Popen[bytes]":
+    imports = ", ".join([*modules, __name__])
+    code = f"import gc; gc.disable(); import {imports}; gc.enable(); {__name__}.serve()"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", code],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+    )
+
+
+def _stop(helper: "subprocess.Popen[bytes]") -> None:
+    with suppress(OSError), helper:
+        helper.kill()
+
+
+@atexit.register
+def _stop_idle() -> None:
+    while _idle:
+        _stop(_idle.pop())
+
+
+def _enforce(helper: "subprocess.Popen[bytes]", limits: Limits, is_over: threading.Event) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(helper.pid)
+        last_second = process.cpu_times().user + limits.seconds
+        while not is_over.wait(_LOOK_SECONDS):
+            if process.memory_info().rss > limits.memory or process.cpu_times().user > last_second:
+                helper.kill()
+
+
+def serve() -> None:
+    """A helper's life. It ends with an EOFError once its parent is gone."""
+    with os.fdopen(os.dup(1), "wb") as answers:
+        os.dup2(2, 1)  # What a library prints must not be taken for an answer.
+        while True:
+            pickle.dump(_attempt(pickle.load(sys.stdin.buffer)), answers)
+            answers.flush()
+
+
+def _attempt(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    try:
+        return work(), None
+    except AloofError as error:
+        return None, error
+    except BaseException as error:  # A Rust panic is no Exception, and cannot be pickled.
+        return None, RuntimeError(str(error) or type(error).__name__)
