@@ -16,6 +16,7 @@ import polars as pl
 from aloof import isolated
 from aloof.errors import AloofError
 from aloof.table.cells import Cells, parsing
+from aloof.table.formats import is_parquet_file
 from aloof.table.frames import cells_from_polars
 from aloof.table.opening import Stamped, opening
 
@@ -24,18 +25,17 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 def read_columnar(data: bytes, format: str) -> Cells:
     read_arrow = pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream
-    read = partial(pl.read_parquet if format == "parquet" else read_arrow, data)
-    return _read(read, format, f"a file in {format.title()} format")
+    return _read(partial(pl.read_parquet if format == "parquet" else read_arrow, data), format)
 
 
-def read_folder(path: str) -> Cells:
+def read_parquet_in_place(path: str) -> Cells:
+    """A file or a folder, whose bytes need not be sent to the helper."""
     with opening():
-        files = parquet_files(path)
-    return _read(partial(_collect, files), "parquet", "a folder of Parquet files")
+        return _read(partial(_collect, parquet_files(path)), "parquet")
 
 
-def _read(read: Callable[[], pl.DataFrame], format: str, what: str) -> Cells:
-    with parsing(what):
+def _read(read: Callable[[], pl.DataFrame], format: str) -> Cells:
+    with parsing(f"a file in {format.title()} format"):
         isolated.rehearse(read)
         return cells_from_polars(read(), format)
 
@@ -88,17 +88,12 @@ def parquet_files(name: str | Path) -> list[ParquetFile]:
         for file in path.rglob("*")
         if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
         and file.is_file()
-        and (file.suffix.lower() in (".parquet", ".pq", ".parq") or _is_parquet(file))
+        and (file.suffix.lower() in (".parquet", ".pq", ".parq") or is_parquet_file(file))
     ]
     if not found:
         raise AloofError("It is a folder without Parquet files. Give the path of a readable file.")
     found.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
     return [ParquetFile(Stamped.of(path / file), _keys_of(file)) for file in found]
-
-
-def _is_parquet(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(4) == b"PAR1"
 
 
 def _keys_of(file: Path) -> tuple[tuple[str, str], ...]:

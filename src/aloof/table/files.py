@@ -8,18 +8,20 @@ import numpy as np
 from aloof.table.cells import Cells, parsing
 from aloof.table.decoding import encoding_of, label_text, to_utf8
 from aloof.table.delimited import read_delimited
-from aloof.table.formats import identify, text_format
-from aloof.table.opening import is_folder, read_bytes
+from aloof.table.formats import identify, is_parquet_file, text_format
+from aloof.table.opening import is_folder, opening, read_bytes
 from aloof.table.options import TableOptions
 from aloof.table.schema import Schema
 
 
 def read_file(path: str, options: TableOptions, schema: Schema | None) -> Cells | np.ndarray:
     """Read a whole file or folder, or standard input for `-`."""
-    if is_folder(path):
-        from aloof.table.columnar import read_folder
+    with opening():
+        is_parquet = options.format is options.sheet is None and is_parquet_file(path)
+    if is_parquet or is_folder(path):
+        from aloof.table.columnar import read_parquet_in_place
 
-        return read_folder(path)
+        return read_parquet_in_place(path)
     data, name = read_bytes(path)
     format = identify(data, name, options)
     if format == "excel":

@@ -30,8 +30,9 @@ _ONLY_READ = {
     "arff": (".arff",),
     "npy": (".npy",),
 }
+_PARQUET = rb"PAR1[\x00-\x1f]"
 _SIGNATURES = {
-    rb"PAR1[\x00-\x1f]": "parquet",
+    _PARQUET: "parquet",
     rb"ARROW1|\xff\xff\xff\xff": "arrow",
     rb"\x93NUMPY": "npy",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
@@ -67,6 +68,14 @@ def output_format(path: str | os.PathLike[str]) -> str:
 def is_pipe(path: str | os.PathLike[str]) -> bool:
     """Whether a path is a standard stream, a pipe or a device, which can be passed over once."""
     return os.fspath(path) == "-" or Path(path).is_fifo() or Path(path).is_char_device()
+
+
+def is_parquet_file(path: str | os.PathLike[str]) -> bool:
+    """Whether a regular file begins as Parquet does."""
+    if is_pipe(path) or not Path(path).expanduser().is_file():
+        return False
+    with Path(path).expanduser().open("rb") as file:
+        return bool(re.match(_PARQUET, file.read(5)))
 
 
 def identify(data: bytes, name: str, options: TableOptions) -> str | None:
