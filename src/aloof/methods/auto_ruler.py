@@ -44,7 +44,7 @@ class Ruler(NamedTuple):
         width = len(nominal)
         columns, level_counts = _sorted_columns(sample), np.zeros(np.count_nonzero(nominal), int)
         centres, bends, units = np.empty(width), np.zeros((2, width)), np.empty(width)
-        _measure(columns, nominal, straighten, centres, bends, units)
+        measure_columns(columns, nominal, straighten, centres, bends, units)
         levels = np.empty(len(level_counts) * len(sample))
         if len(levels):
             levels = levels[: _list_levels(columns, nominal, rarest, levels, level_counts)].copy()
@@ -53,14 +53,14 @@ class Ruler(NamedTuple):
     def place(self, rows: Floats) -> Floats:
         """The points of these rows. Gaps stay gaps, and other categories share the last level."""
         points = np.empty(rows.shape)
-        _place(*self, as_rows(rows), points)
+        place_rows(as_rows(rows), points, *self)
         return points
 
 
 def column_steps(points: Floats) -> tuple[Floats, Integers]:
     """The usual step between adjacent values of each column, and how many values it has."""
     steps, counts = np.empty(points.shape[1]), np.empty(points.shape[1], int)
-    _measure_steps(_sorted_columns(points), steps, counts)
+    measure_steps(_sorted_columns(points), steps, counts)
     return steps, counts
 
 
@@ -72,7 +72,7 @@ def _sorted_columns(rows: Floats) -> Floats:
 
 
 @kernel
-def _measure(
+def measure_columns(
     columns: Floats, nominal: Flags, straighten: bool, centres: Floats, bends: Floats, units: Floats
 ) -> None:
     """Every quantile is a value, rounded down, so that a wild one cannot pull it."""
@@ -151,15 +151,15 @@ def _list_levels(
 
 
 @kernel
-def _place(
+def place_rows(
+    rows: Floats,
+    points: Floats,
     nominal: Flags,
     centres: Floats,
     bends: Floats,
     units: Floats,
     levels: Floats,
     level_counts: Integers,
-    rows: Floats,
-    points: Floats,
 ) -> None:
     for row in range(len(rows)):
         first = turn = 0
@@ -189,7 +189,7 @@ def _level(code: float, levels: Floats) -> float:
 
 
 @kernel
-def _measure_steps(columns: Floats, steps: Floats, counts: Integers) -> None:
+def measure_steps(columns: Floats, steps: Floats, counts: Integers) -> None:
     """Overwrites the sorted columns."""
     for column in range(len(columns)):
         values, found = columns[column], 0
