@@ -7,6 +7,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import aloof
+from aloof.model.top import find_top
+from aloof.progress import Watcher, watching
 from awkward import seeded, tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::aloof.AloofWarning")
@@ -51,7 +53,7 @@ def skewed(rows, random):
 @quick(20)
 @given(
     tables(most_rows=300, most_columns=6, least_rows=40),
-    st.sampled_from(["knn", "lof", "lof", "cof", "ldof", "angle"]),
+    st.sampled_from(["knn", "lof", "loop", "cof", "ldof", "angle"]),
     st.sampled_from(DISTANCES),
 )
 def test_neighbour_methods(table, method, distance):
@@ -222,3 +224,50 @@ def test_a_far_outlier_asks_each_part_once():
     rows[0] = 1e6
     wild = assert_same(rows, "lof", "150kB", scale="none", n_neighbors=3).details
     assert wild["border_queries"] < 1.2 * calm["border_queries"] < len(rows) / 2
+
+
+def test_top_dismisses_most_rows_unmeasured():
+    rows = np.round(np.random.default_rng(6).standard_t(3, size=(20_000, 2)), 2)
+    for aggregate in ("kth", "mean"):
+        options = {"n": 7, "n_neighbors": 5, "aggregate": aggregate}
+        paged, whole = find_top(rows, memory="600kB", **options), find_top(rows, **options)
+        assert paged.to_frame().equals(whole.to_frame())
+        assert paged.details["rows_measured"] < len(rows) / 20
+
+
+@pytest.mark.parametrize("method", ["knn", "lof", "cof"])
+def test_ties_across_parts_in_many_columns(method):
+    rows = np.random.default_rng(7).integers(0, 2, (500, 12)).astype(float)
+    options = {"aggregate": "mean"} if method == "knn" else {}
+    rows = np.vstack([rows, rows[:100]])
+    details = assert_same(rows, method, "30kB", n_neighbors=6, scale="none", **options).details
+    assert details["border_queries"] > 5 * len(rows)
+
+
+class Steps(Watcher):
+    def __init__(self):
+        self.seen = set()
+
+    def advance(self, task, done, total):
+        self.seen.add(task)
+
+
+def test_a_tie_that_outgrows_the_budget_is_refused_before_the_search(monkeypatch):
+    monkeypatch.setattr("aloof.streamed.stages._ALWAYS_AFFORDABLE", 0)
+    rows = np.random.default_rng(8).normal(size=(3000, 2))
+    rows[1234, 0] = 1e30  # from which all others are equally far
+    with watching(steps := Steps()), pytest.raises(aloof.AloofError, match="2,999 neighbours"):
+        aloof.detect(rows, "lof", memory="100kB", scale="none")
+    assert "Finding neighbours" not in steps.seen
+    assert_same(rows, "knn", "100kB", scale="none", aggregate="mean")
+    rows[:30, 0] = 1e30  # Now they have each other.
+    assert_same(rows, "lof", "100kB", scale="none")
+
+
+def test_a_tie_that_only_the_search_reveals(monkeypatch):
+    rows = np.random.default_rng(9).choice([-1.0, 1.0], (3000, 16))
+    rows[0] = 0  # the centre of a cube
+    assert_same(rows, "lof", "200kB", scale="none", n_neighbors=3)
+    monkeypatch.setattr("aloof.streamed.stages._ALWAYS_AFFORDABLE", 0)
+    with pytest.raises(aloof.AloofError, match="tie in distance"):
+        aloof.detect(rows, "lof", memory="200kB", scale="none", n_neighbors=3)

@@ -33,8 +33,8 @@ class LocalOutlierProbability(NeighbourMethod):
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
         return {"spread": _standard_distance, "score": ratio_to_neighbours("spread")}
 
-    def calibrate(self, scores: Floats) -> State:
-        excess = ColumnStatistics(scores[:, None]).average(Term.SQUARED, np.ones(1))[0]
+    def calibrate(self, scores: ColumnStatistics) -> State:
+        excess = scores.average(Term.SQUARED, np.ones(1))[0]
         # Where all rows are spaced alike, rounding must not pass for a difference.
         return {"usual_excess": max(float(excess), 1e-9)}
 

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from aloof.arrays import Floats
+from aloof.column_statistics import ColumnStatistics
 from aloof.engine import Index, Neighbourhoods, Queries
 from aloof.engine.settings import NEAREST_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
@@ -62,7 +63,7 @@ class NeighbourMethod(UsesNeighbours):
     def threshold(self, scores: Ranking) -> float:
         """The method's own cut for the scores of a table."""
 
-    def calibrate(self, scores: Floats) -> State:
+    def calibrate(self, scores: ColumnStatistics) -> State:
         """What `finish` must know of the last stage's values for the whole table."""
         return {}
 
@@ -75,7 +76,7 @@ class NeighbourMethod(UsesNeighbours):
         values = self._run_stages(index, n_neighbors, None, None)
         scores = values.pop("score")[index.inverse]
         details = {"n_neighbors": n_neighbors}
-        state = {**values, **details, **self.calibrate(scores)}
+        state = {**values, **details, **self.calibrate(ColumnStatistics(scores[:, None]))}
         scores = self.finish(scores, state)
         return Fit(scores, self.threshold(Ranking(scores)), state, details)
 

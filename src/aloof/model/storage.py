@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from aloof.model.batches import Batches
     from aloof.table.sources import Source
 
-IN_PIECES = ("auto", "knn", "lof", "cof", "ldof", "angle", "db")
+IN_PIECES = ("auto", "knn", "lof", "loop", "cof", "ldof", "angle", "db")
 NO_REPORT = "a report needs the whole table. Leave the report out, or make one of a sample"
 
 # An input this small needs no look at the memory, nor does one that could swell so much and fit.

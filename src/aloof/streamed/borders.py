@@ -1,118 +1,119 @@
 """Queries that their own part cannot settle, and the way from them to the parts that they reach.
 
 The queries travel, and the rows stay where they are. So a far outlier, whose radius takes in whole
-parts, costs each of them one query.
+parts, costs each of them one query. They go in *crews*, which are so small that a task has room
+for their answers.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Backend, Box, Inbox, Outbox
-from aloof.backends.mail import only
 from aloof.engine import Queries
 from aloof.metrics.exact import Exact
-from aloof.streamed.parts import Job
-from aloof.streamed.regions import Bounds, near_boxes
-from aloof.threads import slices
+from aloof.streamed.regions import Bounds, Surroundings, near_boxes
 
-_MOST_PAIRS = 2**20  # of a query and a part, at a time
+_PART_BITS = 24  # A crew's address has its part's in the lower bits.
 
 
-class Crew(NamedTuple):
-    """Open queries of one part, so few that their answers fit a task."""
+def home_of(crew: int) -> int:
+    return crew & (1 << _PART_BITS) - 1
+
+
+class Members(NamedTuple):
+    """Queries of one part."""
 
     numbers: Integers  # in their part
     rows: Floats
     radii: Floats
-    counts: Integers  # what the search knows of each: its copies, or the rows counted so far
+
+    @classmethod
+    def of(cls, crew: Inbox) -> "Members":
+        return cls(*map(np.concatenate, zip(*(parcel for _, parcel in crew), strict=True)))
 
 
-def crew_address(part: int, number: int) -> int:
-    return part + (number << 24)
+class Recruiter:
+    """Forms one part's crews, from any thread. A crew is full when its members weigh `room`."""
+
+    def __init__(self, part: int, bounds: Bounds, exact: Exact, room: int, send: Outbox) -> None:
+        self._part, self._around = part, Surroundings(bounds, exact, part)
+        self._room, self._send = room, send
+        self._weight, self._lock = 0, Lock()
+        # For each crew: its members, and the pairs of one of them and a part that it reaches.
+        self.sizes, self.questions = Counter[int](), Counter[int]()
+
+    def enlist(self, queries: Members, weights: Integers) -> list[tuple[int, Integers]]:
+        """Put the queries that reach another part into crews. Returns each crew's places."""
+        questions = np.zeros(len(weights), np.int64)
+        for pairs in self._around.reach(queries.rows, queries.radii):
+            questions += np.bincount(pairs[:, 0], minlength=len(weights))
+        if not len(reaching := np.flatnonzero(questions)):
+            return []
+        ends, enlisted = np.cumsum(weights[reaching]), []
+        with self._lock:
+            numbers = (self._weight + ends - weights[reaching]) // self._room
+            self._weight += int(ends[-1])
+            for number, places in grouped(numbers, reaching):
+                crew = number << _PART_BITS | self._part
+                self._send(crew, *(array[places] for array in queries))
+                self.sizes[crew] += len(places)
+                self.questions[crew] += int(questions[places].sum())
+                enlisted.append((crew, places))
+        return enlisted
 
 
-def home_of(crew: int) -> int:
-    return crew & (1 << 24) - 1
+def grouped(keys: Integers, values: Integers) -> Iterator[tuple[int, Integers]]:
+    """The values of each run of equal keys."""
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    return zip(keys[starts].tolist(), np.split(values, starts[1:]), strict=False)
 
 
-def form_crews(
-    part: int, queries: Crew, size: int, bounds: Bounds, exact: Exact, send: Outbox
-) -> dict[int, int]:
-    """Put the queries that reach another part into crews. Returns each crew's questions."""
-    rows, radii = queries.rows, queries.radii
-    reaching = bounds.reach(exact, part, rows, radii, first_only=True)[:, 0]
-    questions = {}
-    for number, members in enumerate(slices(len(reaching), size)):
-        chosen, crew = reaching[members], crew_address(part, number)
-        send(crew, *(array[chosen] for array in queries))
-        pairs = _pairs(bounds, exact, part, rows[chosen], radii[chosen])
-        questions[crew] = sum(map(len, pairs))
-    return questions
-
-
-def _pairs(
-    bounds: Bounds, exact: Exact, part: int, rows: Floats, radii: Floats
-) -> Iterator[Integers]:
-    for step in slices(len(rows), max(_MOST_PAIRS // bounds.regions.part_count, 1)):
-        pairs = bounds.reach(exact, part, rows[step], radii[step])
-        pairs[:, 0] += step.start
-        yield pairs
-
-
-def waves(questions: Mapping[int, int], most: int) -> Iterator[list[int]]:
-    """The crews in sets that ask at most `most` questions.
+def waves(costs: Mapping[int, int], most: int) -> Iterator[list[int]]:
+    """The crews in sets that cost at most `most`.
 
     In many columns every query reaches every part. Asking all at once would take scratch space
     that grows with the square of the table.
     """
     wave: list[int] = []
-    asked = 0
-    for crew, count in questions.items():
-        if wave and asked + count > most:
+    spent = 0
+    for crew, cost in costs.items():
+        if wave and spent + cost > most:
             yield wave
-            wave, asked = [], 0
+            wave, spent = [], 0
         wave.append(crew)
-        asked += count
+        spent += cost
     if wave:
         yield wave
 
 
-def ask(
-    backend: Backend, wave: list[int], crews: Box, bounds: Bounds, job: Job, home_too: bool
-) -> tuple[Box, list[int]]:
-    """Send the queries of these crews to the parts that they reach, and list those parts."""
-    box = backend.box()
-    asked = backend.run("Crossing borders", _ask, wave, crews, box.out, bounds, job, home_too)
-    return box, sorted(set().union(*asked))
-
-
-def _ask(
-    crew: int, members: Inbox, send: Outbox, bounds: Bounds, job: Job, home_too: bool
-) -> set[int]:
-    (numbers, rows, radii, _), asked = only(members), set()
-    if home_too:
-        asked.add(home_of(crew))
-        send(home_of(crew), numbers, rows, radii)
-    for pairs in _pairs(bounds, Exact.of(job.metric), home_of(crew), rows, radii):
-        pairs = pairs[np.argsort(pairs[:, 1], kind="stable")]
-        parts, starts = np.unique(pairs[:, 1], return_index=True)
-        for part, chosen in zip(parts.tolist(), np.split(pairs[:, 0], starts[1:]), strict=False):
-            send(part, numbers[chosen], rows[chosen], radii[chosen])
-            asked.add(part)
+def ask(backend: Backend, wave: list[int], crews: Box, bounds: Bounds, exact: Exact) -> Box:
+    """Send the queries of these crews to the parts that they reach."""
+    asked = backend.box()
+    backend.run("Crossing borders", _ask, wave, crews, asked.out, bounds, exact)
     return asked
 
 
-class Questions(NamedTuple):
-    """The queries of several parcels. Those of `crews[i]` end at `ends[i]`."""
+def _ask(crew: int, members: Inbox, send: Outbox, bounds: Bounds, exact: Exact) -> None:
+    queries = Members.of(members)
+    for pairs in Surroundings(bounds, exact, home_of(crew)).reach(queries.rows, queries.radii):
+        pairs = pairs[np.argsort(pairs[:, 1], kind="stable")]
+        for part, places in grouped(pairs[:, 1], pairs[:, 0]):
+            send(part, *(array[places] for array in queries))
 
-    crews: tuple[int, ...]
-    ends: Integers
+
+class Questions(NamedTuple):
+    """The queries of several parcels. Those of the `i`-th end at `ends[i]`."""
+
+    crews: Integers  # of each query
     numbers: Integers  # of each query in its own part
     queries: Queries
     radii: Floats
+    ends: Integers
 
     def rows_in_reach(self, exact: Exact, rows: Floats) -> Integers:
         """Those of a part's rows that may matter, often few enough to spare most of an index."""
@@ -134,7 +135,7 @@ def questions_in(inbox: Inbox, most: int) -> Iterator[Questions]:
 
 
 def _join(parcels: list[tuple]) -> Questions:
-    crews, numbers, rows, radii = zip(*parcels, strict=True)
-    ends = np.cumsum([len(part) for part in numbers])
-    queries = Queries(np.concatenate(rows), np.full(ends[-1], -1, np.int32))
-    return Questions(crews, ends, np.concatenate(numbers), queries, np.concatenate(radii))
+    crews, *arrays = zip(*parcels, strict=True)
+    numbers, rows, radii = map(np.concatenate, arrays)
+    sizes, queries = list(map(len, arrays[0])), Queries(rows, np.full(len(rows), -1, np.int32))
+    return Questions(np.repeat(crews, sizes), numbers, queries, radii, np.cumsum(sizes))

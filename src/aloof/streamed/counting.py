@@ -125,13 +125,13 @@ class Counting:
         backend = pages.backend
         job = Job.on(backend, self.metric, self.search, 0)
         work = _Work(job, self.radius, self.most)
-        parts, bounds = split_by_space(pages, job)
+        parts = split_by_space(pages, job)
         counts, crews, answers, delivered = (backend.box() for _ in range(4))
-        given = parts.pieces, counts.out, crews.out, bounds, work
+        given = parts.pieces, counts.out, crews.out, parts.bounds, work
         counted = parts.run("Counting neighbours", _count, *given)
         questions = {crew: count for part in counted for crew, count in part.items()}
         for wave in borders.waves(questions, _QUESTIONS_FOR_EACH_ROW * len(pages)):
-            asked, _ = borders.ask(backend, wave, crews, bounds, job, home_too=False)
+            asked = borders.ask(backend, wave, crews, parts.bounds, job.exact)
             parts.run("Answering other parts", _answer, parts.pieces, asked, answers.out, work)
         parts.pieces = backend.box()
         backend.run(
@@ -158,15 +158,16 @@ def _count(
         counts = index.count_within(work.radius, None, work.most + 1)[index.inverse]
     numbers = np.flatnonzero(counts <= work.most).astype(np.int32)
     keep(part, origins, numbers, counts[numbers])
-    radii = np.full(len(numbers), work.radius)
-    queries = borders.Crew(numbers, index.rows[numbers], radii, counts[numbers])
-    size = work.job.capacity // 4
-    return borders.form_crews(part, queries, size, bounds, index.exact, send_crew)
+    recruiter = borders.Recruiter(part, bounds, index.exact, work.job.capacity // 4, send_crew)
+    queries = borders.Members(numbers, index.rows[numbers], np.full(len(numbers), work.radius))
+    recruiter.enlist(queries, np.ones(len(numbers), np.int64))
+    return recruiter.questions
 
 
 def _answer(_: int, pieces: Inbox, asked: Inbox, send: Outbox, work: _Work) -> None:
-    whole = PartIndex.gather(pieces, work.job)[0]
+    whole = None
     for questions in borders.questions_in(asked, work.job.capacity // 4):
+        whole = whole or PartIndex.gather(pieces, work.job)[0]
         if not len(near := questions.rows_in_reach(whole.exact, whole.rows)):
             continue
         rows, queries = whole.rows[near], questions.queries
@@ -178,10 +179,8 @@ def _answer(_: int, pieces: Inbox, asked: Inbox, send: Outbox, work: _Work) -> N
             index = PartIndex(rows, work.job, weights)
             counts = index.count_within(work.radius, queries, work.most + 1)
         found = np.flatnonzero(counts)
-        each = np.split(found, np.searchsorted(found, questions.ends[:-1]))
-        for crew, chosen in zip(questions.crews, each, strict=True):
-            if len(chosen):
-                send(borders.home_of(crew), questions.numbers[chosen], counts[chosen])
+        for crew, chosen in borders.grouped(questions.crews[found], found):
+            send(borders.home_of(crew), questions.numbers[chosen], counts[chosen])
 
 
 def _finish(_: int, own: Inbox, answers: Inbox, send: Outbox, work: _Work) -> None:

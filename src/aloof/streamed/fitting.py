@@ -25,10 +25,13 @@ from aloof.methods.top import Farthest
 from aloof.metrics import Metric
 from aloof.search.distinct import merge_copies
 from aloof.search.sampling import sample_positions
+from aloof.streamed import probes
 from aloof.streamed.by_value import draw_by_value, thin_by_value
 from aloof.streamed.counting import Counting
 from aloof.streamed.neighbours import score_by_neighbours
-from aloof.streamed.pages import PagedRanking, Pages, Patches
+from aloof.streamed.pages import PagedRanking, PagedStatistics, Pages, Patches
+from aloof.streamed.parts import Job, Parts, split_by_space
+from aloof.streamed.stages import Work
 from aloof.threads import Workers
 from aloof.thresholds import default_max_outliers
 
@@ -42,8 +45,21 @@ class Paged:
     search: SearchSettings
     has_gaps: bool
 
+    def split_for(self, method: NeighbourMethod, n_neighbors: int) -> tuple[Parts, Work]:
+        # On a cluster a part's neighbourhoods are in memory; on disk, only a batch of them is.
+        job = Job.on(self.pages.backend, self.metric, self.search, 40 + 4 * n_neighbors)
+        return split_by_space(self.pages, job), Work(job, method, n_neighbors)
+
     def by_neighbours(self, method: NeighbourMethod, count: int) -> tuple[Pages, dict[str, Any]]:
-        return score_by_neighbours(self.pages, method, count, self.metric, self.search)
+        parts, work = self.split_for(method, count)
+        probes.require_few_ties(parts, work)
+        return score_by_neighbours(parts, work)
+
+    def farthest(self, method: NearestNeighbours, count: int, wanted: int) -> tuple[Pages, dict]:
+        """`by_neighbours`, but only the `wanted` highest are sure to be measured."""
+        parts, work = self.split_for(method, count)
+        floor = probes.sure_floor(parts, work, wanted, mean=method.aggregate == "mean")
+        return score_by_neighbours(parts, work, floor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +87,14 @@ def fit_pages(method: Method, table: Paged) -> PagedFit:
 def _fit_neighbours(method: NeighbourMethod, table: Paged) -> PagedFit:
     n_neighbors = method.usable_neighbors(len(table.pages))
     scores, details = table.by_neighbours(method, n_neighbors)
+    if state := method.calibrate(PagedStatistics(scores)):
+        scores = scores.scored("Scaling scores", _finish, method, state)
     threshold = method.threshold(PagedRanking(scores))
     return PagedFit(scores, threshold, details | {"n_neighbors": n_neighbors})
+
+
+def _finish(scores: Floats, method: NeighbourMethod, state: State) -> Floats:
+    return method.finish(scores[:, 0], state)
 
 
 def _fit_angles(method: AngleBased, table: Paged) -> PagedFit:
@@ -131,13 +153,14 @@ class _PagedSpacing:
         return _PagedSpacing(replace(table, pages=thin_by_value(table.pages, table.metric, step)))
 
     def largest(self, neighbour: int, place: int) -> float:
-        distances = self._table.by_neighbours(NearestNeighbours(), neighbour)[0]
+        distances = self._table.farthest(NearestNeighbours(), neighbour, place)[0]
         return PagedRanking(distances).at(self.row_count - place)[0]
 
     def at(self, neighbour: int, positions: Integers) -> Floats:
-        numbers = draw_by_value(self._table.pages, self._table.metric, positions)[1]
-        distances = self._table.by_neighbours(NearestNeighbours(), neighbour)[0]
-        return distances.take(np.sort(numbers))[:, 0]
+        rows = draw_by_value(self._table.pages, self._table.metric, positions)[0]
+        parts, work = self._table.split_for(NearestNeighbours(), neighbour)
+        nearest = probes.nearest_distances(parts, work.job, rows, neighbour)
+        return np.fmax.reduce(nearest, axis=1, initial=0.0)
 
     def smallest(self) -> float:
         least = PagedRanking(self._table.by_neighbours(_NextLocation(), 1)[0]).next_to(0.0)[1]
@@ -152,7 +175,7 @@ def _fit_farthest(method: Farthest, table: Paged) -> PagedFit:
             "method knn and top."
         )
     n_neighbors = method.usable_neighbors(len(pages))
-    distances, details = table.by_neighbours(method, n_neighbors)
+    distances, details = table.farthest(method, n_neighbors, wanted)
     best = np.empty((0, pages.width + 2))
     given = pages.box, distances.box, Each(pages.starts), table.metric, wanted
     for found in pages.backend.stream("Ranking rows", _farthest_of, pages.addresses, *given):

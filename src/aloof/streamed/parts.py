@@ -1,7 +1,7 @@
 """The split and the merge: rows go from their pages to parts, and their scores come back."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from aloof.engine import Index, SearchSettings
 from aloof.errors import AloofError
 from aloof.jit import kernel
 from aloof.metrics import Metric
+from aloof.metrics.exact import Exact
 from aloof.search.distinct import Distinct, merge_copies
 from aloof.simd import element
 from aloof.streamed.pages import Pages
@@ -36,6 +37,7 @@ class Job:
 
     metric: Metric
     settings: SearchSettings
+    task_bytes: int
     capacity: int  # the rows that a task has room for
     kept_bytes: int  # what a part leaves behind for each row
 
@@ -45,7 +47,12 @@ class Job:
         width = len(metric.weights)
         capacity = backend.task_bytes // (index_bytes(width) + row_bytes)
         settings = replace(search, threads=backend.task_threads)
-        return cls(metric, settings, max(capacity, _FEWEST_ROWS), 8 * width + row_bytes)
+        sizes = backend.task_bytes, max(capacity, _FEWEST_ROWS), 8 * width + row_bytes
+        return cls(metric, settings, *sizes)
+
+    @property
+    def exact(self) -> Exact:
+        return Exact.of(self.metric)
 
     @property
     def workers(self) -> Workers:
@@ -90,6 +97,7 @@ class PartIndex(Index):
 @dataclass(eq=False)
 class Parts:
     pages: Pages
+    router: Router
     pieces: Box  # for each part, from each page: rows, and their weights if copies were merged
     returns: Box  # for each page: where each of its rows is among the pieces that it sent
     sizes: Integers
@@ -111,16 +119,24 @@ class Parts:
         for counts, low, high in backend.stream("Splitting rows", _split, pages.addresses, *given):
             sizes, lows, highs = sizes + counts, np.minimum(lows, low), np.maximum(highs, high)
         together = max(backend.task_bytes // int(sizes.max() * job.kept_bytes), 1)
-        return cls(pages, pieces, returns, sizes, lows, highs, together)
+        return cls(pages, router, pieces, returns, sizes, lows, highs, together)
 
     @property
     def addresses(self) -> list[int]:
         return np.flatnonzero(self.sizes).tolist()
 
-    def run(self, title: str, function: Callable[..., Summary], *given: Any) -> list[Summary]:
+    @cached_property
+    def bounds(self) -> Bounds:
+        assert isinstance(self.router, Regions)
+        return Bounds.of(self.router, self.lows, self.highs)
+
+    def stream(self, title: str, task: Callable[..., Summary], *given: Any) -> Iterator[Summary]:
         """A step for every part that has rows."""
         backend = self.pages.backend
-        return backend.run(title, function, self.addresses, *given, together=self.together)
+        return backend.stream(title, task, self.addresses, *given, together=self.together)
+
+    def run(self, title: str, task: Callable[..., Summary], *given: Any) -> list[Summary]:
+        return list(self.stream(title, task, *given))
 
     def merge(self, delivered: Box) -> Pages:
         """The numbers that the parts have sent with `deliver`, in the order of the table."""
@@ -145,11 +161,10 @@ def plan_parts(pages: Pages, job: Job) -> tuple[Floats, float]:
     return job.metric.place(sample), math.ceil(len(sample) / parts) + 1
 
 
-def split_by_space(pages: Pages, job: Job) -> tuple[Parts, Bounds]:
+def split_by_space(pages: Pages, job: Job) -> Parts:
     sample, most = plan_parts(pages, job)
     regions, is_crowded = Regions.learn(sample, job.metric, most)
-    parts = Parts.split(pages, regions, job, merges=is_crowded)
-    return parts, Bounds.of(regions, parts.lows, parts.highs)
+    return Parts.split(pages, regions, job, merges=is_crowded)
 
 
 def deliver(values: Floats, origins: Integers, send: Outbox) -> None:

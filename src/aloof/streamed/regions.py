@@ -1,6 +1,7 @@
 """Ways to cut a table into parts, and the bounds that say which parts a query can reach."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,9 +11,11 @@ from aloof.jit import inline, kernel
 from aloof.metrics import ColumnKind, Metric
 from aloof.metrics.exact import Exact, distance
 from aloof.simd import element
+from aloof.threads import slices
 
 # The distance to a box and to a row in it can round differently, where they take powers.
 _MARGIN = 1 - 1e-9
+_MOST_PAIRS = 2**20  # of a row and a part, at a time
 
 
 class Router(Protocol):
@@ -137,26 +140,31 @@ class Bounds(NamedTuple):
             lows[node], highs[node] = lows[pair].min(axis=0), highs[pair].max(axis=0)
         return cls(regions, lows, highs)
 
-    def reach(
-        self, exact: Exact, home: int, rows: Floats, radii: Floats, first_only: bool = False
-    ) -> Integers:
-        """Pairs of a row of part `home` and another part that may have rows within its radius."""
-        children = np.concatenate([self.regions.children, [self.regions.roots]])
+
+class Surroundings:
+    """The other parts, as the rows of part `home` see them."""
+
+    def __init__(self, bounds: Bounds, exact: Exact, home: int) -> None:
+        regions, lows, highs = bounds
+        children = np.concatenate([regions.children, [regions.roots]])
         others, node = [], ~home  # The branches beside the path from the home part to the root.
         while node != len(children) - 1:
             node, side = np.argwhere(children == node)[0]
             others.append(children[node, 1 - side])
-        branches = np.array([other for other in others[::-1] if self._is_filled(other)], np.int64)
-        scratch = np.empty((1, rows.shape[1])), np.empty(len(self.lows) + 1, np.int64)
-        boxes, room = (self.lows.copy(), self.highs.copy(), children, branches), len(rows)
-        while True:
-            pairs = np.empty((room, 2), np.int32)
-            room = _reach(exact, *boxes, rows, radii, first_only, *scratch, pairs)
-            if room <= len(pairs):
-                return pairs[:room]
+        branches = [other for other in others[::-1] if lows[other, 0] <= highs[other, 0]]
+        self._exact, self._step = exact, max(_MOST_PAIRS // regions.part_count, 1)
+        self._boxes = lows.copy(), highs.copy(), children, np.array(branches, np.int64)
 
-    def _is_filled(self, node: int) -> bool:
-        return bool(self.lows[node, 0] <= self.highs[node, 0])
+    def reach(self, rows: Floats, radii: Floats) -> Iterator[Integers]:
+        """Pairs of a row and a part that may have rows within its radius, some at a time."""
+        scratch = np.empty((1, rows.shape[1])), np.empty(len(self._boxes[0]) + 1, np.int64)
+        for step in slices(len(rows), self._step):
+            pairs, count = np.empty((0, 2), np.int32), 2 * (step.stop - step.start)
+            while count > len(pairs):
+                pairs = np.empty((count, 2), np.int32)
+                count = _reach(self._exact, *self._boxes, rows[step], radii[step], *scratch, pairs)
+            pairs[:count, 0] += step.start
+            yield pairs[:count]
 
 
 @kernel
@@ -168,7 +176,6 @@ def _reach(
     branches: Integers,
     rows: Floats,
     radii: Floats,
-    first_only: bool,
     nearest: Floats,
     stack: Integers,
     pairs: Integers,
@@ -192,8 +199,6 @@ def _reach(
             if count < len(pairs):
                 pairs[count, 0], pairs[count, 1] = row, ~node
             count += 1
-            if first_only:
-                break
     return count
 
 
