@@ -1,5 +1,7 @@
-"""Names for the array types that the layers pass to each other."""
+"""The array types that the layers pass to each other."""
 
+import math
+from ctypes import addressof, c_char
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,3 +21,9 @@ def as_rows(values: Any) -> Floats:
     if type(values) is np.ndarray and values.dtype is _FLOAT and values.flags.carray:
         return values  # `require` takes ten times as long to say so.
     return np.require(values, np.float64, ("C", "W", "A", "E"))
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % 64)

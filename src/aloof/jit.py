@@ -95,6 +95,22 @@ def _register_method(owner: type, name: str, method: Callable[..., Any]) -> None
     _METHODS.setdefault(name, {})[owner] = method
 
 
+class UncheckedCalls:
+    """Calls kernels with arguments whose types and layouts are the same at every call.
+
+    Numba works out the type of each array at every call, which for a few dozen takes longer than
+    scoring a row.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[Any, Callable[..., Any]] = {}
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        if function not in self._entries:
+            self._entries[function] = function.compile(tuple(map(numba.typeof, arguments)))
+        return self._entries[function](*arguments)
+
+
 class _CompileListener(event.Listener):
     """Tells the watcher why a first run is slow."""
 

@@ -13,12 +13,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from aloof.arrays import aligned_empty
 from aloof.progress import current_watcher
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 _MOST_THREADS = 1024  # The pool starts a thread only when none is idle.
+_FEW_ROWS = 8192
 _MOST_SCRATCH_BYTES = 2**23
 _scratch = threading.local()
 _blas_lock, _blas_users = threading.Lock(), 0
@@ -75,9 +77,9 @@ def scratch_memory(size: int) -> NDArray[np.uint8]:
     Fresh memory costs a page fault for every 4 kB, which can outweigh the work done in it.
     """
     if size > _MOST_SCRATCH_BYTES:
-        return np.empty(size, np.uint8)
+        return aligned_empty((size,), np.uint8)
     if not hasattr(_scratch, "memory"):
-        _scratch.memory = np.empty(_MOST_SCRATCH_BYTES, np.uint8)
+        _scratch.memory = aligned_empty((_MOST_SCRATCH_BYTES,), np.uint8)
     return _scratch.memory[:size]
 
 
@@ -86,6 +88,10 @@ class Workers:
     """A number of threads, of which the caller's is one."""
 
     count: int
+
+    def for_size(self, rows: int) -> "Workers":
+        """Only the caller, for work on so few rows that waking a thread would take longer."""
+        return self if rows > _FEW_ROWS else Workers(1)
 
     def map(
         self, function: Callable[[Item], Output], items: Sequence[Item], task: str | None = None
@@ -132,4 +138,6 @@ class Workers:
 
         `smallest` is the size under which a piece is not worth handing to another thread.
         """
+        if 0 < total <= smallest:
+            return [function(slice(0, total))]
         return self.map(function, slices(total, max(smallest, -(-total // (4 * self.count)), 1)))

@@ -17,6 +17,19 @@ def search(request):
     return SearchSettings(algorithm=request.param, threads=2)
 
 
+@pytest.fixture(params=["auto", "tree", "dense"])
+def any_search(request):
+    return SearchSettings(algorithm=request.param, threads=2)
+
+
+def kth_distances(table, copies, k, are_own=False):
+    found = []
+    for number, distances in enumerate(table):
+        others = np.repeat(distances, copies - are_own * (np.arange(len(copies)) == number))
+        found.append(np.sort(others[others < np.inf])[:k].max(initial=0))
+    return found
+
+
 def check_all_queries(rows, metric, distance, search, random):
     split = len(rows) - len(rows) // 4
     rows, new_rows = rows[:split], rows[split:]
@@ -36,6 +49,17 @@ def check_all_queries(rows, metric, distance, search, random):
         counts = (counted <= radius) @ index.copies
         assert index.count_within(radius, queries).tolist() == counts.tolist()
         assert index.count_within(radius, queries, k).tolist() == np.minimum(counts, k).tolist()
+        expected = kth_distances(table, index.copies, k, are_own=queries is None)
+        assert index.kth_distances(k, queries).tolist() == expected
+
+    # A few queries take a way of their own, whose memory serves again and again.
+    for row in range(min(len(new_rows), 2) if search.device == "cpu" else 0):
+        query, table = index.new_queries(new_rows[[row]]), new[[row]]
+        limits = naive.k_distances(table, locations, k)
+        assert listed(index.nearest(k, query)) == expected_lists(table, limits)
+        assert listed(index.within(radius, query)) == expected_lists(table, [radius])
+        assert index.count_within(radius, query, k) == min((table <= radius) @ index.copies, k)
+        assert index.kth_distances(k, query).tolist() == kth_distances(table, index.copies, k)
 
     ranks = random.permutation(len(locations))
     by_rank = np.argsort(ranks)
@@ -57,9 +81,9 @@ def test_queries_equal_brute_force(search, name, table):
 
 
 @pytest.mark.parametrize("name", METRICS)
-@seeded(10)
-@given(table=tables(least_rows=4, most_rows=90))
-def test_tiny_tables_with_every_pair_measured(name, table):
+@seeded(25)
+@given(table=tables(least_rows=4))
+def test_small_tables_with_every_pair_measured(name, table):
     rows, random = table
     check_all_queries(*with_metric(name, rows, random), SearchSettings(), random)
 
@@ -73,6 +97,7 @@ def test_tables_large_enough_to_rotate_probe_and_overflow(search, kind, size=280
     others = np.where(np.diag(index.copies == 1), np.inf, distances)
     limits = np.sort(distances, axis=1)[:, 10]
     assert listed(index.nearest(10)) == expected_lists(others, limits)
+    assert index.kth_distances(10).tolist() == kth_distances(others, index.copies, 10, True)
     radius = np.median(limits)
     assert index.count_within(radius).tolist() == ((distances <= radius) @ index.copies).tolist()
 
@@ -85,23 +110,37 @@ def test_rows_that_all_tie_are_all_neighbours(search, size=1100):
         assert set(distances) == {np.sqrt(2)}
 
 
+@pytest.mark.parametrize("radius", [1.0, 4.0])  # The second overflows a prepared list.
+def test_a_few_queries_with_many_neighbours(any_search, radius):
+    random = np.random.default_rng(5)
+    index = Index(random.normal(size=(2000, 2)), Metric.minkowski(2), any_search)
+    queries = index.new_queries(random.normal(size=(12, 2)))
+    distances = naive.minkowski(queries.rows, index.locations)
+    assert listed(index.within(radius, queries)) == expected_lists(distances, [radius] * 12)
+
+
 @pytest.mark.parametrize("remote", [1e12, 1e30, 1e140])
-def test_new_rows_far_outside_the_table(search, remote):
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_new_rows_far_outside_the_table(any_search, remote, repeats):
     random = np.random.default_rng(2)
-    index = Index(random.normal(size=(1500, 3)), Metric.minkowski(3), search)
-    new_rows = random.normal(size=(6, 3)) * [[1], [remote], [1], [-remote], [1], [1]]
+    index = Index(random.normal(size=(1500, 3)), Metric.minkowski(3), any_search)
+    sizes = [[1], [remote], [1], [-remote], [1], [1]] * repeats
+    new_rows = random.normal(size=(len(sizes), 3)) * sizes
     distances = naive.minkowski(new_rows, index.locations)
     expected = expected_lists(distances, np.sort(distances, axis=1)[:, 4])
     assert listed(index.nearest(5, index.new_queries(new_rows))) == expected
+    found = index.kth_distances(5, index.new_queries(new_rows))
+    assert found.tolist() == np.sort(distances, axis=1)[:, 4].tolist()
 
 
 @pytest.mark.parametrize(("order", "unit"), [(2, 1e-200), (2, 1e200), (60, 1e12), (60, 1e-12)])
-def test_powers_neither_overflow_nor_vanish(search, order, unit):
+def test_powers_neither_overflow_nor_vanish(any_search, order, unit):
     rows = np.random.default_rng(3).normal(size=(200, 3))
     expected = np.sort(naive.minkowski(rows, rows, order), axis=1)[:, 1:4]
-    index = Index(rows * unit, Metric.minkowski(3, order), search)
+    index = Index(rows * unit, Metric.minkowski(3, order), any_search)
     found = np.array([distances for _, distances in listed(index.nearest(3))])
     np.testing.assert_allclose(found[index.inverse] / unit, expected, rtol=1e-12)
+    assert index.kth_distances(3).tolist() == found[:, 2].tolist()
 
 
 def test_copies_are_merged_across_the_pieces_of_a_long_table():

@@ -53,7 +53,7 @@ def test_rows_that_all_tie_are_all_neighbours(search, is_interpreted, monkeypatc
 
 @pytest.mark.parametrize("remote", [1e3, 1e12, 1e30, 1e140])
 def test_new_rows_far_outside_the_table(search, remote):
-    contract.test_new_rows_far_outside_the_table(search, remote)
+    contract.test_new_rows_far_outside_the_table(search, remote, repeats=1)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Approximate, Integers
+from aloof.arrays import Approximate, Integers, aligned_empty
 from aloof.jit import compiled_methods, inline, kernel
 from aloof.metrics.boxes import Boxes
 from aloof.metrics.estimates import Estimate
@@ -46,9 +46,9 @@ _PADDING = 2 * LANES
 
 @compiled_methods
 class Nearest(NamedTuple):
+    wanted: int
     limits: Approximate
     open_limit: float
-    wanted: int
     margins: Margins
     lengths: Approximate
     keys: Approximate  # query, candidate; where query = group * LANES + lane
@@ -94,23 +94,31 @@ def start_nearest(
     room = (members.size, capacity + _PADDING)
     memory = scratch_memory(room[0] * room[1] * (lengths.itemsize + 4))
     keys = np.ndarray(room, lengths.dtype, memory)
-    collector = Nearest(
-        np.empty_like(lengths),
-        float(np.finfo(lengths.dtype).max),  # An infinite key is a pair that is never wanted.
-        wanted,
-        margins,
-        lengths,
-        keys,
-        np.ndarray(room, np.int32, memory, keys.nbytes),
-        np.empty(members.size, np.int32),
-        np.empty(members.size, np.int32),
-    )
-    _start(collector, members, reach)
+    candidates = np.ndarray(room, np.int32, memory, keys.nbytes)
+    collector = _with_lists(wanted, margins, lengths, keys, candidates)
+    open_lists(collector, members, reach)
     return collector
 
 
+def lasting_nearest(lengths: Approximate, margins: Margins, capacity: int) -> Nearest:
+    """Lists in memory of their own, to be opened again and again."""
+    room = (lengths.size, capacity + _PADDING)
+    lists = aligned_empty(room, lengths.dtype), aligned_empty(room, np.int32)
+    return _with_lists(1, margins, lengths, *lists)
+
+
+def _with_lists(
+    wanted: int, margins: Margins, lengths: Approximate, keys: Approximate, candidates: Integers
+) -> Nearest:
+    largest = float(np.finfo(lengths.dtype).max)  # An infinite key is a pair that is never wanted.
+    counts = np.empty(lengths.size, np.int32), np.empty(lengths.size, np.int32)
+    return Nearest(
+        wanted, np.empty_like(lengths), largest, margins, lengths, keys, candidates, *counts
+    )
+
+
 @kernel
-def _start(self: Nearest, members: Integers, reach: float) -> None:
+def open_lists(self: Nearest, members: Integers, reach: float) -> None:
     for group in range(len(members)):
         for number in range(LANES):
             limit = self.margins.highest_key(reach, self.lengths[group, number])

@@ -1,25 +1,30 @@
 """What an index knows about its table: the locations, and the spaces built on them so far."""
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
+from aloof.arrays import Floats, Integers, as_rows
 from aloof.engine.settings import SearchSettings
 from aloof.engine.space import Route, Space
 from aloof.gpu.availability import require_distance
 from aloof.jit import kernel
 from aloof.metrics import ColumnKind, Metric
-from aloof.metrics.exact import Exact
+from aloof.metrics.exact import Exact, distance_table
 from aloof.metrics.projection import Projection
+from aloof.search.candidates import Candidates
+from aloof.search.decider import Decider
 from aloof.search.distinct import Distinct, merge_copies
-from aloof.search.neighbourhoods import Neighbourhoods, Queries, decide
-from aloof.search.sampling import sample_of
+from aloof.search.every_row import in_columns
+from aloof.search.neighbourhoods import Neighbourhoods
+from aloof.search.sampling import sample_of, sample_positions
+from aloof.search.shortlists import Queries, Table
 from aloof.threads import Workers, available_cores
 
 EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
+_NEAR_PLACES = 32
 
 
 class Catalogue:
@@ -35,16 +40,19 @@ class Catalogue:
         self.details: dict[str, Any] = {}
         self._spaces: dict[tuple[bool, type[Any]], Space] = {}
         self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
+        self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
         self.device_tables: dict[tuple[Projection, bool], Any] = {}  # see `gpu_search`
         self.tree_query_seconds: float | None = None  # see `gpu_plan`
 
     def __getstate__(self) -> dict[str, Any]:
         # Blocks are laid out for this processor, and device tables are in this GPU's memory.
-        return {**vars(self), "_spaces": {}, "_unrotated": {}, "device_tables": {}}
+        state = {**vars(self), "_spaces": {}, "_unrotated": {}, "device_tables": {}}
+        state.pop("columns", None)
+        return {**state, "prepared": ([], [])}
 
     def place(self, rows: Floats) -> Floats:
         """Rows in the one layout that the kernels are compiled for."""
-        return np.require(self.metric.place(rows), np.float64, ["C", "W", "A", "E"])
+        return as_rows(self.metric.place(rows))
 
     @cached_property
     def _distinct(self) -> Distinct:
@@ -66,18 +74,48 @@ class Catalogue:
         return self._distinct.inverse
 
     @cached_property
+    def table(self) -> Table:
+        return Table(self.exact, self.locations, self.copies, len(self.locations) < self.row_count)
+
+    @cached_property
+    def columns(self) -> Floats:
+        return in_columns(self.locations)
+
+    @cached_property
     def own_queries(self) -> Queries:
         return Queries(self.locations, np.arange(len(self.locations), dtype=np.int32))
 
     @cached_property
-    def _survey(self) -> tuple[Floats, bool]:
-        return survey(self.locations, self.workers)
+    def _extent(self) -> Floats:
+        return extent_of(self.locations, self.workers)
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return has_gaps(self.locations)
+
+    def has_gaps(self, queries: Queries) -> bool:
+        """Whether the table or the queries do."""
+        return self._has_gaps or (queries.rows is not self.locations and has_gaps(queries.rows))
+
+    @cached_property
+    def _is_blurred(self) -> bool:
+        """Whether many rows are seen to be too near their neighbours for float32 to tell apart.
+
+        Rows that are close in the sorted order show this before a search is wasted on finding out.
+        """
+        if len(self.locations) < 64 * _NEAR_PLACES:
+            return False
+        places = sample_positions(len(self.locations) - _NEAR_PLACES, 12)
+        pairs = self.locations[places], self.locations[places + _NEAR_PLACES]
+        distances = distance_table(self.exact, *pairs)
+        blur = np.sort(distances)[:, 6] * (1e-12 if self.exact.is_cosine else 1e-6)
+        return bool(np.count_nonzero((distances.diagonal() < blur) & (blur < math.inf)) > 3)
 
     def space(self, queries: Queries, precise: bool = False) -> Space:
         """The space that can serve these queries, in float64 if it must be `precise`."""
-        key = self._image_kind(queries, precise)
+        key = self._image_kind(queries, precise or self._is_blurred)
         if key not in self._spaces:
-            projection = Projection(self.exact, self.locations, self._survey[0], *key)
+            projection = Projection(self.exact, self.locations, self._extent, *key)
             self._spaces[key] = Space(projection, self.locations, self.workers)
         return self._spaces[key]
 
@@ -86,18 +124,16 @@ class Catalogue:
         key = self._image_kind(queries, precise)
         if key not in self._unrotated:
             sample = sample_of(self.locations, 256)  # too few rows to be rotated
-            self._unrotated.setdefault(key, Projection(self.exact, sample, self._survey[0], *key))
+            self._unrotated.setdefault(key, Projection(self.exact, sample, self._extent, *key))
         return self._unrotated[key]
 
     def _image_kind(self, queries: Queries, precise: bool) -> tuple[bool, type[Any]]:
         """Whether the images must allow for gaps, and their precision."""
-        extent, has_gaps = self._survey
-        has_gaps = has_gaps or (queries.rows is not self.locations and _has_gaps(queries.rows))
         if not self.exact.is_plain:
             precise |= bool(
-                (extent[self.metric.columns_of(ColumnKind.NOMINAL)] >= EXACT_CODES).any()
+                (self._extent[self.metric.columns_of(ColumnKind.NOMINAL)] >= EXACT_CODES).any()
             )
-        return has_gaps, np.float64 if precise else np.float32
+        return self.has_gaps(queries), np.float64 if precise else np.float32
 
     def decide(
         self,
@@ -108,10 +144,13 @@ class Catalogue:
         wanted: int,
         radius: float,
     ) -> Neighbourhoods:
-        """`neighbourhoods.decide`, for candidates among these locations."""
-        table, has_copies = (self.locations, self.copies), len(self.locations) < self.row_count
-        lists = numbers, candidates, counts
-        return decide(self.exact, *table, queries, *lists, wanted, radius, has_copies)
+        """The neighbourhoods of the queries `numbers`, each with `candidates[i, :counts[i]]`.
+
+        A query is left out if its number or its count is negative.
+        """
+        decider = Decider(self.table, Candidates(candidates, counts), candidates.shape[1])
+        room = int(np.maximum(counts + 1, 0).sum())
+        return next(decider.neighbourhoods(queries, numbers, wanted, radius, room))
 
     def record(self, route: Route) -> None:
         self.record_search(route.algorithm, route.reason)
@@ -130,28 +169,28 @@ class Catalogue:
             self.details.update(device="cpu", device_reason=reason)
 
 
-def survey(rows: Floats, workers: Workers) -> tuple[Floats, bool]:
-    """The largest magnitude in each column, and whether there is a gap."""
+def extent_of(rows: Floats, workers: Workers) -> Floats:
+    """The largest magnitude in each column."""
 
-    def survey_part(part: slice) -> tuple[Floats, bool]:
+    def measure(part: slice) -> Floats:
         extent = np.zeros(rows.shape[1])
-        return extent, _measure_extent(rows[part], extent)
+        _measure_extent(rows[part], extent)
+        return extent
 
-    extents, gaps = zip(*workers.map_slices(survey_part, len(rows)), strict=True)
-    return np.max(extents, axis=0), any(gaps)
-
-
-def _has_gaps(rows: Floats) -> bool:
-    return bool(np.isnan(rows).any())
+    return reduce(np.maximum, workers.map_slices(measure, len(rows)))
 
 
 @kernel
-def _measure_extent(rows: Floats, extent: Floats) -> bool:
-    has_gaps = False
+def has_gaps(rows: Floats) -> bool:
+    found = False
+    for value in rows.flat:
+        found |= math.isnan(value)
+    return found
+
+
+@kernel
+def _measure_extent(rows: Floats, extent: Floats) -> None:
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
             magnitude = abs(rows[row, column])
-            has_gaps |= math.isnan(magnitude)
-            if magnitude > extent[column]:
-                extent[column] = magnitude
-    return has_gaps
+            extent[column] = magnitude if magnitude > extent[column] else extent[column]

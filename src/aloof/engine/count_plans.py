@@ -32,6 +32,7 @@ _LEAST_CELL_MATES = (0.5, 2, 6, 12)
 _SCATTER = np.sqrt([1, 2, 3, 5])  # No two cells have the same sum with these weights.
 _MANY_DIMENSIONS = 12
 _PROBE_NANOSECONDS = 1e6
+_FEW_ROWS = 1000  # Up to here, weighing the plans would take longer than any of them.
 _FEW_VALUES = 50_000  # Up to here, a probe costs about as much as a wrong choice.
 
 
@@ -52,7 +53,7 @@ def count_rows(catalogue: Catalogue, question: CountQuestion, buffer: float | No
     if algorithm == "nested-loop" or (algorithm == "auto" and buffer is not None):
         reason = "a buffer was given" if algorithm == "auto" else _ASKED
         return _by_nested_loop(question, rows, buffer, reason, details)
-    if algorithm == "auto":
+    if algorithm == "auto" and len(rows) > _FEW_ROWS:
         costs = _Costs(question, rows)
         if cell_map := _promising_cells(question, rows, costs):
             reason = f"the rows are concentrated in {len(cell_map.colouring.colours):,} cells"

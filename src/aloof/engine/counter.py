@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,7 @@ _NO_COPIES = np.empty((0, 0), np.int32)
 _NO_NODES = np.empty(0, np.int32)
 
 
-@dataclass(frozen=True)
-class CountQuestion:
+class CountQuestion(NamedTuple):
     """How many rows are within `radius`? Counting may stop at `enough`."""
 
     exact: Exact
@@ -168,7 +167,7 @@ class Counter:
 
     def rows_to_meet(self, groups: Blocks, sample: Blocks, share: float) -> Floats:
         """Roughly what part of the table each query must meet, from a `sample` of that `share`."""
-        endless = replace(self.question, enough=np.iinfo(np.int32).max)
+        endless = self.question._replace(enough=np.iinfo(np.int32).max)
         trial = replace(self, question=endless, counts=np.zeros_like(self.counts))
         trial.compare(groups, sample)
         found = trial.counts[groups.members[groups.members >= 0]]

@@ -6,21 +6,32 @@ from aloof.arrays import Integers
 from aloof.collectors.count import Count
 from aloof.engine.catalogue import Catalogue
 from aloof.engine.counter import TASK, Counter, CountQuestion
+from aloof.engine.direct import run_directly
 from aloof.engine.gpu_plan import takes_gpu
 from aloof.engine.planner import plan
 from aloof.engine.space import Route, Space
 from aloof.search.blocks import Blocks
+from aloof.search.decider import Decider
 from aloof.search.nearby import search_nearby
-from aloof.search.neighbourhoods import Queries
 from aloof.search.sampling import mixed_order, sample_of
+from aloof.search.shortlists import Queries
 from aloof.simd import LANES
 
 _STEP_QUERIES = 2**14
 _PROBED_GROUPS = 4
+_MOST_LISTED = 512  # For more, a count that takes whole nodes beats one that measures each row.
 
 
 def count_within(catalogue: Catalogue, queries: Queries, question: CountQuestion) -> Integers:
     """The rows within the radius of each query, or `enough` if there are more."""
+    found, radius, enough = np.empty(len(queries.rows), np.int32), question.radius, question.enough
+
+    def count(decider: Decider, numbers: Integers) -> None:
+        decider.counts(queries, numbers, radius, enough, found)
+
+    is_listable = enough <= _MOST_LISTED or len(catalogue.locations) <= 4 * _MOST_LISTED
+    if is_listable and run_directly(catalogue, queries, enough, radius, count, TASK):
+        return found
     if takes_gpu(catalogue, queries):
         from aloof.engine import gpu_search  # which imports PyTorch
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from aloof.arrays import Floats
-from aloof.engine.all_pairs import has_few_pairs, measure_all_pairs
 from aloof.engine.catalogue import Catalogue
-from aloof.engine.hypersphere import search_hyperspheres
-from aloof.engine.nearest import EVERY_ROW, NearestSearch
-from aloof.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.engine.nearest import NearestSearch
+from aloof.search.neighbourhoods import Neighbourhoods
+from aloof.search.shortlists import Queries
 
 _SMALL_GRAPH = 2**23  # entries that are always worth keeping: 100 MB
 
@@ -32,9 +31,6 @@ class Graph:
 
     def visit(self, consume: Callable[[Neighbourhoods], Any]) -> None:
         """Call `consume` on each batch, from several threads and in no fixed order."""
-        if self._batches is None and has_few_pairs(self._catalogue, self._queries):
-            batch = measure_all_pairs(self._catalogue, self._queries, self._wanted, self._radius)
-            self._batches = [batch] if len(batch.queries) else []
         if self._batches is not None:
             self._catalogue.workers.map(consume, self._batches)
             return
@@ -46,13 +42,9 @@ class Graph:
                 batches.append(batch)
             consume(batch)
 
-        is_hypersphere = self._catalogue.settings.algorithm == "hypersphere"
-        if len(self._queries.rows) and is_hypersphere and self._wanted < EVERY_ROW:
-            search_hyperspheres(self._catalogue, self._queries, self._wanted, keep_and_consume)
-        elif len(self._queries.rows):
-            NearestSearch(
-                self._catalogue, self._queries, keep_and_consume, self._wanted, self._radius
-            ).run()
+        NearestSearch(
+            self._catalogue, self._queries, keep_and_consume, self._wanted, self._radius
+        ).run()
         # Counted again, because threads can lose each other's updates of the room.
         if sum(len(batch.queries) for batch in batches) == len(self._queries.rows):
             self._batches = batches

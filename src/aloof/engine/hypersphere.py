@@ -17,8 +17,9 @@ from aloof.metrics.exact import Exact, distance_table
 from aloof.search.grid import EDGE, Grid, sort_by_cell, tally
 from aloof.search.grid_nearest import CROWDED, TOO_SMALL, Ball, search_ball
 from aloof.search.grid_sweep import Lines, Sweep
-from aloof.search.neighbourhoods import Neighbourhoods, Queries, decide
+from aloof.search.neighbourhoods import Neighbourhoods
 from aloof.search.sampling import sample_of
+from aloof.search.shortlists import Queries
 from aloof.threads import slices
 
 _STEP_CANDIDATES = 2**18
@@ -30,9 +31,7 @@ def search_hyperspheres(
 ) -> None:
     """Hand `consume` every row out to each query's `wanted`-th at a positive distance."""
     exact, locations, workers = catalogue.exact, catalogue.locations, catalogue.workers
-    if obstacle := why_no_grid(
-        exact, math.isnan(locations.min()) or math.isnan(queries.rows.min())
-    ):
+    if obstacle := why_no_grid(exact, catalogue.has_gaps(queries)):
         raise AloofError(
             f"The algorithm hypersphere cannot be used: {obstacle}. Leave algorithm out."
         )
@@ -48,10 +47,7 @@ def search_hyperspheres(
     cell_of_query, lines = cell_of_row[-len(queries.rows) :], Lines.of(cells)
     by_cell = sort_by_cell(locations, cell_of_row, np.ones(len(cells.counts), bool), workers)
     in_cells = Exact.of(Metric.minkowski(locations.shape[1], exact.order))
-    if not catalogue.details:
-        catalogue.details.update(
-            algorithm="hypersphere", reason="it was asked for", distinct_rows=len(locations)
-        )
+    catalogue.record_search("hypersphere", "it was asked for")
 
     def run_round(waiting: Integers, reach: int, capacity: int) -> Integers:
         ball = Ball(exact, in_cells, grid, side, cells.coordinates, by_cell, reach)
@@ -61,8 +57,7 @@ def search_hyperspheres(
             rows, homes = queries.rows[numbers], cell_of_query[numbers]
             found = search_ball(ball, Sweep.along(lines), rows, homes, wanted, capacity)
             if (found[1] >= 0).any():
-                table = exact, locations, catalogue.copies
-                consume(decide(*table, queries, numbers, *found, wanted, math.inf))
+                consume(catalogue.decide(queries, numbers, *found, wanted, math.inf))
             return found[1]
 
         size = min(_STEP_CANDIDATES // capacity, max(_STEP_DIFFERENCES // locations.size, 16))

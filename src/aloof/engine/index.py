@@ -12,15 +12,17 @@ from aloof.engine.counter import CountQuestion
 from aloof.engine.counting import count_within
 from aloof.engine.graph import Graph
 from aloof.engine.kernel_sums import kernel_sums
-from aloof.engine.nearest import NearestSearch
+from aloof.engine.nearest import KthSearch
+from aloof.engine.outranking import nearest_outranking
 from aloof.engine.rounds import EVERY_ROW
 from aloof.engine.settings import SearchSettings
 from aloof.metrics import Metric
 from aloof.search.distinct import find_rows
 from aloof.search.nearby import mean_keys
-from aloof.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.search.shortlists import Queries
 
 _DEFAULT_SETTINGS = SearchSettings()
+_NO_LOCATIONS = np.full(64, -1, np.int32)  # A slice of this is quicker than a new array.
 
 
 class Index(Catalogue):
@@ -53,7 +55,10 @@ class Index(Catalogue):
 
     def new_queries(self, rows: Floats) -> Queries:
         """Rows that are not part of the table."""
-        return Queries(self.place(rows), np.full(len(rows), -1, np.int32))
+        own = _NO_LOCATIONS[: len(rows)]
+        return Queries(
+            self.place(rows), own if len(own) == len(rows) else own[:1].repeat(len(rows))
+        )
 
     def location_queries(self, locations: Integers) -> Queries:
         """Some of the table's own locations."""
@@ -65,6 +70,15 @@ class Index(Catalogue):
         Set `keep` if the graph will be passed over more than once.
         """
         return Graph(self, queries or self.own_queries, int(count), math.inf, keep)
+
+    def kth_distances(self, count: int, queries: Queries | None = None) -> Floats:
+        """The distance to the `count`-th nearest other row, copies included.
+
+        Where gaps leave a query fewer neighbours than that, it is the farthest that it has.
+        """
+        search = KthSearch(self, queries or self.own_queries, int(count))
+        search.run()
+        return search.distances
 
     def within(self, radius: float, queries: Queries | None = None) -> Graph:
         """Every row at a distance of at most `radius`."""
@@ -114,20 +128,4 @@ class Index(Catalogue):
         The lowest rank number wins a tie. A location that has none gets -1 and infinity, as does
         one that is not among `only`, if that is given.
         """
-        ranks = ranks.astype(np.int32)
-        parents, distances = np.full(len(ranks), -1), np.full(len(ranks), math.inf)
-        by_rank = np.empty(len(ranks), np.int32)
-        by_rank[ranks] = np.arange(len(ranks))
-
-        def consume(batch: Neighbourhoods) -> None:
-            sizes = np.diff(batch.offsets)
-            starts, queries = batch.offsets[:-1][sizes > 0], batch.queries[sizes > 0]
-            distances[queries] = nearest = batch.distances[starts]
-            is_tied = batch.distances == np.repeat(nearest, sizes[sizes > 0])
-            tied_ranks = np.where(is_tied, ranks[batch.neighbours], len(ranks))
-            parents[queries] = by_rank[np.minimum.reduceat(tied_ranks, starts)]
-
-        # As new rows, so that their own copies are left out.
-        queries = Queries(self.locations, np.full(len(ranks), -1, np.int32))
-        NearestSearch(self, queries, consume, wanted=1, ranks=ranks).run(only)
-        return parents, distances
+        return nearest_outranking(self, ranks.astype(np.int32), only)

@@ -9,17 +9,28 @@ import numpy as np
 
 from aloof.arrays import Integers
 from aloof.collectors import Collector
-from aloof.collectors.nearest import BLURRED, CROWDED, Nearest, finish_nearest, start_nearest
+from aloof.collectors.nearest import (
+    BLURRED,
+    CROWDED,
+    Nearest,
+    finish_nearest,
+    start_nearest,
+)
 from aloof.collectors.outranking import Outranking
 from aloof.engine.catalogue import Catalogue
+from aloof.engine.direct import run_directly
 from aloof.engine.gpu_plan import takes_gpu
+from aloof.engine.hypersphere import search_hyperspheres
 from aloof.engine.planner import plan
 from aloof.engine.rounds import EVERY_ROW, Round, Unsettled, run_rounds
 from aloof.engine.space import Route
 from aloof.gpu.marks import Request
 from aloof.search import dense
 from aloof.search.blocks import Blocks
-from aloof.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.search.candidates import KeyedCandidates
+from aloof.search.decider import LARGEST_BATCH, Decider
+from aloof.search.neighbourhoods import Neighbourhoods, neighbour_distances
+from aloof.search.shortlists import Queries
 from aloof.simd import LANES
 from aloof.threads import slices
 
@@ -41,7 +52,16 @@ class NearestSearch:
 
     def run(self, only: Integers | None = None) -> None:
         """Search for all the queries, or for those with the numbers `only`."""
-        if takes_gpu(self.catalogue, self.queries, only):
+        catalogue, queries, is_plain = self.catalogue, self.queries, self.ranks is None
+        if not len(queries.rows):
+            return
+        if is_plain and run_directly(
+            catalogue, queries, self.wanted, self.radius, self._settle, _TASK
+        ):
+            return
+        if catalogue.settings.algorithm == "hypersphere" and is_plain and self.wanted < EVERY_ROW:
+            search_hyperspheres(catalogue, queries, self.wanted, self.consume)
+        elif takes_gpu(catalogue, queries, only):
             from aloof.engine import gpu_search  # which imports PyTorch
 
             request = Request(self.wanted, self.radius, self.ranks)
@@ -112,11 +132,38 @@ class NearestSearch:
     def _finish(self, collector: Any, queries: Blocks, groups: slice) -> tuple[Integers, Integers]:
         """Decide and consume some groups. Returns their crowded and their blurred queries."""
         nearest: Nearest = collector if self.ranks is None else collector.nearest
-        finish_nearest(nearest, groups.start, groups.stop)
         slots = slice(groups.start * LANES, groups.stop * LANES)
         numbers, counts = queries.members[groups].reshape(-1), nearest.counts[slots]
-        batch = self.catalogue.decide(
-            self.queries, numbers, nearest.candidates[slots], counts, self.wanted, self.radius
-        )
-        self.consume(batch)
+        finish_nearest(nearest, groups.start, groups.stop)
+        self._settle_lists(nearest, slots, numbers)
         return numbers[counts == CROWDED], numbers[counts == BLURRED]
+
+    def _settle_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
+        lists = numbers, nearest.candidates[slots], nearest.counts[slots]
+        self.consume(self.catalogue.decide(self.queries, *lists, self.wanted, self.radius))
+
+    def _settle(self, decider: Decider, numbers: Integers) -> None:
+        """Consume queries whose neighbours are not yet known to be few or many."""
+        room = len(numbers) * (32 if self.wanted == EVERY_ROW else self.wanted + 2)
+        question = self.queries, numbers, self.wanted, self.radius
+        for batch in decider.neighbourhoods(*question, min(room, LARGEST_BATCH)):
+            self.consume(batch)
+
+
+class KthSearch(NearestSearch):
+    """Finds only the distance to the `wanted`-th row, so it measures few and sorts none."""
+
+    def __init__(self, catalogue: Catalogue, queries: Queries, wanted: int) -> None:
+        distances = self.distances = np.empty(len(queries.rows))
+
+        def consume(batch: Neighbourhoods) -> None:
+            distances[batch.queries] = neighbour_distances(batch, wanted)
+
+        super().__init__(catalogue, queries, consume, wanted)
+
+    def _settle_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
+        source = KeyedCandidates.of(nearest, slots)
+        self._settle(Decider(self.catalogue.table, source, nearest.keys.shape[1]), numbers)
+
+    def _settle(self, decider: Decider, numbers: Integers) -> None:
+        decider.kth_distances(self.queries, numbers, self.wanted, self.distances)

@@ -1,11 +1,9 @@
 """Counts by comparing queries with raw rows, pair by pair: no copies merged, and no tree built."""
 
-import math
-
 import numpy as np
 
 from aloof.arrays import Floats, Integers
-from aloof.engine.catalogue import EXACT_CODES, survey
+from aloof.engine.catalogue import EXACT_CODES, extent_of, has_gaps
 from aloof.engine.counter import Counter, CountQuestion
 from aloof.metrics.projection import Projection
 from aloof.search.blocks import Blocks, full_bounds, pack
@@ -54,11 +52,11 @@ def _prepare(
 
 def _project(question: CountQuestion, rows: Floats, queries: Floats) -> Projection:
     exact, sample = question.exact, sample_of(rows, _SAMPLE_ROWS)
-    extent, has_gaps = survey(rows, question.workers)
-    has_gaps = has_gaps or (queries is not rows and math.isnan(queries.min()))
+    extent = extent_of(rows, question.workers)
+    any_gaps = has_gaps(rows) or (queries is not rows and has_gaps(queries))
     if not (extent[exact.nominal] >= EXACT_CODES).any():
-        projection = Projection(exact, sample, extent, has_gaps, np.float32)
+        projection = Projection(exact, sample, extent, any_gaps, np.float32)
         lengths = projection.images(sample_of(queries, _SAMPLE_ROWS), question.workers).lengths
         if not question.is_too_coarse(projection, lengths):
             return projection
-    return Projection(exact, sample, extent, has_gaps, np.float64)
+    return Projection(exact, sample, extent, any_gaps, np.float64)

@@ -1,7 +1,9 @@
 """All that an estimator does, written once."""
 
 import inspect
+import math
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,12 +12,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aloof.arrays import Floats, Integers, as_rows
 from aloof.errors import AloofError
+from aloof.jit import kernel
 from aloof.methods import METHODS
 from aloof.model.detector import Detector, first_cell, require_two_rows
-from aloof.model.distance import Layout, build_metric
+from aloof.model.distance import DistanceOptions, Layout, build_metric
 from aloof.model.recipe import COMMON_OPTIONS, Recipe
 from aloof.options import declared_options
 from aloof.threads import Workers, available_cores, slices
+
+_PART_VALUES = 2**17
 
 
 class OutlierEstimator(OutlierMixin, BaseEstimator):
@@ -59,7 +64,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
 
         method, distance = recipe.method, recipe.distance
         if not self._own_distance and distance.metric is None and distance.p is None:
-            distance = replace(distance, metric="euclidean")
+            distance = _euclidean(distance)
         distance = distance.settled(
             method, False, method.default_scale if self._own_distance else "none"
         )
@@ -85,7 +90,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
 
     def outlier_score(self, X: Any) -> Floats:
         """Higher is more unusual. A row equal to a fitted row gets its fitted score."""
-        if not self.__sklearn_is_fitted__():
+        if "detector_" not in self.__dict__:
             check_is_fitted(self)
         return self.detector_.score(self._validate(X, fitting=False))
 
@@ -112,9 +117,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         if fitting and _is_plain_table(X):
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
-            X, is_finite = _copy(X, Workers(self.threads or available_cores()))
-            if is_finite:
-                return X
+            X = _copy(X, self.threads)
         elif fitting or not self._is_ready(X):
             try:
                 X = validate_data(
@@ -132,7 +135,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
                     raise
                 raise AloofError(str(error)) from error
         rows = as_rows(X)
-        if not (finite := np.isfinite(rows)).all():
+        if not _is_finite(rows):
+            finite = np.isfinite(rows)
             row, column = first_cell(~finite, self._column_names)
             value = str(rows[~finite][0]).replace("nan", "NaN")
             raise AloofError(
@@ -145,7 +149,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         return (
             _is_plain_table(X)
             and X.shape[1] == self.n_features_in_
-            and "feature_names_in_" not in vars(self)
+            and "feature_names_in_" not in self.__dict__
         )
 
     def _in_fitted_order(self, X: Any) -> Any:
@@ -154,6 +158,11 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         if not fitted or given == fitted or not set(fitted) <= set(given):
             return X
         return X.select(fitted) if hasattr(X, "column_names") else X[fitted]
+
+
+@cache
+def _euclidean(distance: DistanceOptions) -> DistanceOptions:
+    return replace(distance, metric="euclidean")
 
 
 def _column_names(X: Any) -> list[Any]:
@@ -173,15 +182,21 @@ def _require_numeric_columns(X: Any) -> None:
             ) from error
 
 
-def _copy(X: Any, workers: Workers) -> tuple[Floats, bool]:
-    """A copy, as the caller may go on to change the array, and whether all of it is finite."""
-    rows = np.empty(X.shape)
+def _copy(X: Any, threads: int | None) -> Floats:
+    """The caller may go on to change the array."""
+    if X.size <= _PART_VALUES:
+        return np.array(X, np.float64, order="C")
+    rows, parts = np.empty(X.shape), slices(len(X), max(_PART_VALUES // X.shape[1], 1))
+    Workers(threads or available_cores()).map(lambda part: np.copyto(rows[part], X[part]), parts)
+    return rows
 
-    def fill(part: slice) -> bool:
-        rows[part] = X[part]
-        return bool(np.isfinite(rows[part]).all())
 
-    return rows, all(workers.map(fill, slices(len(X), max(2**17 // X.shape[1], 1))))
+@kernel
+def _is_finite(rows: Floats) -> bool:
+    holds = True
+    for value in rows.flat:
+        holds &= math.isfinite(value)
+    return holds
 
 
 def _is_plain_table(X: Any) -> bool:
@@ -209,11 +224,12 @@ def _declare_parameters(estimator: type[OutlierEstimator], method: type) -> None
         ]
     )
 
+    defaults = {name: field.default for name, field in options.items()}
+
     def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
-        bound = signature.bind(self, *arguments, **keywords)
-        bound.apply_defaults()
-        for name in options:
-            setattr(self, name, bound.arguments[name])
+        if len(arguments) > (first not in (None, *keywords)) or keywords.keys() - defaults.keys():
+            signature.bind(self, *arguments, **keywords)  # which says what is wrong, but is slow
+        vars(self).update(defaults, **keywords, **dict(zip(own, arguments, strict=False)))
 
     __init__.__signature__ = signature  # type: ignore[attr-defined]
     __init__.__qualname__ = f"{estimator.__qualname__}.__init__"

@@ -79,7 +79,7 @@ class AngleBased(NeighbourMethod):
         elif n_neighbors == "all":
             scores = score_by_all_pairs(index, FACTORS[self.factor], index.locations)[index.inverse]
         else:
-            scores = self._run_stages(index, int(n_neighbors), None, None)["score"][index.inverse]
+            scores = self.run_stages(index, int(n_neighbors), None, None)["score"][index.inverse]
         most = int(self.max_outliers or default_max_outliers(len(scores)))
         details = {"n_neighbors": n_neighbors, "max_outliers": most}
         return Fit(

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
+from aloof.arrays import Floats, Integers, aligned_empty
 from aloof.engine import Neighbourhoods
 from aloof.jit import inline, kernel
-from aloof.search.blocks import aligned_empty
 from aloof.simd import (
     LANES,
     Lanes,

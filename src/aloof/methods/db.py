@@ -12,6 +12,7 @@ from aloof.arrays import Floats, Integers
 from aloof.engine import Index
 from aloof.engine.settings import COUNT_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
+from aloof.jit import kernel
 from aloof.methods.base import Fit, Method, State
 from aloof.methods.knn import NearestNeighbours
 from aloof.methods.lof import k_distance
@@ -102,7 +103,7 @@ class DistanceBased(Method):
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
         most = state["max_count"]
         others = index.count_within(state["radius"], index.new_queries(rows), most)
-        return scores_of(others + 1, most)  # A new row counts itself, as a fitted one does.
+        return scores_of(others, most, counted=0)
 
     def _derive_radius(self, spacing: "Spacing", most: int) -> float:
         """A row is flagged just when its `most`-th neighbour is beyond the radius."""
@@ -163,8 +164,17 @@ class _IndexSpacing:
         return float(distances[distances > 0].min()) if distances.any() else 0.0
 
 
-def scores_of(counts: Integers, most: int) -> Floats:
-    """From 1 for a row that is alone to 0 for one with enough company. No count passes most + 1."""
-    scores = np.subtract(most + 1, counts, dtype=np.float64)
-    scores /= most
+def scores_of(counts: Integers, most: int, counted: int = 1) -> Floats:
+    """From 1 for a row that is alone to 0 for one with enough company.
+
+    `counted` is 1 if a row's count includes itself. None passes `most + counted`.
+    """
+    scores = np.empty(len(counts))
+    _score(counts, most + counted, most, scores)
     return scores
+
+
+@kernel
+def _score(counts: Integers, enough: int, most: int, scores: Floats) -> None:
+    for row in range(len(counts)):
+        scores[row] = (enough - counts[row]) / most

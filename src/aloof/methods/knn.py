@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from aloof.arrays import Floats
-from aloof.engine import Index, Neighbourhoods
-from aloof.jit import kernel
+from aloof.engine import Index, Neighbourhoods, Queries, neighbour_distances
 from aloof.methods.fence import fence, quantiles
 from aloof.methods.neighbour_method import NeighbourMethod, Stage, Values
 from aloof.options import option, require_choice
@@ -32,6 +29,13 @@ class NearestNeighbours(NeighbourMethod):
 
         return {"score": score}
 
+    def run_stages(
+        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: Values | None
+    ) -> dict[str, Floats]:
+        if self.aggregate == "kth":  # The engine finds this without listing the neighbours.
+            return {"score": index.kth_distances(n_neighbors, queries)}
+        return super().run_stages(index, n_neighbors, queries, fitted)
+
     def threshold(self, scores: Ranking) -> float:
         """Far above the median on a log scale, by a spread that outliers do not widen."""
         positive = scores.around(0.0).above
@@ -42,26 +46,3 @@ class NearestNeighbours(NeighbourMethod):
         # On a grid many distances are equal, and the edges reach twice as far.
         on_grid = positive < len(scores) or next_up <= median * (1 + 1e-6)
         return max(fence(median, high), median * (2 + 1e-6) * on_grid)
-
-
-def neighbour_distances(batch: Neighbourhoods, count: int, mean: bool = False) -> Floats:
-    """The distance to the `count`-th nearest row, copies included, or the mean up to it.
-
-    Where gaps leave a query fewer neighbours than that, those that it has are used.
-    """
-    scores = np.empty(len(batch.queries))
-    _aggregate(batch, count, mean, scores)
-    return scores
-
-
-@kernel
-def _aggregate(batch: Neighbourhoods, count: int, mean: bool, scores: Floats) -> None:
-    for query in range(len(scores)):
-        taken, total, last = 0, 0.0, 0.0
-        for entry in range(batch.offsets[query], batch.offsets[query + 1]):
-            rows, last = min(batch.rows_at(query, entry), count - taken), batch.distances[entry]
-            taken += rows
-            total += rows * last
-            if taken == count:
-                break
-        scores[query] = total / max(taken, 1) if mean else last

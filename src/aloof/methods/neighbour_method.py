@@ -73,7 +73,7 @@ class NeighbourMethod(UsesNeighbours):
 
     def fit(self, index: Index) -> Fit:
         n_neighbors = self.usable_neighbors(len(index.rows))
-        values = self._run_stages(index, n_neighbors, None, None)
+        values = self.run_stages(index, n_neighbors, None, None)
         scores = values.pop("score")[index.inverse]
         details = {"n_neighbors": n_neighbors}
         state = {**values, **details, **self.calibrate(ColumnStatistics(scores[:, None]))}
@@ -81,10 +81,10 @@ class NeighbourMethod(UsesNeighbours):
         return Fit(scores, self.threshold(Ranking(scores)), state, details)
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        values = self._run_stages(index, state["n_neighbors"], index.new_queries(rows), state)
+        values = self.run_stages(index, state["n_neighbors"], index.new_queries(rows), state)
         return self.finish(values["score"], state)
 
-    def _run_stages(
+    def run_stages(
         self, index: Index, n_neighbors: int, queries: Queries | None, fitted: Values | None
     ) -> dict[str, Floats]:
         stages = self.stages(index, n_neighbors)

@@ -115,10 +115,9 @@ class DensityPeaksMethod(Method):
             children, landscape.parents[children].astype(np.int32), landscape.delta[children]
         )
         forest = spanning_forest([*links.by_length, steps], len(rho))
-        hops, hops_to_group = index.workers.map(
-            lambda goal: shortest_hops(forest, *goal),
-            [(is_centre.astype(np.int32), 1), (index.copies, _SMALL_GROUP)],
-        )
+        goals = [(is_centre.astype(np.int32), 1), (index.copies, _SMALL_GROUP)]
+        workers = index.workers.for_size(len(rho))
+        hops, hops_to_group = workers.map(lambda goal: shortest_hops(forest, *goal), goals)
         scores = _ratios(hops, limits[clusters])
         scores[(scores > 1) & (scores <= _DOUBTFUL_SCORE) & (hops_to_group <= limits[clusters])] = 1
         is_small = np.bincount(clusters) < _SMALL_GROUP

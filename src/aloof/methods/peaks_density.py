@@ -8,6 +8,7 @@ import numpy as np
 from aloof.arrays import Floats, Integers
 from aloof.engine import Index, Neighbourhoods
 from aloof.metrics.exact import distance_table
+from aloof.search.sampling import sample_of
 
 _MOST_EXACT_ROWS = 4096  # Beyond this, the cutoff is that of a sample, of at least half as many.
 _PILOT_ROWS = 192
@@ -25,7 +26,7 @@ def choose_cutoff(index: Index, fraction: float) -> float:
     count = len(index.locations)
     if count > _MOST_EXACT_ROWS:
         count = min(max(count // 8, _MOST_EXACT_ROWS // 2), _MOST_EXACT_ROWS)
-    sample = index.subset(_some_locations(index, count))
+    sample = index if count == len(index.rows) else index.subset(_some_locations(index, count))
     pairs = count * (count - 1) // 2
     if np.isnan(sample.locations).any():  # Rows that share no column are no pair.
         pairs = (int(sample.count_within(math.inf).sum()) - count) // 2
@@ -49,7 +50,7 @@ def _some_locations(index: Index, most: int) -> Integers:
 
 def _growing_radii(index: Index, fraction: float) -> list[float]:
     """Guesses, from a few rows, at a radius that holds a little more than `fraction` of pairs."""
-    pilot = index.locations[_some_locations(index, _PILOT_ROWS)]
+    pilot = sample_of(index.locations, min(len(index.locations) // 12 + 24, _PILOT_ROWS))
     distances = distance_table(index.exact, pilot, pilot)[np.tri(len(pilot), k=-1, dtype=bool)]
     distances = np.sort(distances[(distances > 0) & (distances < math.inf)])
     first = int(1.25 * fraction * len(distances)) + 10

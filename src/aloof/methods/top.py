@@ -16,7 +16,7 @@ from aloof.arrays import Floats, Integers
 from aloof.engine import Index
 from aloof.errors import AloofWarning
 from aloof.methods.base import Fit
-from aloof.methods.knn import NearestNeighbours, neighbour_distances
+from aloof.methods.knn import NearestNeighbours
 from aloof.options import option, require_count
 from aloof.search.sampling import sample_of
 
@@ -71,10 +71,11 @@ class PrunedSearch:
 
     def measure(self, locations: Integers) -> Floats:
         new = locations[~self._is_known[locations]]
-        graph = self._index.nearest(self._n_neighbors, self._index.location_queries(new))
-        self._distances[new] = graph.map(
-            lambda batch: neighbour_distances(batch, self._n_neighbors, self._mean)
-        )
+        method = NearestNeighbours(aggregate="mean" if self._mean else "kth")
+        queries = self._index.location_queries(new)
+        self._distances[new] = method.run_stages(self._index, self._n_neighbors, queries, None)[
+            "score"
+        ]
         self._is_known[new] = True
         self.measured_count += len(new)
         return self._distances[locations]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -51,13 +52,15 @@ class Metric:
         kinds = ColumnKind.NUMERIC if self.kinds is None else self.kinds
         return (self.weights != 0) & (kinds == int(kind))  # NumPy is slow to unwrap an enum.
 
-    @property
+    @cached_property
     def changes_rows(self) -> bool:
         """Whether `place` does anything."""
         return self.family == "cosine" or not self.weights.all()
 
     def place(self, rows: Floats) -> Floats:
         """The rows as the engine compares them: unused columns are 0, and cosine's length is 1."""
+        if not self.changes_rows:
+            return rows
         if not self.weights.all():
             rows = np.where(self.weights != 0, rows, 0.0)
         if self.family != "cosine":

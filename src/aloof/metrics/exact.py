@@ -108,14 +108,25 @@ def store_distances(
 
 
 @inline
+def total_at(exact: Exact, length: float) -> float:
+    """The sum that gives this distance, to within rounding."""
+    return 2 * length if exact.is_cosine else length * length if exact.order == 2 else length
+
+
+@inline
+def add_term(exact: Exact, total: Any, difference: Any, column: int) -> Any:
+    """A step of the sum in `_general_distance` without its cases, for one pair or for `Lanes`."""
+    term = difference * element(exact.weights, column)
+    return total + (term * term if exact.order == 2 else absolute(term))
+
+
+@inline
 def _simple_total(
     exact: Exact, left: Floats, left_row: int, right: Floats, right_rows: Any, total: Any
 ) -> Any:
-    """The sum of `_general_distance` without its cases, for one row or for `Lanes` of rows."""
     for column in range(left.shape[1]):
         difference = element(right, (right_rows, column)) - element(left, (left_row, column))
-        term = difference * exact.weights[column]
-        total = total + (term * term if exact.order == 2 else absolute(term))
+        total = add_term(exact, total, difference, column)
     return total
 
 

@@ -44,3 +44,23 @@ class Margins(NamedTuple):
         highest = max(key + self.noise * self.key_of(length), 0.0)
         reach = math.sqrt(highest) if self.is_squared else highest
         return (reach + (self.shift * length + self.floor)) * self.stretch
+
+    def doubtful_keys(self, key: float, length: float) -> tuple[float, float]:
+        """A pair with a key below the first is nearer than any with `key` or more, and one with a
+        key above the second is farther than any with `key` or less. Neither can tie."""
+        lowest = max(key - self.noise * self.key_of(length), 0.0)
+        reach = math.sqrt(lowest) if self.is_squared else lowest
+        shortest = (reach - (self.shift * length + self.floor)) / self.stretch
+        highest = self.highest_key(self.longest_distance(key, length), length)
+        return self.sure_key(shortest * (1 - 1e-12), length), highest
+
+
+@compiled_methods
+class Rounding(NamedTuple):
+    """The margins of keys that are in the order of the deciding distances, rounded to float32."""
+
+    relative: float = 2.0**-21
+    floor: float = 1e-37
+
+    def doubtful_keys(self, key: float, length: float) -> tuple[float, float]:
+        return key * (1 - self.relative) - self.floor, key * (1 + self.relative) + self.floor

@@ -7,7 +7,7 @@ import numpy as np
 
 from aloof.arrays import Approximate, Flags, Floats
 from aloof.errors import AloofError
-from aloof.jit import kernel
+from aloof.jit import compiled_methods, kernel
 from aloof.metrics import estimates
 from aloof.metrics.estimates import Estimate
 from aloof.metrics.exact import Exact
@@ -17,6 +17,7 @@ from aloof.simd.power import POWER_ERROR
 from aloof.threads import Workers, serial_blas
 
 _SAMPLE_ROWS = 512
+_CENTRE_VALUES = 2**13  # In a wide table, the medians of the whole sample would take too long.
 _MOST_ROTATED_COLUMNS = 160  # Rotating costs the square of this for each row.
 _LEAST_ROTATED_ROWS = 2000
 _NO_ROTATION = np.empty((0, 0))
@@ -28,13 +29,20 @@ class Images(NamedTuple):
     own_terms: Approximate  # the row's own part of an expanded estimate
 
 
-class _Transform(NamedTuple):
+@compiled_methods
+class Transform(NamedTuple):
     centre: Floats
     factors: Floats
     counted: Flags  # the columns that rounding can move; codes of categories are exact
     rotation: Floats  # empty for none; padded to whole `LANES`
     is_squared: bool
     longest: float
+    scale: float
+    is_cosine: bool
+
+    def image_distance(self, distance: Any) -> Any:
+        """A deciding distance in the units of the images."""
+        return (np.sqrt(2 * distance) if self.is_cosine else distance) * self.scale
 
 
 class Projection:
@@ -65,13 +73,21 @@ class Projection:
         factors = np.where(counted, weights * self.scale, spacing)
 
         sample = rows[:: -(-len(rows) // _SAMPLE_ROWS)]
-        centre = np.where(counted & ~exact.asymmetric, _middle_values(sample), 0.0)
+        few = sample[:: max(min(sample.size // _CENTRE_VALUES, len(sample) // 31), 1)]
+        centre = np.where(counted & ~exact.asymmetric, _middle_values(few), 0.0)
         rotation = _NO_ROTATION
         if self.can_expand and self._is_squared and len(rows) >= _LEAST_ROTATED_ROWS:
             rotation = _principal_axes((sample - centre) * factors)
         self.is_rotated = len(rotation) > 0
-        self._transform = _Transform(
-            centre, factors, counted, rotation, self._is_squared, 2.0**longest
+        self.transform = Transform(
+            centre,
+            factors,
+            counted,
+            rotation,
+            self._is_squared,
+            2.0**longest,
+            self.scale,
+            exact.is_cosine,
         )
         self.direct = self._direct_estimate(), self._margins(expanded=False)
         self.fastest = self.direct
@@ -84,8 +100,7 @@ class Projection:
         return self.exact.order in (1, 2) and not (self.is_partial or self.exact.nominal.any())
 
     def image_distance(self, distance: Any) -> Any:
-        """A deciding distance in the units of the images."""
-        return (np.sqrt(2 * distance) if self.exact.is_cosine else distance) * self.scale
+        return self.transform.image_distance(distance)
 
     def images(self, rows: Floats, workers: Workers) -> Images:
         values = np.empty(rows.size + LANES, self.precision)[: rows.size].reshape(rows.shape)
@@ -93,7 +108,7 @@ class Projection:
 
         def project(part: slice) -> None:
             scratch = np.empty((2, rows.shape[1] + LANES))
-            _project(self._transform, rows, part.start, part.stop, scratch, images)
+            project_rows(self.transform, rows, part.start, part.stop, scratch, images)
 
         workers.map_slices(project, len(rows), 65536 // rows.shape[1])
         return images
@@ -174,8 +189,8 @@ def _principal_axes(sample: Floats) -> Floats:
 
 
 @kernel
-def _project(
-    transform: _Transform, rows: Floats, start: int, stop: int, scratch: Floats, images: Images
+def project_rows(
+    transform: Transform, rows: Floats, start: int, stop: int, scratch: Floats, images: Images
 ) -> None:
     columns, is_rotated = rows.shape[1], len(transform.rotation) > 0
     for row in range(start, stop):

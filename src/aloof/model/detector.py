@@ -40,10 +40,11 @@ class Detector:
             return self.method.score(self.index, self.fit.state, rows)
         locations = self.index.find(rows)
         new = locations < 0
-        if new.all():
+        new_count = np.count_nonzero(new)
+        if new_count == len(rows):
             return self.method.score(self.index, self.fit.state, rows)
         scores = self._location_scores[locations]
-        if new.any():
+        if new_count:
             scores[new] = self.method.score(self.index, self.fit.state, rows[new])
         return scores
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Approximate, Integers
+from aloof.arrays import Approximate, Integers, aligned_empty
 from aloof.collectors import Collector
 from aloof.jit import inline, kernel
 from aloof.metrics.estimates import Estimate
@@ -23,15 +23,6 @@ class Blocks(NamedTuple):
         return Blocks(*(array[blocks] for array in self))
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
-    """An array that starts on a cache line, so that no vector load straddles two."""
-    size = np.dtype(dtype).itemsize
-    for extent in shape:
-        size *= extent
-    memory = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
-
-
 def pack(images: Images, order: Integers, bounds: Integers, workers: Workers) -> Blocks:
     """Block `i` gets the rows `order[bounds[i]:bounds[i + 1]]`."""
     count, (_, columns), precision = len(bounds) - 1, images.values.shape, images.values.dtype
@@ -42,7 +33,7 @@ def pack(images: Images, order: Integers, bounds: Integers, workers: Workers) ->
         np.empty((count, LANES), np.int32),
     )
     workers.map_slices(
-        lambda part: _pack(images, order, bounds, part.start, part.stop, blocks),
+        lambda part: pack_blocks(images, order, bounds, part.start, part.stop, blocks),
         count,
         2048 // columns,
     )
@@ -55,7 +46,7 @@ def full_bounds(rows: int) -> Integers:
 
 
 @kernel
-def _pack(
+def pack_blocks(
     images: Images, order: Integers, bounds: Integers, first: int, last: int, blocks: Blocks
 ) -> None:
     for block in range(first, last):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aloof.arrays import Approximate, Integers
+from aloof.arrays import Approximate, Integers, aligned_empty
 from aloof.collectors import Collector
 from aloof.jit import kernel
 from aloof.metrics.estimates import Estimate
 from aloof.progress import current_watcher
-from aloof.search.blocks import Blocks, aligned_empty, estimate_keys, offer_keys
+from aloof.search.blocks import Blocks, estimate_keys, offer_keys
 from aloof.search.sampling import mixed_order
 from aloof.simd import LANES, first_lane, load, load_column, minimum, repeat, store
 from aloof.threads import Workers, slices

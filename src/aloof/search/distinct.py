@@ -46,7 +46,7 @@ def merge_copies(rows: Floats, workers: Workers) -> Distinct:
 
 def _merge(rows: Floats, workers: Workers) -> Distinct:
     order, is_first = _sort_rows(rows.view(np.int64), workers)
-    starts = np.flatnonzero(is_first)
+    starts = is_first.nonzero()[0]
     count = len(starts) - 1
     distinct = Distinct(
         np.empty((count, rows.shape[1])), np.empty(count, np.int32), np.empty(len(rows), np.int32)
@@ -57,17 +57,21 @@ def _merge(rows: Floats, workers: Workers) -> Distinct:
     return distinct
 
 
-def find_rows(locations: Floats, rows: Floats, workers: Workers) -> Integers:
+def find_rows(locations: Floats, rows: Floats, workers: Workers, least: int = -1) -> Integers:
     """The location that equals each row, or -1."""
-    return np.maximum(bisect_rows(locations, rows, workers), -1)
+    found = np.empty(len(rows), np.int64)
+    if len(rows) <= _SMALLEST_SHARE:  # For one row, slicing would take most of the time.
+        _bisect(locations, rows, least, found)
+    else:
+        workers.map_slices(
+            lambda part: _bisect(locations, rows[part], least, found[part]), len(rows), 4096
+        )
+    return found
 
 
 def bisect_rows(locations: Floats, rows: Floats, workers: Workers) -> Integers:
     """The location that equals each row, or else `~n` if `n` locations come before it."""
-    found = np.empty(len(rows), np.int64)
-    table, wanted = locations.view(np.int64), rows.view(np.int64)
-    workers.map_slices(lambda part: _bisect(table, wanted[part], found[part]), len(rows), 4096)
-    return found
+    return find_rows(locations, rows, workers, least=~len(locations))
 
 
 def _sort_rows(bits: Integers, workers: Workers) -> tuple[Integers, Flags]:
@@ -82,12 +86,13 @@ def _sort_rows(bits: Integers, workers: Workers) -> tuple[Integers, Flags]:
     row_bits = len(bits).bit_length()
 
     def refine(runs: Integers) -> Integers:
-        keys = np.empty((runs[:, 1] - runs[:, 0]).max(), np.int64)
+        span = runs.item(-1, 1) - runs.item(0, 0)
+        keys = np.empty(span, np.int64)
         _attach_keys(bits, runs, row_bits, keys, order)
         for start, stop, column in runs.tolist():
             if column < bits.shape[1]:
                 order[start:stop].sort()
-        tied = np.empty(((runs[-1, 1] - runs[0, 0]) // _SHORT_RUN + 1, 3), np.int64)
+        tied = np.empty((span // _SHORT_RUN + 1, 3), np.int64)
         return tied[: _split_runs(bits, runs, row_bits, order, is_first, tied)]
 
     runs = np.array([[0, len(bits), 0]])
@@ -198,7 +203,8 @@ def _gather(
 
 
 @kernel
-def _bisect(locations: Integers, rows: Integers, found: Integers) -> None:
+def _bisect(table: Floats, sought: Floats, least: int, found: Integers) -> None:
+    locations, rows = table.view(np.int64), sought.view(np.int64)
     for row in range(len(rows)):
         low, high = 0, len(locations)
         while low < high:
@@ -208,4 +214,4 @@ def _bisect(locations: Integers, rows: Integers, found: Integers) -> None:
                 low = ~middle
                 break
             low, high = (low, middle) if verdict < 0 else (middle + 1, high)
-        found[row] = ~low
+        found[row] = max(~low, least)

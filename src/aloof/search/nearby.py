@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from aloof.arrays import Approximate
+from aloof.arrays import Approximate, aligned_empty
 from aloof.collectors import Collector
 from aloof.jit import kernel
 from aloof.metrics.estimates import Estimate
-from aloof.search.blocks import Blocks, aligned_empty, estimate_keys, offer_keys
+from aloof.search.blocks import Blocks, estimate_keys, offer_keys
 from aloof.simd import LANES, count_lanes, load, minimum, repeat, store
 from aloof.threads import Workers
 

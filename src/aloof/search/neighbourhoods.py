@@ -1,13 +1,13 @@
-"""Measures candidates with the deciding distance, and makes neighbourhoods of them."""
+"""The neighbours of a batch of queries, and how a shortlist is sorted into them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.jit import compiled_methods, inline, kernel
-from aloof.metrics.exact import Exact, store_distances
+from aloof.search.selection import select
+from aloof.search.shortlists import Shortlist, admit
 from aloof.simd import (
     LANES,
     count_lanes,
@@ -16,17 +16,12 @@ from aloof.simd import (
     leading_lanes,
     load,
     repeat,
-    store_chosen,
+    store,
     sum_lanes,
     where,
 )
 
 _LONGEST_RANKED = 1024  # Ranking by counting is quadratic, but the fastest sort up to here.
-
-
-class Queries(NamedTuple):
-    rows: Floats  # as `Metric.place` returns them
-    own: Integers  # the location that each one is, or -1 for a new row
 
 
 @compiled_methods
@@ -53,104 +48,60 @@ class Neighbourhoods(NamedTuple):
         return element(self.copies, neighbour) - (neighbour == element(self.own, query))
 
 
-def decide(
-    exact: Exact,
-    locations: Floats,
-    copies: Integers,
-    queries: Queries,
-    numbers: Integers,
-    candidates: Integers,
-    counts: Integers,
-    wanted: int,
-    radius: float,
-    has_copies: bool = True,
-) -> Neighbourhoods:
-    """Keep the candidates within `radius`, out to the `wanted`-th at a positive distance.
+def neighbour_distances(batch: Neighbourhoods, count: int, mean: bool = False) -> Floats:
+    """The distance to the `count`-th nearest row, copies included, or the mean up to it.
 
-    Query `numbers[i]` has `candidates[i, :counts[i]]`. It is left out if either is negative.
-    `LANES` elements must be readable past the end of each list.
+    Where gaps leave a query fewer neighbours than that, those that it has are used.
     """
-    served = numbers[(numbers >= 0) & (counts >= 0)]
-    room = int(np.maximum(counts + 1, 0).sum())
-    batch = Neighbourhoods(
-        served,
-        queries.own[served],
-        np.empty(len(served) + 1, np.int64),
-        np.empty(room, np.int32),
-        np.empty(room),
-        copies,
-        has_copies,
-    )
-    width = candidates.shape[1] + LANES + 1
-    scratch = np.empty(width), np.empty(width, np.int32)
-    _decide(exact, locations, queries, numbers, candidates, counts, wanted, radius, *scratch, batch)
-    for entries in (batch.neighbours, batch.distances):
-        entries.resize(batch.offsets[-1], refcheck=False)  # A slice would hold on to the rest.
-    return batch
+    scores = np.empty(len(batch.queries))
+    _aggregate(batch, count, mean, scores)
+    return scores
 
 
 @kernel
-def _decide(
-    exact: Exact,
-    locations: Floats,
-    queries: Queries,
-    numbers: Integers,
-    candidates: Integers,
-    counts: Integers,
-    wanted: int,
-    radius: float,
-    distances: Floats,
-    members: Integers,
-    batch: Neighbourhoods,
-) -> None:
-    served = start = batch.offsets[0] = 0
-    for slot in range(len(numbers)):
-        number = numbers[slot]
-        if number < 0 or counts[slot] < 0:
-            continue
-        own = queries.own[number]
-        distances[0], members[0] = 0.0, own
-        count = zeros = int(batch.has_copies and own >= 0 and batch.copies[own] > 1)
-        for first in range(0, counts[slot], LANES):
-            used = leading_lanes(counts[slot] - first)
-            rows = where(used, load(candidates, (slot, first)), candidates[slot, first])
-            used &= ~(rows == own)
-            store_distances(exact, queries.rows, number, locations, rows, used, distances, count)
-            lengths = load(distances, count)
-            used &= (lengths <= radius) & (lengths < math.inf)
-            store_chosen(distances, count, lengths, used)
-            store_chosen(members, count, rows, used)
-            count += count_lanes(used)
-            zeros += count_lanes(used & (lengths <= 0))
-        needed = wanted + zeros
-        if count > 4 * needed + LANES:
-            count = _drop_farthest(distances, members, count, needed, batch.distances[start:])
-        if count <= _LONGEST_RANKED:
-            _place_by_rank(distances, members, count, batch, start)
-        else:
-            _shell_sort(distances, members, count, batch, start)
-        end = start + min(count, needed)
-        while end < start + count and batch.distances[end] == batch.distances[end - 1]:
-            end += 1
-        served += 1
-        start = batch.offsets[served] = end
+def _aggregate(batch: Neighbourhoods, count: int, mean: bool, scores: Floats) -> None:
+    for query in range(len(scores)):
+        taken, total, last = 0, 0.0, 0.0
+        for entry in range(batch.offsets[query], batch.offsets[query + 1]):
+            rows, last = min(batch.rows_at(query, entry), count - taken), batch.distances[entry]
+            taken += rows
+            total += rows * last
+            if taken == count:
+                break
+        scores[query] = total / max(taken, 1) if mean else last
 
 
 @inline
-def _drop_farthest(
-    distances: Floats, members: Integers, count: int, needed: int, smallest: Floats
+def list_neighbours(
+    shortlist: Shortlist, count: int, wanted: int, batch: Neighbourhoods, start: int
 ) -> int:
+    """Enter the members out to the `wanted`-th at a positive distance. Returns where they end."""
+    distances, members, needed = shortlist.distances, shortlist.members, wanted
+    for first in range(0, count, LANES):
+        needed += count_lanes(leading_lanes(count - first) & (load(distances, first) <= 0))
+    if count > 2 * needed + LANES:
+        count = _drop_farthest(shortlist, count, needed)
+    if count <= _LONGEST_RANKED:
+        _place_by_rank(distances, members, count, batch, start)
+    else:
+        _shell_sort(distances, members, count, batch, start)
+    end = start + min(count, needed)
+    while end < start + count and batch.distances[end] == batch.distances[end - 1]:
+        end += 1
+    return end
+
+
+@inline
+def _drop_farthest(shortlist: Shortlist, count: int, needed: int) -> int:
     """Spares a remote query, to which all rows look alike, from sorting the whole table."""
-    for position in range(count):
-        place = min(position, needed)
-        while place > 0 and smallest[place - 1] > distances[position]:
-            smallest[place] = smallest[place - 1]
-            place -= 1
-        smallest[place] = distances[position]
-    kept = 0
-    for position in range(count):
-        distances[kept], members[kept] = distances[position], members[position]
-        kept += distances[position] <= smallest[needed - 1]
+    for first in range(0, count, LANES):
+        store(shortlist.spare, first, load(shortlist.distances, first))
+        store(shortlist.weights, first, repeat(1, shortlist.weights))
+    radius, kept = select(shortlist.spare, shortlist.weights, count, needed), 0
+    for first in range(0, count, LANES):
+        store(shortlist.distances, kept, load(shortlist.distances, first))
+        members = load(shortlist.members, first)
+        kept = admit(shortlist, kept, members, leading_lanes(count - first), radius)
     return kept
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from aloof.arrays import Integers
+from aloof.arrays import Integers, aligned_empty
 from aloof.jit import kernel
-from aloof.search.blocks import Blocks, aligned_empty
+from aloof.search.blocks import Blocks
 from aloof.simd import LANES, element
 from aloof.threads import Workers
 

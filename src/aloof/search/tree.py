@@ -2,20 +2,31 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Approximate, Integers
+from aloof.arrays import Approximate, Integers, aligned_empty
 from aloof.collectors import Collector
 from aloof.jit import inline, kernel
 from aloof.metrics.boxes import Boxes, nearest_keys
 from aloof.metrics.estimates import Estimate
 from aloof.metrics.projection import Images
-from aloof.search.blocks import Blocks, aligned_empty, estimate_keys, offer_keys, pack
+from aloof.search.blocks import Blocks, estimate_keys, offer_keys, pack
 from aloof.search.partition import Partition, partition
 from aloof.simd import ALL_LANES, LANES, Lanes, Mask, count_lanes, largest_lane, load, repeat, store
 from aloof.threads import Workers
+
+
+class Walk(NamedTuple):
+    """A tree, and the memory in which one thread walks it."""
+
+    children: Integers
+    boxes: Boxes
+    leaves: Blocks
+    keys: Approximate
+    pending_keys: Approximate
+    pending: Integers  # a stack of nodes, each with the queries that are waiting for it
 
 
 @dataclass(frozen=True)
@@ -48,19 +59,13 @@ class Tree:
 
         Returns the work done: the nodes opened, and the sets of four queries that met a leaf.
         """
+        return walk_tree(estimate, self.prepare_walk(), queries, collector)
+
+    def prepare_walk(self) -> Walk:
         depth = 2 * len(self.shape.levels) + 1
-        keys = aligned_empty((LANES + depth, LANES), queries.values.dtype)
-        return _walk(
-            estimate,
-            self.shape.children,
-            self.boxes,
-            self.leaves,
-            queries,
-            collector,
-            keys[:LANES],
-            keys[LANES:],
-            np.empty((depth, 2), np.int64),
-        )
+        keys = aligned_empty((LANES + depth, LANES), self.leaves.values.dtype)
+        scratch = keys[:LANES], keys[LANES:], np.empty((depth, 2), np.int64)
+        return Walk(self.shape.children, self.boxes, self.leaves, *scratch)
 
 
 @kernel
@@ -93,17 +98,10 @@ def _push(
 
 
 @kernel
-def _walk(
-    estimate: Estimate,
-    children: Integers,
-    boxes: Boxes,
-    leaves: Blocks,
-    queries: Blocks,
-    collector: Collector,
-    keys: Approximate,
-    pending_keys: Approximate,
-    pending: Integers,
+def walk_tree(
+    estimate: Estimate, walk: Walk, queries: Blocks, collector: Collector
 ) -> tuple[int, int]:
+    children, boxes, leaves, keys, pending_keys, pending = walk
     nodes_opened = scans = 0
     for group in range(len(queries.values)):
         limits = load(collector.limits, (group, 0))

@@ -16,6 +16,7 @@ from aloof.simd.operations import (
     repeat,
     square_root,
     sum_lanes,
+    to_single,
     where,
 )
 
@@ -42,5 +43,6 @@ __all__ = [
     "store",
     "store_chosen",
     "sum_lanes",
+    "to_single",
     "where",
 ]

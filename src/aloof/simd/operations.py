@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from aloof.simd.lanes import LANES, LanesType, as_lanes, from_mask, lane_numbers
+from aloof.simd.lanes import LANES, LanesType, as_lanes, from_mask
 
 
 def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
@@ -93,10 +93,17 @@ def repeat(typing: Any, value: Any, like: Any) -> Any:
 
 @intrinsic
 def ramp(typing: Any, like: Any) -> Any:
-    """0, 1, 2 and so on, with the float type of the array or lanes `like`."""
+    """0, 1, 2 and so on, with the element type of the array or lanes `like`."""
     lanes = LanesType(like.dtype)
-    return lanes(like), lambda context, builder, signature, values: builder.sitofp(
-        lane_numbers(range(LANES)), context.get_value_type(lanes)
+    return lanes(like), lambda context, *_: context.get_value_type(lanes)(list(range(LANES)))
+
+
+@intrinsic
+def to_single(typing: Any, lanes: Any) -> Any:
+    """Float64 lanes rounded to float32."""
+    single = LanesType(types.float32)
+    return single(lanes), lambda context, builder, signature, values: builder.fptrunc(
+        values[0], context.get_value_type(single)
     )
 
 

@@ -1,0 +1,79 @@
+"""A query's *shortlist*: the locations that may be its neighbours, at their deciding distances.
+
+A `Source` makes shortlists, from the lists of a search or from the table itself, and `Decider`
+turns them into answers.
+"""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from aloof.arrays import Floats, Integers, aligned_empty
+from aloof.jit import compiled_methods, inline
+from aloof.metrics.exact import Exact
+from aloof.simd import LANES, Lanes, Mask, count_lanes, element, load, repeat, store_chosen, where
+
+
+@compiled_methods
+class Table(NamedTuple):
+    exact: Exact
+    locations: Floats
+    copies: Integers  # the number of rows at each location
+    has_copies: bool
+
+    def copies_of(self, members: Lanes, used: Mask) -> Lanes:
+        """The rows at each of the `used` locations, and 0 in the other lanes. For kernels."""
+        if not self.has_copies:
+            return where(used, repeat(1, members), 0)
+        return where(used, element(self.copies, where(used, members, 0)), 0)
+
+
+class Queries(NamedTuple):
+    rows: Floats  # as `Catalogue.place` returns them, or a run of those
+    own: Integers  # the location that each one is, or -1 for a new row
+
+
+class Query(NamedTuple):
+    """One query, and what its shortlist must hold. That never includes its own location."""
+
+    rows: Floats
+    number: int  # among `rows`
+    own: int
+    wanted: int  # every location out to this one among those at a positive distance,
+    radius: float  # and within this
+    rank: int  # if above 0, only the distance to this nearest row matters
+
+
+class Shortlist(NamedTuple):
+    distances: Floats
+    members: Integers
+    spare: Floats  # for `select` to spoil, with the weights
+    weights: Integers
+
+    @classmethod
+    def for_at_most(cls, locations: int) -> "Shortlist":
+        size = (locations // LANES + 3) * LANES
+        floats = aligned_empty((3, size), np.float64)
+        integers = floats[2].view(np.int32)
+        return cls(floats[0], integers[:size], floats[1], integers[size:])
+
+
+class Source(Protocol):
+    def measure(
+        self, table: Table, slot: int, query: Query, shortlist: Shortlist
+    ) -> tuple[int, int]:
+        """Fill the shortlist for the `slot`-th query, and return its length: -1 if it has none.
+
+        Given a rank, a source may pass over rows that are surely nearer. It returns how many.
+        """
+
+
+@inline
+def admit(shortlist: Shortlist, count: int, members: Lanes, used: Mask, radius: float) -> int:
+    """Of the distances just stored after the first `count`, keep those that can be neighbours'."""
+    lengths = load(shortlist.distances, count)
+    used &= (lengths <= radius) & (lengths < math.inf)
+    store_chosen(shortlist.distances, count, lengths, used)
+    store_chosen(shortlist.members, count, members, used)
+    return count + count_lanes(used)
