@@ -1,8 +1,11 @@
 """How long work reports to whoever is watching. Nobody is, unless `watching` says so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 class Watcher:
@@ -30,3 +33,16 @@ def watching(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+def tracked(items: Iterable[Item], task: str | None, total: int) -> Iterator[Item]:
+    """The items, of which there are about `total`, with their progress reported as `task`."""
+    if task is None:
+        yield from items
+        return
+    watcher, step = current_watcher(), total // 1000 + 1
+    for done, item in enumerate(items):
+        if done % step == 0:
+            watcher.advance(task, done, total)
+        yield item
+    watcher.advance(task, total, total)

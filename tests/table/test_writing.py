@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ import xlsxwriter
 import aloof
 from aloof.atomic import atomic_path
 from aloof.errors import AloofError
-from aloof.table import check_destination, read_table, to_frame, write_batches, write_table
+from aloof.progress import Watcher, watching
+from aloof.table import check_destination, read_table, to_frame, write_batches, write_table, writers
 
 ADDED = {
     "outlier_score": np.array([0.5, np.nan, 2.0]),
@@ -240,3 +242,17 @@ def test_no_output_replaces_any_input(tmp_path, monkeypatch):
             write(tmp_path / name)
     loaded.save(tmp_path / "model.csv")  # A model may be saved where it came from.
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("source", ["jsonl", "csv"])
+@pytest.mark.parametrize("suffix", ["csv.gz", "jsonl", "xlsx"])
+def test_slow_reads_and_writes_report_their_progress(read, tmp_path, monkeypatch, source, suffix):
+    monkeypatch.setattr(writers, "_STEP_CELLS", 20)
+    text = '{"x": 1, "y": 2}\n' * 50 if source == "jsonl" else "x,y\n" + '5" pipe,2\n' * 51
+    watcher = Mock(Watcher)
+    with watching(watcher):
+        table = read(text, f"in.{source}")
+        write_table(table, {}, tmp_path / f"out.{suffix}")
+    midway = {task for (task, done, total), _ in watcher.advance.call_args_list if 0 < done < total}
+    assert midway >= {"Reading the file", "Writing rows"}
+    assert read_table(tmp_path / f"out.{suffix}").row_count == table.row_count

@@ -117,13 +117,15 @@ def to_frame(table: Table, added: Mapping[str, Any]) -> Any:
 
 def write_table(table: Table, added: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write every row and cell, then the `added` columns. The extension picks the format."""
-    write_batches([(table, added)], path)
+    write_batches([(table, added)], path, "Writing rows")
 
 
 def write_batches(
-    batches: Iterable[tuple[Table, Mapping[str, Any]]], path: str | os.PathLike[str]
+    batches: Iterable[tuple[Table, Mapping[str, Any]]],
+    path: str | os.PathLike[str],
+    task: str | None = None,
 ) -> None:
     """As `write_table`, for tables with the same columns that arrive one after another."""
     from aloof.table import writers
 
-    writers.write_batches(batches, path)
+    writers.write_batches(batches, path, task)

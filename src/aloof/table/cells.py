@@ -11,6 +11,8 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.table.limits import require_few_columns
 
+READING = "Reading the file"  # As progress calls it.
+
 
 @dataclass(eq=False)
 class Cells:

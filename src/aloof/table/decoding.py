@@ -54,6 +54,15 @@ def is_wide(data: bytes) -> bool:
     return data[:2] in (b"\xff\xfe", b"\xfe\xff") or 10 * data[:1000].count(0) > len(data[:1000])
 
 
+def has_bare_returns(data: bytes) -> bool:
+    """Whether lines end as on an old Mac."""
+    return b"\n" not in data[: 2**16] and b"\r" in data[: 2**16]
+
+
+def with_newlines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
 def label_text(cells: Cells, format: str | None, encoding: str, options: TableOptions) -> Cells:
     """Note how the text was read."""
     cells.reading["encoding"] = encoding

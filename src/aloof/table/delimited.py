@@ -13,7 +13,9 @@ import polars as pl
 
 from aloof.arrays import Integers
 from aloof.errors import AloofError
-from aloof.table.cells import Cells, distinct_names
+from aloof.progress import tracked
+from aloof.table.cells import READING, Cells, distinct_names
+from aloof.table.decoding import has_bare_returns, with_newlines
 from aloof.table.layout import HEAD_ROWS, Layout, drop_padding, find_data_rows, find_layout
 from aloof.table.limits import LONGEST_CELL, require_few_columns
 from aloof.table.options import TableOptions
@@ -39,8 +41,7 @@ class Dialect:
 
 def read_delimited(data: bytes, options: TableOptions, schema: Schema | None) -> Cells:
     """Read a whole file of UTF-8 text."""
-    if b"\n" not in data[: 2**16] and b"\r" in data[: 2**16]:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = with_newlines(data) if has_bare_returns(data) else data
     dialect = guess_dialect(data, options, schema)
     return read_rows(data, dialect, options, dialect.skip_lines)
 
@@ -281,6 +282,7 @@ def _parse_carefully(
     spaced = dialect.spaced or _is_spaced(text, dialect.separator)
     schema = {str(place): pl.String for place in range(width + 1)}
     records = _records(text, dialect.separator, spaced, lines_above)
+    records = tracked(records, READING, text.count("\n"))
     frames, counts, lines = [pl.DataFrame(schema=schema)], [], []
     while batch := list(islice(records, 2**18 // width + 1)):
         lines += [line for line, _ in batch]

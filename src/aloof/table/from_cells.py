@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.progress import tracked
 from aloof.table.cells import Cells
 from aloof.table.choices import Choice, gather_choices, match_schema
 from aloof.table.columns import RawColumn, apply, decide
@@ -101,7 +102,7 @@ def _for_each_column(work: Callable[..., T], raws: list[RawColumn], *more: list[
     if len(raws[0].cells) < 50_000:
         return list(map(work, raws, *more))
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(work, raws, *more))
+        return list(tracked(pool.map(work, raws, *more), "Reading columns", len(raws)))
 
 
 def _raw_columns(frame: pl.DataFrame, specs: list[ColumnSchema]) -> list[RawColumn]:

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.table.cells import Cells, column_from_values, distinct_names
+from aloof.progress import tracked
+from aloof.table.cells import READING, Cells, column_from_values, distinct_names
 from aloof.table.spellings import listing, quote
 from aloof.wording import count_of
 
@@ -24,7 +25,7 @@ def cells_from_records(records: Sequence[Mapping[Any, Any]], format: str) -> Cel
     names = distinct_names(header)
     columns = [
         column_from_values(name, [record.get(key) for record in records])
-        for name, key in zip(names, keys, strict=True)
+        for name, key in tracked(zip(names, keys, strict=True), "Gathering columns", len(keys))
     ]
     with_numbers = frozenset(
         column.name
@@ -38,7 +39,19 @@ def cells_from_records(records: Sequence[Mapping[Any, Any]], format: str) -> Cel
 
 def read_json(text: str) -> Cells:
     """Read objects that follow one another, usually one to a line, or arrays of objects."""
-    decode, records, place = json.JSONDecoder().raw_decode, [], 0
+    records = list(tracked(_json_records(text), READING, text.count("\n")))
+    if len(records) == 1 and not any(isinstance(v, int | float) for v in records[0].values()):
+        nested = [key for key, value in records[0].items() if isinstance(value, list | dict)]
+        if nested:
+            raise AloofError(
+                f"It is one JSON object, with the data under {listing(nested)}. "
+                "Save one object for each row: one to a line, or in an array."
+            )
+    return cells_from_records(records, "jsonl")
+
+
+def _json_records(text: str) -> Iterator[dict[str, Any]]:
+    decode, place = json.JSONDecoder().raw_decode, 0
     next_value = re.compile(r"\S")
     while start := next_value.search(text, place):
         try:
@@ -52,15 +65,7 @@ def read_json(text: str) -> Cells:
                 f"Line {line} is not a JSON record ({getattr(error, 'msg', error)}). "
                 "The file may be cut short. Mend the line, or export the file again."
             ) from error
-        records += found
-    if len(records) == 1 and not any(isinstance(v, int | float) for v in records[0].values()):
-        nested = [key for key, value in records[0].items() if isinstance(value, list | dict)]
-        if nested:
-            raise AloofError(
-                f"It is one JSON object, with the data under {listing(nested)}. "
-                "Save one object for each row: one to a line, or in an array."
-            )
-    return cells_from_records(records, "jsonl")
+        yield from found
 
 
 def read_arff(text: str) -> Cells:
@@ -83,7 +88,7 @@ def read_arff(text: str) -> Cells:
         elif not line.lower().startswith("@relation"):
             raise AloofError(f"Line {number} should declare an ARFF @attribute: {quote(line)}.")
     names, rows = distinct_names(header), []
-    for number, line in lines:
+    for number, line in tracked(lines, READING, text.count("\n")):
         if line.startswith("{") and line.endswith("}"):  # Sparse: pairs of a place and a value.
             row = defaults.copy()
             for pair in filter(None, _arff_cells(line[1:-1], number)):

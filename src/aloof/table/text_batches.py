@@ -17,7 +17,14 @@ from typing import IO, Any
 from aloof.atomic import scratch_errors
 from aloof.errors import AloofError
 from aloof.table.cells import Cells
-from aloof.table.decoding import encoding_of, is_wide, label_text, to_utf8
+from aloof.table.decoding import (
+    encoding_of,
+    has_bare_returns,
+    is_wide,
+    label_text,
+    to_utf8,
+    with_newlines,
+)
 from aloof.table.delimited import Dialect, guess_dialect, read_rows
 from aloof.table.formats import format_of_head, is_pipe
 from aloof.table.layout import HEAD_ROWS
@@ -102,9 +109,7 @@ def _decoder(head: bytes, encoding: str | None) -> Any:
     if encoding and not "a\n".encode(encoding).endswith(b"a\n"):
         decoder = codecs.getincrementaldecoder(encoding)()
         return lambda block: decoder.decode(block, final=not block).encode()
-    if b"\n" not in head and b"\r" in head:
-        return lambda block: block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return None
+    return with_newlines if has_bare_returns(head) else None
 
 
 @dataclass(frozen=True)

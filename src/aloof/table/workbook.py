@@ -10,7 +10,8 @@ import polars as pl
 
 from aloof import isolated
 from aloof.errors import AloofError
-from aloof.table.cells import Cells, as_text, column_from_values, distinct_names, parsing
+from aloof.progress import tracked
+from aloof.table.cells import READING, Cells, as_text, column_from_values, distinct_names, parsing
 from aloof.table.layout import HEAD_ROWS, drop_padding, find_data_rows, find_layout
 from aloof.table.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS
 from aloof.table.options import TableOptions
@@ -25,7 +26,10 @@ def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> 
     layout = find_layout([list(map(as_text, row)) for row in rows[:HEAD_ROWS]], options, schema)
     columns = list(zip(*rows[layout.start :], strict=True)) or [() for _ in layout.header]
     text = pl.DataFrame(
-        [pl.Series(str(p), map(as_text, column), pl.String) for p, column in enumerate(columns)]
+        [
+            pl.Series(str(p), map(as_text, column), pl.String)
+            for p, column in enumerate(tracked(columns, READING, len(columns)))
+        ]
     )
     keep, skipped = find_data_rows(text, layout, options)
     text, header = drop_padding(text.filter(pl.Series(keep)), layout.header)

@@ -18,6 +18,7 @@ import polars as pl
 
 from aloof.atomic import atomic_path
 from aloof.errors import AloofError
+from aloof.progress import tracked
 from aloof.table.categories import column_text
 from aloof.table.cells import Cells, as_text, distinct_names
 from aloof.table.formats import COMPRESSIONS, output_format
@@ -32,6 +33,7 @@ Added = Mapping[str, Any]
 
 _TYPED = ("polars", "pandas", "parquet", "arrow", "npy", "array")  # The others hold text.
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_576, 16_384, 32_767
+_STEP_CELLS = 2**20
 
 
 @dataclass
@@ -42,9 +44,10 @@ class _Batch:
     cells: Cells
     added: pl.DataFrame
     renamed: dict[str, str]  # The new names of the input's columns that the added ones displace.
+    task: str | None  # What its progress is called. The batches of a stream report their own.
 
     @classmethod
-    def of(cls, table: Table, added: Added) -> "_Batch":
+    def of(cls, table: Table, added: Added, task: str | None = None) -> "_Batch":
         cells = table.cells
         if isinstance(cells, np.ndarray):
             frame = pl.DataFrame(cells, schema=array_names(cells), orient="row")
@@ -56,7 +59,7 @@ class _Batch:
             renamed[name] = f"{name}_previous"
             while renamed[name] in taken:
                 renamed[name] += "_previous"
-        return cls(table, cells, new, renamed)
+        return cls(table, cells, new, renamed, task)
 
     def frame(self, typed: bool, with_index: bool = True) -> pl.DataFrame:
         """All the columns. With `typed`, text becomes numbers wherever that loses nothing."""
@@ -71,6 +74,11 @@ class _Batch:
             index = map(pl.Series.alias, self.cells.index, names[len(columns) :])
             columns = [*index, *columns]
         return pl.DataFrame(columns)
+
+    def in_steps(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """Slices that are quick to write, even compressed."""
+        size = _STEP_CELLS // frame.width + 1
+        return tracked(frame.iter_slices(size), self.task, -(-frame.height // size))
 
     def header(self, frame: pl.DataFrame) -> list[str]:
         """The names as typed, for the formats that allow blank and repeated ones."""
@@ -108,10 +116,12 @@ def to_frame(table: Table, added: Added) -> Any:
     return frame
 
 
-def write_batches(batches: Iterable[tuple[Table, Added]], path: str | os.PathLike[str]) -> None:
+def write_batches(
+    batches: Iterable[tuple[Table, Added]], path: str | os.PathLike[str], task: str | None
+) -> None:
     """Write tables that have the same columns, one after another, as one file."""
     format = output_format(path)
-    prepared = (_Batch.of(table, added) for table, added in batches)
+    prepared = (_Batch.of(table, added, task) for table, added in batches)
     if os.fspath(path) == "-":
         sys.stdout.flush()
         _write_csv(prepared, sys.stdout.buffer, "stdout")
@@ -179,8 +189,8 @@ def _write_csv(batches: Iterable[_Batch], file: IO[bytes], format: str) -> None:
             columns[place] = column_text(columns[place]).scatter(
                 list(errors), list(errors.values())
             )
-        frame = pl.DataFrame(columns)
-        frame.write_csv(file, include_header=False, decimal_comma=decimal_comma, **style)
+        for part in batch.in_steps(pl.DataFrame(columns)):
+            part.write_csv(file, include_header=False, decimal_comma=decimal_comma, **style)
 
 
 def _as_csv(column: pl.Series) -> pl.Series:
@@ -199,11 +209,14 @@ def _write_json_lines(batches: Iterable[_Batch], file: IO[bytes], format: str) -
         if not isinstance(batch.cells.original, list):
             frame = batch.frame(typed=True)
             columns = (_flat(c) if c.dtype in (pl.Binary, pl.Object) else tamed(c) for c in frame)
-            pl.DataFrame(list(columns)).write_ndjson(file)
+            for part in batch.in_steps(pl.DataFrame(list(columns))):
+                part.write_ndjson(file)
             continue
         # The records themselves keep their nesting, their mixed types and their absent keys.
         new = batch.added.with_columns(pl.selectors.float().replace([np.inf, -np.inf], None))
-        for row, record in enumerate(batch.cells.original):
+        for row, record in enumerate(
+            tracked(batch.cells.original, batch.task, batch.table.row_count)
+        ):
             own = {batch.renamed.get(key, key): value for key, value in record.items()}
             line = json.dumps(
                 own | (new.row(row, named=True) if new.width else {}), ensure_ascii=False
@@ -256,11 +269,11 @@ def _write_excel(batches: Iterable[_Batch], file: IO[bytes], format: str) -> Non
                     row += 1
             sheet.freeze_panes(1, 0)
             sheet.set_column(0, max(sheet.dim_colmax or 0, 0), 18)
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(str(error)) from error
         finally:
-            try:
-                book.close()
-            except xlsxwriter.exceptions.FileCreateError as error:
-                raise OSError(str(error)) from error
+            sheet.row_data_fh.close()  # After Ctrl-C, closing the book would pack all its rows.
         file.write(packed.read_bytes())
 
 
@@ -282,7 +295,7 @@ def _excel_rows(batch: _Batch, rows_above: int) -> Iterator[Iterable[Any]]:
                 values[:] = [v if n is None or np.isnan(n) else n for v, n in pairs]
     for place, errors in batch.cells.errors.items():
         columns[place] = [errors.get(row, value) for row, value in enumerate(columns[place])]
-    yield from zip(*columns, strict=True)
+    yield from tracked(zip(*columns, strict=True), batch.task, frame.height)
 
 
 def _write_excel_cell(sheet: Any, row: int, place: int, value: Any, styles: dict[str, Any]) -> None:
