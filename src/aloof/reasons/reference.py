@@ -34,7 +34,7 @@ _RIVAL_MARGIN = 0.7  # in merit, which is a logarithm: so half the strength
 _FURTHER_STRENGTH, _FURTHER_SHARE = 3.5, 0.6
 
 _REFERENCE_CELLS, _SMALLEST_REFERENCE = 20_480, 2048
-_PIECE_CELLS, _SMALLEST_PIECE = 2**15, 128
+_PIECE_CELLS, _SMALLEST_PIECE = 2**16, 128
 
 
 def reference_size(columns: int) -> int:
@@ -95,7 +95,9 @@ class Reference:
             with watching(Watcher()):  # The many short searches are one task.
                 return self._explain(self._ruler.place(rows[piece]), own[piece])
 
-        pieces = slices(len(rows), max(_PIECE_CELLS // rows.shape[1], _SMALLEST_PIECE))
+        # As many pieces for each thread, none much larger than `_PIECE_CELLS`.
+        count = -(-rows.size // (_PIECE_CELLS * self._workers.count)) * self._workers.count
+        pieces = slices(len(rows), max(-(-len(rows) // count), _SMALLEST_PIECE))
         parts = self._workers.map(explain_piece, pieces, "Finding reasons")
         return Findings(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from aloof.arrays import Floats, Integers
 from aloof.describing import spell_number
 from aloof.report.drawing import (
     DASHED,
@@ -27,17 +28,15 @@ _LARGEST = 1e300  # so that differences of scores stay finite
 def distribution(dots: Dots) -> Picture:
     """A histogram with an edge at the cut, so that each bar is wholly flagged or not at all."""
     result = dots.result
-    scores = np.clip(result.scores[~np.isnan(result.scores)], -_LARGEST, _LARGEST)
+    scores = result.scores[~np.isnan(result.scores)]
+    scores.clip(-_LARGEST, _LARGEST, out=scores)
     lowest, highest = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 0.0)
     cut = result.threshold if abs(result.threshold) < _LARGEST else None
     edge = (highest if result.threshold > 0 else lowest) if cut is None else cut
     # A wild score would leave room for one bar of all the others.
     end = min(highest, edge + 4 * (edge - lowest)) if edge > lowest else highest
     width = (max(end, edge) - min(lowest, edge)) / _BARS or 1.0
-    bars = np.ceil((np.minimum(scores, end) - edge) / width).astype(np.int64)
-    bars = np.where(scores > result.threshold, np.maximum(bars, 1), np.minimum(bars, 0))
-    first = int(bars.min(initial=0))
-    counts = np.bincount(bars - first)
+    counts, first = _count_bars(scores, result.threshold, edge, end, width)
 
     traces = []
     for name, colour, is_flagged in (("Normal", NORMAL, False), ("Flagged", FLAGGED, True)):
@@ -62,6 +61,22 @@ def distribution(dots: Dots) -> Picture:
         caption += f" The last bar holds all scores up to {spell_number(highest, 3)}."
     drawn = figure(traces, titled("Score"), rows, shapes=lines, barmode="overlay")
     return Picture("How the scores are spread", caption, drawn)
+
+
+def _count_bars(
+    scores: Floats, threshold: float, edge: float, end: float, width: float
+) -> tuple[Integers, int]:
+    """The bars' heights and the number of the first. Bar 0 ends at the `edge`."""
+    bars = np.minimum(scores, end)  # In place from here: new arrays would take most of the time.
+    bars -= edge
+    bars /= width
+    np.ceil(bars, out=bars)
+    flagged = np.flatnonzero(scores > threshold)
+    higher = np.maximum(bars[flagged], 1)
+    np.minimum(bars, 0, out=bars)
+    bars[flagged] = higher
+    bars -= (first := int(bars.min(initial=0)))
+    return np.bincount(bars.astype(np.int64)), first
 
 
 def _cut_line(cut: float) -> Figure:

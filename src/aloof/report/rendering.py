@@ -24,13 +24,15 @@ if TYPE_CHECKING:
 
 _FILES = Path(__file__).parent / "page"
 _NOTEBOOK_ROWS = 10
+_PLOTLY = "<plotly>"  # The script's place. No escaped text can hold a <.
 
 
 def write_report(result: "Result", path: str | os.PathLike[str]) -> None:
     check_report_path(path, *result.inputs)
-    page = render_page(result)
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+    script = _plotly_script().read_bytes()  # Decoding it would be a sixth of the work.
+    before, _, after = _render_page(result).encode(errors="replace").partition(_PLOTLY.encode())
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        file.writelines([before, script, after])
 
 
 def check_report_path(path: str | os.PathLike[str], *inputs: str | None) -> None:
@@ -40,7 +42,7 @@ def check_report_path(path: str | os.PathLike[str], *inputs: str | None) -> None
     check_destination(path, *inputs, is_table=False)
 
 
-def render_page(result: "Result") -> str:
+def _render_page(result: "Result") -> str:
     listing = Listing.of(result)
     dots = Dots.of(result, listing)
     axes = scatter_axes(dots)
@@ -68,7 +70,7 @@ def render_page(result: "Result") -> str:
         axes=[name for name, _ in axes],
         data=data,
         style=_verbatim(_FILES / "page.css"),
-        plotly=_verbatim(_plotly_script()),
+        plotly=Markup(_PLOTLY),
         script=_verbatim(_FILES / "page.js"),
         version=__version__,
     )
