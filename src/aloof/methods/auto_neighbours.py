@@ -96,10 +96,12 @@ def mean_differences(
         spread = weight = 0.0
         for column in range(len(nominal)):
             value, total = element(points, (numbers[query], column)), 0.0
-            largest = 1.0 if nominal[column] else math.inf
-            for row in rows:
-                difference = abs(value - element(peers, (row, column)))
-                total += largest if difference > largest else difference  # A gap stays NaN.
+            if nominal[column] and not math.isnan(value):
+                for row in rows:
+                    total += value != element(peers, (row, column))
+            else:
+                for row in rows:
+                    total += abs(value - element(peers, (row, column)))  # A gap makes it NaN.
             mean = total / len(rows)
             if categories[column] and mean < 1:
                 mean *= mean  # Differing from half of the neighbours is ordinary.
@@ -147,8 +149,8 @@ def write_ratios(
         first, highest = 0, 0.0
         for column in range(len(point)):
             least = element(usual, kind_of(point[column], column, nominal, kind_edges))
-            if cells[query, column] > highest * least:
-                first, highest = column, cells[query, column] / least
+            bound = cells[query, column] / least
+            first, highest = (column, bound) if bound > highest else (first, highest)
         for turn in range(-1, len(point)):
             column = first if turn < 0 else turn
             least = element(usual, kind_of(point[column], column, nominal, kind_edges))

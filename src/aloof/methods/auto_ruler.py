@@ -120,6 +120,8 @@ def _tail_bend(side: Floats, centre: float) -> float:
 def _bent(value: float, centre: float, bends: Floats, column: int) -> float:
     """The deviation from the median, drawn in if its tail is long."""
     deviation = _clip(value - centre, _LARGEST)
+    if bends[0, column] + bends[1, column] == 0:  # Most columns; it spares a branch on the sign.
+        return deviation
     bend = -bends[0, column] if deviation < 0 else bends[1, column]
     return math.log1p(_clip(deviation * bend, _LARGEST)) / bend if bend else deviation
 
