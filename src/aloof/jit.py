@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import overload_method
 
 from aloof.progress import current_watcher
@@ -44,11 +44,21 @@ def _source_digest() -> str:
     return digest.hexdigest()[:12]
 
 
+class _Entry(CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> tuple[Any, ...]:
+        # An environment without constants is never used, but loading it would import the module
+        # that it names: for some NumPy functions, one that imports SciPy's linear algebra.
+        *rest, environments = super().reduce(compiled)
+        return *rest, tuple(environment for environment in environments if environment.consts)
+
+
 class _Cache(FunctionCache):
     """Loads machine code without setting up the compiler, which is a third of a short run.
 
     Numba would do that first, for the sake of its allocator, which no kernel uses.
     """
+
+    _impl_class = _Entry
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
