@@ -132,11 +132,12 @@ class Workers:
         return outputs
 
     def map_slices(
-        self, function: Callable[[slice], Output], total: int, smallest: int = 16384
+        self, function: Callable[[slice], Output], total: int, smallest: int = 65536
     ) -> list[Output]:
         """Apply `function` to a few pieces of `range(total)` for each thread.
 
-        `smallest` is the size under which a piece is not worth handing to another thread.
+        `smallest` is the size under which a piece is not worth handing to another thread. That
+        takes about 0.3 ms of work, since its memory must also move to another core's cache.
         """
         if 0 < total <= smallest:
             return [function(slice(0, total))]

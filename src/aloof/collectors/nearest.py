@@ -91,7 +91,7 @@ def start_nearest(
 
     The lists last until this thread starts others.
     """
-    room = (members.size, capacity + _PADDING)
+    room = (members.size, _width(capacity))
     memory = scratch_memory(room[0] * room[1] * (lengths.itemsize + 4))
     keys = np.ndarray(room, lengths.dtype, memory)
     candidates = np.ndarray(room, np.int32, memory, keys.nbytes)
@@ -102,9 +102,15 @@ def start_nearest(
 
 def lasting_nearest(lengths: Approximate, margins: Margins, capacity: int) -> Nearest:
     """Lists in memory of their own, to be opened again and again."""
-    room = (lengths.size, capacity + _PADDING)
+    room = (lengths.size, _width(capacity))
     lists = aligned_empty(room, lengths.dtype), aligned_empty(room, np.int32)
     return _with_lists(1, margins, lengths, *lists)
+
+
+def _width(capacity: int) -> int:
+    """An odd number of cache lines. With an even one, the lists would compete for a few of the
+    cache's places."""
+    return (-(-(capacity + _PADDING) // 16) | 1) * 16
 
 
 def _with_lists(

@@ -16,7 +16,7 @@ from aloof.jit import UncheckedCalls
 from aloof.search.candidates import KeyedCandidates
 from aloof.search.decider import Decider
 from aloof.search.every_row import EveryRow
-from aloof.search.group_walk import CAPACITY, GroupWalk, walk_group
+from aloof.search.group_walk import GroupWalk, walk_group
 from aloof.search.shortlists import Queries
 from aloof.simd import LANES
 from aloof.threads import slices
@@ -74,7 +74,7 @@ def _prepare(catalogue: Catalogue, queries: Queries, has_gaps: bool) -> _Prepare
     space, calls = catalogue.space(queries), UncheckedCalls()
     walk = GroupWalk.through(space.tree, space.projection)
     lists = KeyedCandidates.of(walk.nearest, slice(LANES))
-    decider = Decider(catalogue.table, lists, CAPACITY + LANES, calls)
+    decider = Decider(catalogue.table, lists, walk.nearest.keys.shape[1], calls)
     return _Prepared(decider, partial(calls.call, walk_group, walk))
 
 

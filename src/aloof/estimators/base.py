@@ -20,7 +20,7 @@ from aloof.model.recipe import COMMON_OPTIONS, Recipe
 from aloof.options import declared_options
 from aloof.threads import Workers, available_cores, slices
 
-_PART_VALUES = 2**17
+_PART_VALUES = 2**18
 
 
 class OutlierEstimator(OutlierMixin, BaseEstimator):

@@ -50,5 +50,5 @@ def unit_vectors(longitudes: Floats, latitudes: Floats, workers: Workers) -> Flo
         points[part, 1] = radii * sindg(longitudes[part])
         points[part, 2] = sindg(latitudes[part])
 
-    workers.map_slices(place, len(points))
+    workers.map_slices(place, len(points), 8192)
     return points

@@ -110,7 +110,7 @@ class Projection:
             scratch = np.empty((2, rows.shape[1] + LANES))
             project_rows(self.transform, rows, part.start, part.stop, scratch, images)
 
-        workers.map_slices(project, len(rows), 65536 // rows.shape[1])
+        workers.map_slices(project, len(rows), 2**18 // rows.shape[1])
         return images
 
     def _direct_estimate(self) -> Estimate:

@@ -35,7 +35,7 @@ def pack(images: Images, order: Integers, bounds: Integers, workers: Workers) ->
     workers.map_slices(
         lambda part: pack_blocks(images, order, bounds, part.start, part.stop, blocks),
         count,
-        2048 // columns,
+        8192 // columns,
     )
     return blocks
 

@@ -12,7 +12,7 @@ from aloof.jit import UncheckedCalls, inline, kernel
 from aloof.search.neighbourhoods import Neighbourhoods, list_neighbours
 from aloof.search.selection import select
 from aloof.search.shortlists import Queries, Query, Shortlist, Source, Table
-from aloof.simd import LANES, element, leading_lanes, load, store, sum_lanes
+from aloof.simd import LANES, element, leading_lanes, load, prefetch, store, sum_lanes
 
 LARGEST_BATCH = 2**19  # entries, of 12 bytes each
 
@@ -36,7 +36,7 @@ class Decider:
         The first batch has `room` for so many entries. If they need more, others follow.
         """
         table, slot, slots = self._table, 0, len(numbers)
-        while slot < slots:
+        while True:
             served, own = np.empty(slots, np.int32), np.empty(slots, np.int32)
             offsets, size = np.empty(slots + 1, np.int64), room + self._longest + 1
             shared = np.empty(size, np.int32), np.empty(size), table.copies, table.has_copies
@@ -46,6 +46,8 @@ class Decider:
             for entries in shared[:2]:
                 entries.resize(offsets[count], refcheck=False)  # A slice would hold the rest too.
             yield Neighbourhoods(served[:count], own[:count], offsets[: count + 1], *shared)
+            if slot == slots:
+                return
             room = min(4 * room, LARGEST_BATCH)
 
     def kth_distances(self, queries: Queries, numbers: Integers, rank: int, out: Floats) -> None:
@@ -75,6 +77,7 @@ def _fill_batch(
     served = batch.offsets[0] = 0
     for slot in range(first_slot, len(numbers)):
         number = numbers[slot]
+        _look_ahead(queries, numbers, slot)
         if number < 0:
             continue
         query = Query(queries.rows, number, element(queries.own, number), wanted, radius, 0)
@@ -104,6 +107,7 @@ def _find_kth(
     out: Floats,
 ) -> None:
     for slot, number in enumerate(numbers):
+        prefetch(out, _look_ahead(queries, numbers, slot))
         if number < 0:
             continue
         own = element(queries.own, number)
@@ -134,6 +138,16 @@ def _count(
         query = Query(queries.rows, number, element(queries.own, number), enough, radius, 0)
         count = source.measure(table, slot, query, shortlist)[0]
         out[number] = min(_own_rows(table, query.own) + _weigh(table, shortlist, count), enough)
+
+
+@inline
+def _look_ahead(queries: Queries, numbers: Integers, slot: int) -> int:
+    """Queries come in the tree's order, so each would wait for memory. Its neighbours are the
+    queries around it, so they are fetched too."""
+    later: int = element(numbers, min(slot + LANES, len(numbers) - 1))
+    prefetch(queries.rows, (later, 0))
+    prefetch(queries.own, later)
+    return later
 
 
 @inline

@@ -16,8 +16,9 @@ from aloof.threads import Workers, slices
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
 _INFINITY = 0x7FF0_0000_0000_0000
 _SHORT_RUN = 32  # Up to here, an insertion sort is faster than a call to NumPy.
+_BISECTED_ROWS = 4096  # that are worth another thread
 _PIECE_ROWS = 2**15
-_SMALLEST_SHARE = 8192  # rows that are worth another thread
+_SMALLEST_SHARE = 2**15  # rows that are worth another thread
 
 
 class Distinct(NamedTuple):
@@ -52,7 +53,9 @@ def _merge(rows: Floats, workers: Workers) -> Distinct:
         np.empty((count, rows.shape[1])), np.empty(count, np.int32), np.empty(len(rows), np.int32)
     )
     workers.map_slices(
-        lambda part: _gather(rows, order, starts, part.start, part.stop, distinct), count
+        lambda part: _gather(rows, order, starts, part.start, part.stop, distinct),
+        count,
+        2**18 // rows.shape[1],
     )
     return distinct
 
@@ -60,11 +63,13 @@ def _merge(rows: Floats, workers: Workers) -> Distinct:
 def find_rows(locations: Floats, rows: Floats, workers: Workers, least: int = -1) -> Integers:
     """The location that equals each row, or -1."""
     found = np.empty(len(rows), np.int64)
-    if len(rows) <= _SMALLEST_SHARE:  # For one row, slicing would take most of the time.
+    if len(rows) <= _BISECTED_ROWS:  # For one row, slicing would take most of the time.
         _bisect(locations, rows, least, found)
     else:
         workers.map_slices(
-            lambda part: _bisect(locations, rows[part], least, found[part]), len(rows), 4096
+            lambda part: _bisect(locations, rows[part], least, found[part]),
+            len(rows),
+            _BISECTED_ROWS,
         )
     return found
 

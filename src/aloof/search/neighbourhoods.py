@@ -10,7 +10,6 @@ from aloof.search.selection import select
 from aloof.search.shortlists import Shortlist, admit
 from aloof.simd import (
     LANES,
-    count_lanes,
     element,
     lane,
     leading_lanes,
@@ -76,28 +75,30 @@ def list_neighbours(
     shortlist: Shortlist, count: int, wanted: int, batch: Neighbourhoods, start: int
 ) -> int:
     """Enter the members out to the `wanted`-th at a positive distance. Returns where they end."""
-    distances, members, needed = shortlist.distances, shortlist.members, wanted
-    for first in range(0, count, LANES):
-        needed += count_lanes(leading_lanes(count - first) & (load(distances, first) <= 0))
-    if count > 2 * needed + LANES:
-        count = _drop_farthest(shortlist, count, needed)
+    distances, members = shortlist.distances, shortlist.members
+    if count > 2 * wanted + LANES:
+        count = _drop_farthest(shortlist, count, wanted)
     if count <= _LONGEST_RANKED:
         _place_by_rank(distances, members, count, batch, start)
     else:
         _shell_sort(distances, members, count, batch, start)
-    end = start + min(count, needed)
+    end = start
+    while end < start + count and batch.distances[end] == 0:
+        end += 1
+    end = min(end + wanted, start + count)
     while end < start + count and batch.distances[end] == batch.distances[end - 1]:
         end += 1
     return end
 
 
 @inline
-def _drop_farthest(shortlist: Shortlist, count: int, needed: int) -> int:
+def _drop_farthest(shortlist: Shortlist, count: int, wanted: int) -> int:
     """Spares a remote query, to which all rows look alike, from sorting the whole table."""
     for first in range(0, count, LANES):
-        store(shortlist.spare, first, load(shortlist.distances, first))
-        store(shortlist.weights, first, repeat(1, shortlist.weights))
-    radius, kept = select(shortlist.spare, shortlist.weights, count, needed), 0
+        lengths = load(shortlist.distances, first)
+        store(shortlist.spare, first, lengths)
+        store(shortlist.weights, first, where(lengths > 0, repeat(1, shortlist.weights), 0))
+    radius, kept = select(shortlist.spare, shortlist.weights, count, wanted), 0
     for first in range(0, count, LANES):
         store(shortlist.distances, kept, load(shortlist.distances, first))
         members = load(shortlist.members, first)

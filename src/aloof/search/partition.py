@@ -1,6 +1,7 @@
 """Splits images in two, again and again, until each part fits a block."""
 
 import math
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from aloof.simd import (
 from aloof.threads import Workers
 
 _SAMPLE_ROWS = 32
+_SUBTREE_ROWS = 2**15
 _MOST_UNEVEN = 16  # A part has at least about one in this many rows, which bounds the depth.
 _SMALLEST_PART = LANES // 4  # A cleaner split does not pay for a block emptier than this.
 
@@ -49,11 +51,24 @@ def partition(values: Approximate, has_gaps: bool, workers: Workers) -> Partitio
         _split_nodes(values, has_gaps, nodes, order, scratch, halves)
         return halves
 
+    def large(nodes: Integers) -> Integers:
+        return nodes[nodes[:, 1] - nodes[:, 0] > LANES]
+
+    def grow(nodes: Integers) -> list[Integers]:
+        """The levels below these nodes."""
+        below = []
+        while len(nodes := large(nodes)):
+            below.append(nodes := split(nodes))
+        return below
+
+    # Threads share the nodes of the top levels. Then each takes whole subtrees, which stay in
+    # its own cache.
     levels = [np.array([[0, len(values)]])]
-    while len(large := levels[-1][levels[-1][:, 1] - levels[-1][:, 0] > LANES]):
-        least = len(large) * 8192 // len(values)
-        parts = workers.map_slices(lambda part: split(large[part]), len(large), least)
-        levels.append(np.concatenate(parts))
+    subtrees = len(values) // _SUBTREE_ROWS
+    while 0 < len(nodes := large(levels[-1])) < subtrees:
+        levels.append(np.concatenate(workers.map(split, list(nodes[:, None]))))
+    grown = workers.map(grow, list(nodes[:, None]))
+    levels += map(np.concatenate, zip_longest(*grown, fillvalue=nodes[:0]))
 
     nodes = np.concatenate(levels)
     is_leaf = nodes[:, 1] - nodes[:, 0] <= LANES

@@ -1,7 +1,7 @@
 """Explicit vector operations for kernels, several times faster than the loops LLVM vectorises."""
 
 from aloof.simd.lanes import ALL_LANES, LANES, Lanes, Mask
-from aloof.simd.memory import element, load, load_column, store, store_chosen
+from aloof.simd.memory import element, load, load_column, prefetch, store, store_chosen
 from aloof.simd.operations import (
     absolute,
     count_lanes,
@@ -37,6 +37,7 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply_add",
+    "prefetch",
     "ramp",
     "repeat",
     "square_root",

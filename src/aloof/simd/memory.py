@@ -64,6 +64,19 @@ def element(typing: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start to bring an element into the cache. It need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        for_reading, into_every_level, of_data = map(_INT32, (0, 3, 1))
+        hints = for_reading, into_every_level, of_data
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
+
+    return types.void(array, position), emit
+
+
+@intrinsic
 def load(typing: Any, array: Any, position: Any) -> Any:
     lanes = LanesType(array.dtype)
 
