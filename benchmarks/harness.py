@@ -32,6 +32,14 @@ def median_seconds(work: Callable[[], Any], repeats: int = 5, budget: float = 5.
     return statistics.median(seconds)
 
 
+def steady_seconds(work: Callable[[], Any]) -> float:
+    """The median of many runs after a first, which may compile; or the better of two long ones."""
+    first = median_seconds(work, 1)
+    time.sleep(0.05)  # The threads of whatever ran before spin for a while.
+    later = median_seconds(work, 200, budget=0.5)
+    return min(first, later) if later > 0.5 else later
+
+
 def in_new_process(work: Callable[..., Any], *arguments: Any, cap: float | None = None) -> Any:
     """The result of a top-level function, or None if it takes more than `cap` seconds."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:

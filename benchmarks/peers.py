@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
 from aloof.threads import available_cores
-from harness import in_new_process, median_seconds
+from harness import in_new_process, steady_seconds
 
 Search = Callable[[np.ndarray, int], object]
 
@@ -95,5 +95,4 @@ def _estimate(build: Callable[..., Search], rows: np.ndarray, count: int, order:
 def _time_in_full(
     build: Callable[..., Search], rows: np.ndarray, count: int, order: float
 ) -> float:
-    build(rows[:64], order)(rows[:64], 1)
-    return median_seconds(lambda: build(rows, order)(rows, count + 1), 3, 3.0)
+    return steady_seconds(lambda: build(rows, order)(rows, count + 1))

@@ -134,11 +134,11 @@ class NearestSearch:
         nearest: Nearest = collector if self.ranks is None else collector.nearest
         slots = slice(groups.start * LANES, groups.stop * LANES)
         numbers, counts = queries.members[groups].reshape(-1), nearest.counts[slots]
-        finish_nearest(nearest, groups.start, groups.stop)
         self._settle_lists(nearest, slots, numbers)
         return numbers[counts == CROWDED], numbers[counts == BLURRED]
 
     def _settle_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
+        finish_nearest(nearest, slots.start // LANES, slots.stop // LANES)
         lists = numbers, nearest.candidates[slots], nearest.counts[slots]
         self.consume(self.catalogue.decide(self.queries, *lists, self.wanted, self.radius))
 
