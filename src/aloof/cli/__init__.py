@@ -36,6 +36,8 @@ def main() -> int:
     # The libraries' many long-lived objects would be searched for cycles again and again while
     # they are imported, and once more at exit. That is a large part of a short run.
     gc.set_threshold(500_000)
+    # BLAS's threads would spin for a tenth of a second once NumPy is imported, and hold a core.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has every column's letters.
     _warm_up_reader(sys.argv[1:])
