@@ -127,6 +127,7 @@ def test_annotations_decide_how_flags_are_parsed():
     ("command", "message"),
     [
         ("detect absent.csv", "absent.csv"),
+        ("loads.csv", "aloof detect loads.csv"),
         ("detect loads.csv --columns lode", "lode"),
         ("detect loads.csv --method knn --n-neighbors 0", "--n-neighbors must be"),
         ("detect loads.csv --method knn --n-neighbors many", "must be a whole number"),
@@ -148,6 +149,22 @@ def test_bad_input_exits_with_2_and_writes_nothing(run, command, message):
     assert (status, output) == (2, "")
     assert message in errors
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_an_empty_name_is_not_the_current_folder(run):
+    pl.read_csv("loads.csv").write_parquet("loads.parquet")
+    for options in ({}, {"memory": "1GB"}):
+        with pytest.raises(aloof.AloofError, match="name is empty"):
+            aloof.detect("", **options)
+
+
+def test_a_tilde_is_the_home_folder_in_every_name(run, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    assert run("detect ~/loads.csv --save ~/model")[0] == 0
+    assert run("score ~/model ~/loads.csv -o ~/out.csv")[0] == 0
+    assert pl.read_csv("out.csv").height == 80
+    assert run("detect loads.csv -o ~/loads.csv")[0] == 2
+    assert run("detect loads.csv -o ~draft.csv")[0] == run("inspect ~draft.csv")[0] == 0
 
 
 def test_ctrl_c(run, monkeypatch):

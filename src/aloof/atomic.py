@@ -9,6 +9,11 @@ from pathlib import Path
 from aloof.errors import AloofError, ScratchError
 
 
+def as_path(name: str | os.PathLike[str]) -> Path:
+    """With ~ as the home folder. `Path.expanduser` would raise on a name such as ~$book.xlsx."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` if the block ends without an exception.
@@ -17,11 +22,12 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     and leaves what was at `path` as it was.
     """
     try:
-        if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
-            yield Path(path)  # Renaming onto a pipe or /dev/null would destroy it.
+        path = as_path(path)
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            yield path  # Renaming onto a pipe or /dev/null would destroy it.
             return
         target = Path(os.path.realpath(path))  # Write through a link, as open() does.
-        temporary = target.with_name(f".aloof-{os.urandom(6).hex()}{Path(path).suffix}")
+        temporary = target.with_name(f".aloof-{os.urandom(6).hex()}{path.suffix}")
         try:
             temporary.touch(exist_ok=False)
             if target.is_file():
@@ -48,7 +54,7 @@ def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.mkdir()
         try:
             yield temporary
-            if (target := Path(os.path.realpath(path))).is_file():
+            if (target := as_path(path).resolve()).is_file():
                 target.unlink()
         except BaseException:
             shutil.rmtree(temporary, ignore_errors=True)

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from aloof.atomic import atomic_path
+from aloof.atomic import as_path, atomic_path
 from aloof.errors import AloofError
 
 FORMAT = "aloof model"
@@ -88,7 +88,7 @@ def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> N
 def read_archive(path: str | os.PathLike[str], build: Callable[[Any], Built]) -> Built:
     """`build` applied to the saved content. If that is not what it expects, the file is damaged."""
     try:
-        file = open(path, "rb")  # noqa: PTH123, SIM115
+        file = as_path(path).open("rb")
     except OSError as error:
         raise AloofError(f"Cannot read the model {path}: {error.strerror}.") from error
     try:

@@ -193,6 +193,14 @@ def test_a_panic_in_polars_is_a_quiet_error(tmp_path, capfd, reader):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("reader", [read_table, read_in_batches])
+def test_the_damaged_file_of_a_folder_is_named(tmp_path, reader):
+    for number, end in enumerate([None, -20, None]):
+        (tmp_path / f"part-{number}.parquet").write_bytes(SAMPLES["parquet"][:end])
+    with pytest.raises(AloofError, match=r"part-1\.parquet: It is damaged"):
+        reader(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("dtype", "spelled"),
     [

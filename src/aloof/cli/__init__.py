@@ -11,6 +11,7 @@ Numba, Polars and Rich are imported only by the commands that need them, so help
 import gc
 import io
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
@@ -74,6 +75,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return aloof.main(arguments, prog_name="aloof", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
+        if os.path.isfile(name := getattr(error, "command_name", "")):  # noqa: PTH113
+            click.echo(f"To find its odd rows: aloof detect {shlex.quote(name)}", err=True)
         return BAD_INPUT
     except AloofError as error:
         click.echo(f"Error: {for_terminal(str(error))}", err=True)

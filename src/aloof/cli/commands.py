@@ -1,12 +1,12 @@
 """What each command does. Each imports what it needs when it runs."""
 
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from aloof import __version__
+from aloof.atomic import as_path
 from aloof.cli.flags import Command, Flag, describe, given
 from aloof.cli.watcher import reporting
 from aloof.errors import AloofError
@@ -260,9 +260,9 @@ def _check_outputs(
         raise AloofError("-o - and --json both use standard output. Give -o a file name.")
     if save == "-":
         raise AloofError("A model cannot go to standard output. Give --save a file name.")
-    if output and save and Path(output).resolve() == Path(save).resolve():
+    if output and save and _is_same(output, save):
         raise AloofError(f"-o and --save both name {save}. Use another name for one of them.")
-    if report and save and Path(report).resolve() == Path(save).resolve():
+    if report and save and _is_same(report, save):
         raise AloofError(f"--report and --save both name {save}. Use another name for one of them.")
     if report is not None:
         from aloof.report.rendering import check_report_path
@@ -272,6 +272,10 @@ def _check_outputs(
         check_destination(output, *inputs, on_cluster=bool(options["scheduler"]))
     if save is not None:
         check_destination(save, *inputs, is_table=False)
+
+
+def _is_same(name: str, other: str) -> bool:
+    return as_path(name).resolve() == as_path(other).resolve()
 
 
 def _show(result: "Outcome", source: str, count: int, as_json: bool, *written: str | None) -> None:

@@ -4,9 +4,9 @@ import math
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aloof.atomic import as_path
 from aloof.backends import Backend, StorageOptions
 from aloof.backends.budget import free_memory, index_bytes, show_size
 from aloof.errors import AloofError
@@ -114,8 +114,10 @@ def _bytes_of(data: Any) -> int:
     if not isinstance(data, str | os.PathLike):
         return 8 * math.prod(data.shape) if hasattr(type(data), "shape") else 0
     try:
-        path = Path(data).expanduser()
-        return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+        path = as_path(data)
+        return sum(
+            file.stat().st_size for file in (path.rglob("*") if data and path.is_dir() else [path])
+        )
     except (OSError, ValueError):
         return 0  # The reader will say what is wrong.
 

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from aloof.atomic import as_path
 from aloof.errors import AloofError, ScratchError
 from aloof.table.destinations import check_destination
 from aloof.table.from_array import array_names, as_array, is_all_numbers, table_from_array
@@ -68,7 +69,7 @@ def about_file(path: str | None) -> Iterator[None]:
     try:
         yield
     except AloofError as error:
-        if path is None or isinstance(error, ScratchError):
+        if not path or isinstance(error, ScratchError):
             raise
         raise AloofError(f"{'Standard input' if path == '-' else path}: {error}") from error
 
@@ -77,7 +78,7 @@ def source_name(path: str | os.PathLike[str] | None) -> str | None:
     """A name for an input that still holds after a change of folder."""
     if path is None:
         return None
-    return "-" if path == "-" else str(Path(path).expanduser().absolute())
+    return "-" if path == "-" else str(as_path(path).absolute())
 
 
 def is_frame(source: Any) -> bool:

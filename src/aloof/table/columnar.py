@@ -5,7 +5,8 @@ Polars may panic or abort on a damaged file, so a helper process tries each read
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from aloof import isolated
+from aloof.atomic import as_path
 from aloof.errors import AloofError
+from aloof.table import about_file
 from aloof.table.cells import Cells, parsing
 from aloof.table.formats import is_parquet_file
 from aloof.table.frames import cells_from_polars
@@ -31,7 +34,27 @@ def read_columnar(data: bytes, format: str) -> Cells:
 def read_parquet_in_place(path: str) -> Cells:
     """A file or a folder, whose bytes need not be sent to the helper."""
     with opening():
-        return _read(partial(_collect, parquet_files(path)), "parquet")
+        files = parquet_files(path)
+    with naming_the_damaged(files):
+        return _read(partial(_collect, files), "parquet")
+
+
+@contextmanager
+def naming_the_damaged(files: Sequence["ParquetFile"]) -> Iterator[None]:
+    """If reading a folder fails, look for a file that fails alone."""
+    try:
+        with parsing("a file in Parquet format"):
+            yield
+    except AloofError:
+        for file in files if len(files) > 1 else ():
+            with about_file(str(file.file.path)), parsing("a file in Parquet format"):
+                isolated.call(partial(_scan_through, file))
+        raise
+
+
+def _scan_through(file: "ParquetFile") -> None:
+    with Path(os.devnull).open("wb") as nowhere:
+        file.scan().sink_ipc(nowhere)
 
 
 def _read(read: Callable[[], pl.DataFrame], format: str) -> Cells:
@@ -79,7 +102,7 @@ def _varint(number: int) -> bytes:
 
 def parquet_files(name: str | Path) -> list[ParquetFile]:
     """The file, or those in a folder in natural order: part.2 comes before part.10."""
-    path = Path(name).expanduser()
+    path = as_path(name)
     if not path.is_dir():
         return [ParquetFile(Stamped.of(path))]
     # Writers keep their own notes under names that begin with a dot or an underscore.

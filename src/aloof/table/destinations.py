@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from aloof.atomic import as_path
 from aloof.errors import AloofError
 from aloof.table.formats import format_of, is_pipe, output_format
 
@@ -18,7 +19,9 @@ def check_destination(
     """Refuse an output path before any work is done. Without `is_table`, any extension will do."""
     if os.fspath(path) == "-":
         return
-    target, is_folder = Path(path), on_cluster and names_a_folder(path)
+    if not os.fspath(path):
+        raise AloofError("The output's name is empty. Name a file.")
+    target, is_folder = as_path(path), on_cluster and names_a_folder(path)
     try:
         if target.is_dir() and not is_folder:
             raise AloofError(f"{path} is a folder. Name a file in it.")
@@ -55,7 +58,7 @@ def _is_input(target: Path, source: Any) -> bool:
     if not isinstance(source, str | os.PathLike):
         return False
     try:
-        status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
+        status = os.fstat(sys.stdin.fileno()) if source == "-" else as_path(source).stat()
     except (OSError, ValueError):
         return False
     return os.path.samestat(status, target.stat())

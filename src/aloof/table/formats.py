@@ -6,6 +6,7 @@ import re
 import sys
 from pathlib import Path
 
+from aloof.atomic import as_path
 from aloof.errors import AloofError
 from aloof.table.options import TableOptions
 
@@ -72,9 +73,9 @@ def is_pipe(path: str | os.PathLike[str]) -> bool:
 
 def is_parquet_file(path: str | os.PathLike[str]) -> bool:
     """Whether a regular file begins as Parquet does."""
-    if is_pipe(path) or not Path(path).expanduser().is_file():
+    if is_pipe(path) or not as_path(path).is_file():
         return False
-    with Path(path).expanduser().open("rb") as file:
+    with as_path(path).open("rb") as file:
         return bool(re.match(_PARQUET, file.read(5)))
 
 

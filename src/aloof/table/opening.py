@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from aloof.atomic import as_path
 from aloof.errors import AloofError
 from aloof.table.cells import parsing
 from aloof.table.formats import COMPRESSIONS
@@ -35,7 +36,7 @@ class Stamped(NamedTuple):
 
     @classmethod
     def of(cls, path: str | Path) -> "Stamped":
-        path = Path(path).expanduser().absolute()
+        path = as_path(path).absolute()
         with opening():
             status = path.stat()
         return cls(path, (status.st_size, status.st_mtime_ns))
@@ -47,8 +48,10 @@ class Stamped(NamedTuple):
 
 
 def is_folder(path: str) -> bool:
+    if not path:  # As from a shell variable that is not set. It would mean the current folder.
+        raise AloofError("The input's name is empty. Name a file.")
     with opening():
-        return path != "-" and Path(path).expanduser().is_dir()
+        return path != "-" and as_path(path).is_dir()
 
 
 @contextmanager
@@ -57,7 +60,7 @@ def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     if path == "-" and sys.stdin.isatty():
         raise AloofError("Nothing is piped in. Pipe a table in, or name a file.")
     with opening():
-        file = nullcontext(sys.stdin.buffer) if path == "-" else Path(path).expanduser().open("rb")
+        file = nullcontext(sys.stdin.buffer) if path == "-" else as_path(path).open("rb")
     with file as raw, parsing("a file or archive that can be read"):
         yield raw
 

@@ -13,10 +13,10 @@ from aloof import isolated
 from aloof.errors import AloofError
 from aloof.table import is_frame
 from aloof.table.cells import Cells, parsing
-from aloof.table.columnar import ParquetFile, parquet_files, scan_files
+from aloof.table.columnar import ParquetFile, naming_the_damaged, parquet_files, scan_files
 from aloof.table.frames import cells_from_frame, cells_from_polars
 from aloof.table.from_array import as_array
-from aloof.table.opening import Stamped
+from aloof.table.opening import Stamped, opening
 from aloof.threads import Workers, slices
 
 # Reads some consecutive rows. It can be called again, and on another machine.
@@ -58,15 +58,16 @@ class Unbatched(Source):
 
 class ParquetSource(Source):
     def __init__(self, path: str) -> None:
-        with parsing("a file in Parquet format"):
+        with opening():
             self.path, self._files = path, parquet_files(path)
+        with naming_the_damaged(self._files):
             survey = isolated.call(partial(_survey_parquet, self._files))
         self._counts, self._schema, self.least_bytes, row_bytes = survey
         self.rows, self.width = sum(self._counts), len(self._schema)
         self.row_bytes = row_bytes + 8 * self.width
 
     def check(self, batches: Sequence[Batch]) -> None:
-        with parsing("a file in Parquet format"):
+        with naming_the_damaged(self._files):
             Workers(1).map(isolated.rehearse, batches, "Checking the file")
 
     def batches(self, rows: int) -> Sequence[Batch]:

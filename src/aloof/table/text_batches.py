@@ -11,10 +11,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any
 
-from aloof.atomic import scratch_errors
+from aloof.atomic import as_path, scratch_errors
 from aloof.errors import AloofError
 from aloof.table.cells import Cells
 from aloof.table.decoding import (
@@ -48,7 +47,7 @@ def open_file(path: str, options: TableOptions, schema: Schema | None, scratch: 
     with open_bytes(path) as raw:
         stream, name = unpacked(raw, path)
         head = stream.read(_HEAD_BYTES)
-    size = Path(path).expanduser().stat().st_size * (1 if stream is raw else _USUAL_PACKING)
+    size = as_path(path).stat().st_size * (1 if stream is raw else _USUAL_PACKING)
     format = format_of_head(head, name, options)
     if format in ("csv", "tsv"):
         return TextSource(path, size, head, options, schema, scratch)
