@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 import naive
+from aloof import AloofError
 from aloof.engine import Index, SearchSettings
 from aloof.metrics import Metric
 from awkward import KINDS, ORDERS, expected_lists, listed, seeded, tables, with_metric
@@ -167,3 +168,15 @@ def test_locations_are_the_sorted_distinct_rows(table):
     assert np.array_equal(index.copies, copies)
     assert np.array_equal(index.find(rows), inverse)
     assert index.find(np.full((1, rows.shape[1]), 0.123456)).tolist() == [-1]
+
+
+def test_a_long_table_is_placed_and_surveyed_in_pieces():
+    rows, metric = np.random.default_rng(5).normal(size=(6000, 100)), Metric("cosine", np.ones(100))
+    index = Index(rows, metric, SearchSettings(threads=2))
+    assert np.array_equal(index.place(rows), metric.place(rows))
+    assert not index.has_gaps(index.own_queries)
+    rows[5990, 0] = np.nan
+    with pytest.raises(AloofError, match="Row 5990 "):
+        index.place(rows)
+    index = Index(rows, Metric.minkowski(100), SearchSettings(threads=2))
+    assert index.has_gaps(index.own_queries)

@@ -9,6 +9,7 @@ import numpy as np
 from aloof.arrays import Floats, Integers, as_rows
 from aloof.engine.settings import SearchSettings
 from aloof.engine.space import Route, Space
+from aloof.errors import AloofError
 from aloof.gpu.availability import require_distance
 from aloof.jit import kernel
 from aloof.metrics import ColumnKind, Metric
@@ -21,10 +22,12 @@ from aloof.search.every_row import in_columns
 from aloof.search.neighbourhoods import Neighbourhoods
 from aloof.search.sampling import sample_of, sample_positions
 from aloof.search.shortlists import Queries, Table
-from aloof.threads import Workers, available_cores
+from aloof.threads import Workers, available_cores, slices
 
 EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
 _NEAR_PLACES = 32
+_SHARED_VALUES = 2**19
+_PLACED_VALUES = 2**17  # at a time, so that the steps of `Metric.place` stay in the cache
 
 
 class Catalogue:
@@ -41,7 +44,7 @@ class Catalogue:
         self._spaces: dict[tuple[bool, type[Any]], Space] = {}
         self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
         self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
-        self.device_tables: dict[tuple[Projection, bool], Any] = {}  # see `gpu_search`
+        self.device_tables: dict[Any, Any] = {}  # see `gpu_search`
         self.tree_query_seconds: float | None = None  # see `gpu_plan`
 
     def __getstate__(self) -> dict[str, Any]:
@@ -52,7 +55,18 @@ class Catalogue:
 
     def place(self, rows: Floats) -> Floats:
         """Rows in the one layout that the kernels are compiled for."""
-        return as_rows(self.metric.place(rows))
+        if rows.size <= _SHARED_VALUES or not self.metric.changes_rows:
+            return as_rows(self.metric.place(rows))
+        placed = np.empty(rows.shape)
+        parts = slices(len(rows), max(_PLACED_VALUES // rows.shape[1], 1))
+        try:
+            self.workers.map(
+                lambda part: np.copyto(placed[part], self.metric.place(rows[part])), parts
+            )
+        except AloofError:
+            self.metric.place(rows)  # which raises it again, with the row's number in the table
+            raise
+        return placed
 
     @cached_property
     def _distinct(self) -> Distinct:
@@ -91,7 +105,9 @@ class Catalogue:
 
     @cached_property
     def _has_gaps(self) -> bool:
-        return has_gaps(self.locations)
+        rows = self.locations
+        parts = self.workers.map_slices(lambda part: has_gaps(rows[part]), *_shares(rows))
+        return any(parts)
 
     def has_gaps(self, queries: Queries) -> bool:
         """Whether the table or the queries do."""
@@ -118,6 +134,10 @@ class Catalogue:
             projection = Projection(self.exact, self.locations, self._extent, *key)
             self._spaces[key] = Space(projection, self.locations, self.workers)
         return self._spaces[key]
+
+    @property
+    def has_tree(self) -> bool:
+        return bool(self._spaces)
 
     def unrotated(self, queries: Queries, precise: bool = False) -> Projection:
         """The same for a search that has no tree: only the projection, which is cheap."""
@@ -177,7 +197,12 @@ def extent_of(rows: Floats, workers: Workers) -> Floats:
         _measure_extent(rows[part], extent)
         return extent
 
-    return reduce(np.maximum, workers.map_slices(measure, len(rows)))
+    return reduce(np.maximum, workers.map_slices(measure, *_shares(rows)))
+
+
+def _shares(rows: Floats) -> tuple[int, int]:
+    """The number of rows, and how many of them are worth another thread for a glance at each."""
+    return len(rows), _SHARED_VALUES // rows.shape[1]
 
 
 @kernel

@@ -135,7 +135,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
                     raise
                 raise AloofError(str(error)) from error
         rows = as_rows(X)
-        if not _is_finite(rows):
+        if not _is_all_finite(rows, self.threads):
             finite = np.isfinite(rows)
             row, column = first_cell(~finite, self._column_names)
             value = str(rows[~finite][0]).replace("nan", "NaN")
@@ -189,6 +189,13 @@ def _copy(X: Any, threads: int | None) -> Floats:
     rows, parts = np.empty(X.shape), slices(len(X), max(_PART_VALUES // X.shape[1], 1))
     Workers(threads or available_cores()).map(lambda part: np.copyto(rows[part], X[part]), parts)
     return rows
+
+
+def _is_all_finite(rows: Floats, threads: int | None) -> bool:
+    if rows.size <= 8 * _PART_VALUES:
+        return _is_finite(rows)
+    workers, smallest = Workers(threads or available_cores()), 4 * _PART_VALUES // rows.shape[1]
+    return all(workers.map_slices(lambda part: _is_finite(rows[part]), len(rows), smallest))
 
 
 @kernel
