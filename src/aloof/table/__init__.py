@@ -13,7 +13,6 @@ Polars and the other file libraries are imported only when the input needs them.
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
