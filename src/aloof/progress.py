@@ -14,6 +14,9 @@ class Watcher:
     def advance(self, task: str, done: int, total: int) -> None:
         """`done` of `total` steps of `task` are finished."""
 
+    def expect(self, seconds: float) -> None:
+        """The whole job will take roughly this long."""
+
     def compiling(self) -> None:
         """A kernel is not in the cache, and is about to be compiled."""
 

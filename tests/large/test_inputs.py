@@ -14,7 +14,9 @@ from polars.testing import assert_frame_equal
 import aloof
 from aloof.backends import budget
 from aloof.cli import run
+from aloof.metrics import Metric
 from aloof.model import storage
+from aloof.streamed import forecast
 from aloof.table.columnar import parquet_files
 
 ROWS = 1500
@@ -240,6 +242,42 @@ def test_what_cannot_keep_the_budget_says_so_at_once(tmp_path, monkeypatch, caps
 
 def test_a_table_that_fits_stays_in_memory():
     assert type(aloof.detect(numbers(), "peaks", memory="1GB")) is aloof.Result
+
+
+def test_an_unasked_move_to_disk_takes_nothing_away(tmp_path, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(6000, 2))
+    whole = aloof.detect(rows, "knn").with_threshold(top=5)
+    monkeypatch.setattr(storage, "_SMALL_INPUT", 0)
+    monkeypatch.setattr(storage, "free_memory", lambda: 8 * rows.nbytes)
+    paged = aloof.detect(rows, "knn").with_threshold(top=5)
+    assert paged.details["backend"] == "disk"
+    paged.model.save(tmp_path / "model.aloof")
+    for model in (paged.model, aloof.load(tmp_path / "model.aloof")):
+        assert (
+            model.score(2 * rows[:99])
+            .to_frame()
+            .equals(whole.model.score(2 * rows[:99]).to_frame())
+        )
+    paged.report(tmp_path / "page.html")
+    assert paged.listed(paged.ranked(1))[0].label in (tmp_path / "page.html").read_text()
+    assert type(aloof.detect(rows, "inflo")) is aloof.Result
+    monkeypatch.setattr(storage, "free_memory", lambda: rows.nbytes)
+    with pytest.raises(aloof.AloofError, match="a report needs"):
+        aloof.detect(rows, **QUICK).report(tmp_path / "page.html")
+
+
+def test_a_long_job_is_announced_before_it_is_read(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(forecast, "_TEXT_CELL", 1.0)
+    (tmp_path / "in.csv").write_bytes(TEXTS["plain"] + b"\n1,2,3\n1,2")
+    assert run(["detect", str(tmp_path / "in.csv"), "--memory", MEMORY]) == 2
+    assert capsys.readouterr().err.startswith("This will take roughly")
+
+
+def test_the_forecast_tells_independent_columns_from_related_ones():
+    random = np.random.default_rng(0)
+    tables = random.normal(size=(999, 40)), random.normal(size=(999, 3)) @ random.random((3, 40))
+    slow, quick = (forecast.search_seconds(t, Metric.minkowski(40), 1e6, 10**6) for t in tables)
+    assert quick < 10 and slow > 600
 
 
 def test_a_container_limit_sends_a_table_to_disk(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import weakref
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 from operator import getitem
 from typing import Any
 from uuid import uuid4
@@ -80,6 +80,7 @@ class Cluster(Backend):
                 "For an address, use scheduler."
             )
         self.client, self._boxes = client, weakref.WeakSet[_Futures]()
+        self._fetched: list[Any] = []
         self._disconnect = weakref.finalize(self, client.close) if owns_client else lambda: None
         if client.status != "running":
             raise AloofError("The Dask client is closed. Connect a new one.")
@@ -104,6 +105,7 @@ class Cluster(Backend):
     def close(self) -> None:
         for box in list(self._boxes):
             box.posted.clear()
+        self._fetched = []
         self._disconnect()
 
     def share(self, make: Callable[..., Any], *given: Any) -> Any:
@@ -115,15 +117,22 @@ class Cluster(Backend):
         graph = _Graph(step, len(boxes))
         outputs = [graph.add_run(run) for run in self._runs(step)]
         running = deque(graph.submit(self.client, outputs))
+        # Dask sends a client's messages 10 ms apart. Had the last step's reports been released
+        # before this step was submitted, it would have to wait for that message.
+        self._fetched = []
         try:
             while running:
-                report, *mails = running[0]
-                summaries, sizes = report.result() if mails else report.result()[0]
-                for box, mail, counts in zip(boxes, mails, sizes, strict=True):
-                    assert isinstance(box, _Futures)
-                    box.add(_Posted(mail, counts))
-                running.popleft()
-                yield from summaries
+                runs = list(islice(running, self.slots))
+                self._fetched = [report for report, *_ in runs]
+                for report, (_, *mails) in zip(
+                    self.client.gather(self._fetched), runs, strict=True
+                ):
+                    summaries, sizes = report if mails else report[0]
+                    for box, mail, counts in zip(boxes, mails, sizes, strict=True):
+                        assert isinstance(box, _Futures)
+                        box.add(_Posted(mail, counts))
+                    running.popleft()
+                    yield from summaries
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise AloofError(
                 f"The Dask cluster could not finish ({str(error).split('. ')[0]}). If workers "
@@ -192,7 +201,9 @@ class _Graph:
             columns.append([plain(given)] * len(addresses))
         arguments = {address: own for address, *own in zip(addresses, *columns, strict=True)}
         name = step.title.lower().replace(" ", "-")
-        key = self._add(name, do_run, Run(step.function, arguments, self._outboxes), *inputs)
+        key = self._add(
+            name, do_run, Run(step.function, arguments, self._outboxes, step.fold), *inputs
+        )
         # Taken apart, so that the client fetches only the report, and each box is freed by itself.
         places = range(self._outboxes + 1) if self._outboxes else ()
         return [self._add("take", getitem, TaskRef(key), place) for place in places] or [key]

@@ -4,14 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aloof.backends.heap import reusing_memory
-from aloof.backends.mail import Parcel
+from aloof.backends.mail import Fold, Parcel
 
 
 @dataclass
@@ -61,6 +61,7 @@ class Run:
     function: Callable[..., Any]
     arguments: dict[int, list[Any]]  # for each address
     outboxes: int
+    fold: Fold | None
 
 
 def do_run(run: Run, *inputs: Any) -> tuple[Any, ...]:
@@ -75,10 +76,14 @@ def do_run(run: Run, *inputs: Any) -> tuple[Any, ...]:
         return inputs[given.place] if isinstance(given, Input) else given
 
     with reusing_memory():
-        summaries = [
+        each = (
             run.function(address, *(resolve(given, address) for given in arguments))
             for address, arguments in run.arguments.items()
-        ]
+        )
+        if run.fold:
+            summaries = [*[None] * (len(run.arguments) - 1), reduce(run.fold, each, None)]
+        else:
+            summaries = list(each)
     return (summaries, [mail.sizes() for mail in mails]), *mails
 
 

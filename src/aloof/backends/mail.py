@@ -12,6 +12,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ Parcel: TypeAlias = tuple[NDArray[Any], ...]
 # The parcels for one address, each with its sender, in the order of the senders. On disk they are
 # read as they are asked for.
 Inbox: TypeAlias = Iterable[tuple[int, Parcel]]
+# Adds a summary, or another total, to a total. The first total is None.
+Fold: TypeAlias = Callable[[Any, Any], Any]
 Summary = TypeVar("Summary")
 
 
@@ -64,7 +67,8 @@ class Step:
     function: Callable[..., Any]
     addresses: list[int]
     arguments: Sequence[Any]
-    together: int | None  # see `Backend.stream`
+    together: int | None = None  # see `Backend.stream`
+    fold: Fold | None = None  # If it is used early, the summaries that it took in become None.
 
 
 class Backend(ABC):
@@ -103,9 +107,24 @@ class Backend(ABC):
         The first step for some addresses says with `together` how many tasks' parcels fit the
         budget. A cluster then runs up to so many as one, in this step and in those that follow.
         """
-        step, watcher = Step(title, function, list(addresses), given, together), current_watcher()
+        return self._watch(Step(title, function, list(addresses), given, together))
+
+    def total(
+        self,
+        title: str,
+        function: Callable[..., Any],
+        fold: Fold,
+        addresses: list[int],
+        *given: Any,
+    ) -> Any:
+        """The same summaries, folded into one. A cluster does most of that on its workers."""
+        summaries = self._watch(Step(title, function, addresses, given, fold=fold))
+        return reduce(fold, (summary for summary in summaries if summary is not None), None)
+
+    def _watch(self, step: Step) -> Iterator[Any]:
+        watcher = current_watcher()
         for done, summary in enumerate(self._start(step), start=1):
-            watcher.advance(title, done, len(step.addresses))
+            watcher.advance(step.title, done, len(step.addresses))
             yield summary
 
     def run(

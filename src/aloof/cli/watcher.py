@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 1.0  # a task that ends sooner shows nothing
 LOG_SECONDS = 30.0  # between two lines of progress, where there is no terminal to redraw
 WORTH_LOGGING_SECONDS = 5.0
+WORTH_EXPECTING_SECONDS = 20.0  # so that a poor guess still announces what takes a minute
 
 
 class TerminalWatcher(Watcher):
@@ -32,7 +33,7 @@ class TerminalWatcher(Watcher):
         self._said: set[str] = set()
         self._task: str | None = None
         self._began = (0.0, 0)  # when the task was first heard of, and its progress then
-        self._next_line = 0.0
+        self._next_line = self._expected = 0.0
         self._bar: tuple[Progress, TaskID] | None = None
 
     def advance(self, task: str, done: int, total: int) -> None:
@@ -51,6 +52,12 @@ class TerminalWatcher(Watcher):
             elif now >= self._next_line and left >= WORTH_LOGGING_SECONDS:
                 self._next_line = now + LOG_SECONDS
                 click.echo(f"{task}: {done / total:.0%}, {estimate}", err=True)
+
+    def expect(self, seconds: float) -> None:
+        if seconds >= max(WORTH_EXPECTING_SECONDS, 2 * self._expected):
+            rounded = timedelta(seconds=float(f"{seconds:.2g}"))
+            self.say(f"This will take roughly {rounded}{' instead' * bool(self._expected)}.")
+            self._expected = seconds
 
     def compiling(self) -> None:
         self.say("Compiling for this machine. It takes some seconds, once for each kind of search.")

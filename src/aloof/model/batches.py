@@ -12,7 +12,7 @@ import numpy as np
 from aloof.backends import Backend, Each
 from aloof.errors import AloofError, ScratchError
 from aloof.table import Schema, Table, TableOptions, about_file, source_name, type_cells, witnesses
-from aloof.table.sources import Batch, count_rows
+from aloof.table.sources import Batch, Source, count_rows
 from aloof.table.witnesses import Witnesses
 
 _MOST_NOTES = 30
@@ -43,11 +43,18 @@ class _Seen(NamedTuple):
 class Batches:
     backend: Backend
     readers: Sequence[Batch]
-    path: str | None
-    array_format: str
-    is_typed: bool  # whether every batch has the same column types
+    source: Source
     original: Any  # what the user passed, if it can be read again as a whole
     together: int  # as in `Backend.stream`
+    may_fit: bool  # whether aloof chose the disk for a table that memory might yet hold
+    unchecked: list[Batch]  # the readers that `Source.check` has still to see
+
+    @property
+    def path(self) -> str | None:
+        return self.source.path
+
+    def typing(self, options: TableOptions, schema: Schema | None) -> Typing:
+        return Typing(options, schema, self.source.array_format, self.path)
 
     @contextmanager
     def closed_on_failure(self) -> Iterator[None]:
@@ -66,6 +73,9 @@ class Batches:
         A batch does not know how many rows come before it, so its errors are renumbered here.
         """
         addresses, start = range(count or len(self.readers)), 0
+        with about_file(self.path):
+            self.source.check(self.unchecked[:count])
+        del self.unchecked[:count]
         given = Each(self.readers), work, *given
         seen = self.backend.stream(title, _see, addresses, *given, together=self.together)
         for address, (rows, found, error) in enumerate(seen):
@@ -81,7 +91,7 @@ class Batches:
 
     def find_roles(self, options: TableOptions) -> Table:
         """The columns as the whole table's would be, without any rows."""
-        typing = Typing(options, None, self.array_format, self.path)
+        typing = self.typing(options, None)
         looks = list(self.first_pass("Reading the table", _look, typing, count=1))
         outline, doubts = looks[0][3] if looks else (None, None)
         if outline and not doubts:

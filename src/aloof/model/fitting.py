@@ -65,12 +65,16 @@ def fit_data(
     needs = Needs(
         recipe.search.threads, 14 * vars(method)["n_neighbors"] if keeps_graph else 0, obstacle
     )
+
+    def in_memory() -> Result:
+        return fit_table(read_table(data, reading), recipe, rows)
+
     if batches := open_batches(data, storage, reading, needs, None):
         from aloof.model.paged_fitting import fit_batches
 
         with batches.closed_on_failure():
-            return fit_batches(batches, reading, recipe, rows)
-    return fit_table(read_table(data, reading), recipe, rows)
+            return fit_batches(batches, reading, recipe, rows, in_memory)
+    return in_memory()
 
 
 def fit_table(table: Table, recipe: Recipe, options: RowOptions) -> Result:

@@ -1,7 +1,7 @@
 """A fitted model: it scores later tables the way that the first one was scored."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -49,6 +49,8 @@ class Model:
     members: dict[GroupKey, Integers] = field(default_factory=dict)
     # If the table was not in memory: its rows, of which the detector has only a sample.
     sampled_from: int | None = None
+    # Fits that table again in memory, if nobody asked for the disk and it may fit; not saved.
+    refit: Callable[[], Result] | None = None
     path: str | None = None  # the file that it was loaded from, which only `save` may replace
 
     def __repr__(self) -> str:
@@ -70,6 +72,9 @@ class Model:
         """Each group's normal rows, once an `Explainer` has drawn them."""
         return {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"refit": None}
+
     def with_threads(self, threads: int) -> "Model":
         """The same model, for a task that has so many threads."""
         search = replace(self.recipe.search, threads=threads)
@@ -87,27 +92,36 @@ class Model:
     def score_for(self, uses: Collection[str], data: Any, **options: Any) -> "Result | PagedResult":
         """`score`, which refuses at once if the result could not serve these uses: report."""
         refuse_unknown(options, FILE_OPTIONS)
-        self._require_whole()
+        if whole := self._whole():
+            return whole.score_for(uses, data, **options)
         reading, size = (
             pick(TableOptions, options),
             index_bytes(len(self.columns)) * self._held_rows,
         )
         needs = Needs(self.recipe.search.threads, 0, why_not_in_pieces(None, None, uses), size)
-        if batches := open_batches(
-            data, pick(StorageOptions, options), reading, needs, self.schema
-        ):
+
+        def in_memory() -> Result:
+            return self.score_table(read_table(data, reading, self.schema))
+
+        storage = pick(StorageOptions, options)
+        if batches := open_batches(data, storage, reading, needs, self.schema):
             from aloof.model.paged_fitting import score_batches
 
             with batches.closed_on_failure():
-                return score_batches(batches, reading, self)
-        return self.score_table(read_table(data, reading, self.schema))
+                return score_batches(batches, reading, self, in_memory)
+        return in_memory()
 
-    def _require_whole(self) -> None:
-        if self.sampled_from and not self.detectors[()].fit.state:
+    def _whole(self) -> "Model | None":
+        """The same model with every row, if it needs them and has only a sample."""
+        if not self.sampled_from or self.detectors[()].fit.state:
+            return None
+        if not self.refit:
             raise AloofError(
                 f"A model of {self.recipe.method.name} holds every row, and this table was not in "
                 "memory. Fit auto, whose model is small, or fit a sample."
             )
+        whole = self.refit().model
+        return replace(self, detectors=whole.detectors, members=whole.members, sampled_from=None)
 
     def arrange(self, table: Table) -> tuple[Prepared, list[Group], list[str]]:
         """A table's rows, the detector for each group of them, and notes."""
@@ -136,9 +150,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which contains the fitted rows."""
-        self._require_whole()
         check_destination(path, *self.inputs, is_table=False)
-        write_archive(path, to_plain(self))
+        write_archive(path, to_plain(self._whole() or self))
 
 
 def load(path: str | os.PathLike[str], **options: Any) -> Model:

@@ -1,8 +1,9 @@
 """`detect` and `Model.score` for a table in batches."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from aloof.arrays import Floats, Integers
 from aloof.backends import Outbox
 from aloof.errors import AloofError
+from aloof.methods import Method
+from aloof.methods.neighbour_method import UsesNeighbours
 from aloof.metrics import Metric
 from aloof.model.batches import Batches, Notes, Typing
 from aloof.model.detector import require_two_rows
@@ -21,7 +24,9 @@ from aloof.model.paged_model import Numbering, PagedTraining
 from aloof.model.paged_result import PagedResult
 from aloof.model.prepare import prepare, require_enough_rows
 from aloof.model.recipe import Recipe, RowOptions
+from aloof.model.result import Result
 from aloof.model.settling import settle, suit_small_table
+from aloof.streamed import forecast
 from aloof.streamed.fitting import Paged, fit_pages
 from aloof.streamed.pages import Made, PagedRanking, PagedStatistics, Pages, rows_to_draw
 from aloof.table import Table, TableOptions
@@ -45,10 +50,11 @@ class _Read(NamedTuple):
     made: dict[int, Made]
     unscored: dict[str, int]
     outline: Table
+    notes: Notes
     has_gaps: bool
 
 
-def _sum_up(batches: Batches, pages: Iterable[tuple[int, int, int, _Page]], general: Any) -> _Read:
+def _sum_up(batches: Batches, pages: Iterable[tuple[int, int, int, _Page]]) -> _Read:
     sizes, made = np.zeros(len(batches.readers), np.int64), {}
     unscored, notes, has_gaps = Counter[str](), Notes(), False
     for address, start, rows, page in pages:
@@ -56,45 +62,52 @@ def _sum_up(batches: Batches, pages: Iterable[tuple[int, int, int, _Page]], gene
         unscored.update(page.unscored)
         notes.add(outline.notes, start, rows)
         has_gaps |= page.has_gaps
-    outline = replace(outline, notes=notes.merged(general))
-    return _Read(sizes, made, dict(unscored), outline, has_gaps)
+    return _Read(sizes, made, dict(unscored), outline, notes, has_gaps)
 
 
 def fit_batches(
-    batches: Batches, reading: TableOptions, recipe: Recipe, options: RowOptions
+    batches: Batches,
+    reading: TableOptions,
+    recipe: Recipe,
+    options: RowOptions,
+    in_memory: Callable[[], Result],
 ) -> PagedResult:
-    backend, outline, remarks = batches.backend, batches.find_roles(reading), list[str]()
+    """`in_memory` does the same run there, should the user come to need the whole table."""
+    backend, remarks = batches.backend, list[str]()
+    forecast.announce(backend, _least_seconds(batches, recipe.method))
+    outline = batches.find_roles(reading)
     recipe, options, layout = settle(outline, recipe, options, remarks)
-    names = tuple(layout.names)
-    typing = Typing(
-        replace(reading, **_SETTLED), outline.schema, batches.array_format, batches.path
-    )
-    box, dropped = backend.box(), backend.box()
-    drawn = rows_to_draw(backend, len(batches.readers), len(names))
-    given = typing, names, recipe, options, drawn, box.out, dropped.out
-    read = _sum_up(batches, batches.first_pass("Reading rows", _read, *given), outline.notes)
-    pages = Pages.of(backend, box, read.made, len(read.sizes))
-    require_two_rows(int(read.sizes.sum()))
-    require_enough_rows(len(pages), int(read.sizes.sum()), read.unscored, recipe)
+    typing = batches.typing(replace(reading, **_SETTLED), outline.schema)
+    reader = _PageReader(batches, typing, tuple(layout.names), recipe, options)
+    numbering, read = reader.read()
+    pages, rows = numbering.pages, int(read.sizes.sum())
+    require_two_rows(rows)
+    require_enough_rows(len(pages), rows, read.unscored, recipe)
 
     metric = build_metric(PagedStatistics(pages), recipe.distance, layout)
     table = Paged(pages, metric, recipe.search, read.has_gaps)
-    numbering = Numbering(pages, dropped, read.sizes)
     _require_directions(table, numbering)
+    seconds = _least_seconds(batches, recipe.method, rows)
+    if recipe.method.name not in ("auto", "db", "top"):
+        seconds += forecast.search_seconds(pages.glimpse, metric, len(pages), len(pages))
+    forecast.announce(backend, seconds)
     fit = fit_pages(suit_small_table(recipe, len(pages)), table)
-    scores = numbering.spread(fit.scores)
-    ranking = PagedRanking(scores)
+
+    ranking = PagedRanking(numbering.spread(fit.scores))
     threshold = recipe.cut.place(ranking, fit.threshold, recipe.method.has_plateaus)
-    scale, share = CommonScale(fit.threshold, "none"), flagged_share(ranking, threshold)
+    cut = CommonScale(fit.threshold, "none"), threshold, flagged_share(ranking, threshold)
+    refit = cache(in_memory) if batches.may_fit else None
     model = Model(
-        recipe, options, outline.schema, names, {}, scale, threshold, share, (outline.source,)
+        recipe, options, outline.schema, reader.names, {}, *cut, (outline.source,), refit=refit
     )
-    training = PagedTraining(table, fit, numbering, ranking)
+    training = PagedTraining(
+        metric, reader.pages, fit, replace(numbering, pages=fit.scores), ranking
+    )
     return PagedResult(
-        training.complete(model),
+        training.complete(model, pages),
         batches,
         typing,
-        replace(outline, notes=read.outline.notes),
+        replace(outline, notes=read.notes.merged(outline.notes)),
         ranking,
         read.unscored,
         fit.details,
@@ -102,7 +115,35 @@ def fit_batches(
         remarks,
         recipe.cut,
         training,
+        refit,
     )
+
+
+def _least_seconds(batches: Batches, method: Method, rows: int | None = None) -> float:
+    source = batches.source
+    return forecast.least_seconds(method, rows or source.rows, source.width, not source.is_typed)
+
+
+@dataclass(frozen=True)
+class _PageReader:
+    batches: Batches
+    typing: Typing
+    names: tuple[str, ...]
+    recipe: Recipe
+    options: RowOptions
+
+    def read(self) -> tuple[Numbering, _Read]:
+        """One pass, which turns each batch's usable rows into a page."""
+        batches, backend = self.batches, self.batches.backend
+        box, dropped = backend.box(), backend.box()
+        drawn = rows_to_draw(backend, len(batches.readers), len(self.names))
+        given = self.typing, self.names, self.recipe, self.options, drawn, box.out, dropped.out
+        read = _sum_up(batches, batches.first_pass("Reading rows", _read, *given))
+        pages = Pages.of(backend, box, read.made, len(read.sizes))
+        return Numbering(pages, dropped, read.sizes), read
+
+    def pages(self) -> Pages:
+        return self.read()[0].pages
 
 
 def _read(
@@ -146,16 +187,31 @@ def _first_without_direction(rows: Floats, metric: Metric) -> Integers:
     return np.flatnonzero(lacks_direction(rows, metric))[:1]
 
 
-def score_batches(batches: Batches, reading: TableOptions, model: Model) -> PagedResult:
+def score_batches(
+    batches: Batches, reading: TableOptions, model: Model, in_memory: Callable[[], Result]
+) -> PagedResult:
     backend, box = batches.backend, batches.backend.box()
-    typing = Typing(reading, model.schema, batches.array_format, batches.path)
-    shared = backend.share(Model.with_threads, model, backend.task_threads)
-    read = _sum_up(batches, batches.first_pass("Scoring rows", _score, typing, shared, box.out), ())
-    ranking = PagedRanking(Pages(backend, box, read.sizes, 1))
     first, *others = model.detectors.values()
-    details = {} if others else first.details
+    seconds, index = _least_seconds(batches, model.recipe.method), first.index
+    if isinstance(model.recipe.method, UsesNeighbours):
+        rows = batches.source.rows, len(index.rows)
+        seconds += forecast.search_seconds(index.rows, index.metric, *rows)
+    forecast.announce(backend, seconds)
+
+    typing = batches.typing(reading, model.schema)
+    shared = backend.share(Model.with_threads, model, backend.task_threads)
+    read = _sum_up(batches, batches.first_pass("Scoring rows", _score, typing, shared, box.out))
     return PagedResult(
-        model, batches, typing, read.outline, ranking, read.unscored, details, model.threshold, []
+        model,
+        batches,
+        typing,
+        replace(read.outline, notes=read.notes.merged()),
+        PagedRanking(Pages(backend, box, read.sizes, 1)),
+        read.unscored,
+        {} if others else first.details,
+        model.threshold,
+        [],
+        in_memory=cache(in_memory) if batches.may_fit else None,
     )
 
 

@@ -1,5 +1,6 @@
 """The model of a table that is not in memory. It holds a sample of the normal rows, for reasons."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,20 +10,21 @@ from aloof.backends import Box, Each, Inbox, Outbox
 from aloof.backends.mail import only
 from aloof.engine import Index
 from aloof.methods import Fit
+from aloof.metrics import Metric
 from aloof.model.detector import Detector
 from aloof.model.model import Model
 from aloof.reasons import reference_size
 from aloof.search.sampling import sample_positions
 from aloof.streamed.by_value import Below, draw_by_value
-from aloof.streamed.fitting import Paged, PagedFit
-from aloof.streamed.pages import PagedRanking, Pages
+from aloof.streamed.fitting import PagedFit
+from aloof.streamed.pages import PagedRanking, Pages, read_page
 
 
 @dataclass(frozen=True, eq=False)
 class Numbering:
     """Pages hold only the rows that can be scored. This leads back to the rows of the table."""
 
-    pages: Pages
+    pages: Pages  # Only their sizes matter.
     dropped: Box  # for each batch, the places of the other rows
     sizes: Integers  # of the batches
 
@@ -42,7 +44,8 @@ class Numbering:
             return scores
         backend, box = scores.backend, scores.backend.box()
         spread = Pages(backend, box, self.sizes, 1)
-        backend.run("Numbering", _spread, spread.addresses, scores.box, self.dropped, box.out)
+        given = scores.box, self.dropped, Each(scores.sizes), box.out
+        backend.run("Numbering", _spread, spread.addresses, *given)
         return spread
 
 
@@ -51,22 +54,23 @@ def _skip(_: int, dropped: Inbox, places: Integers, start: int) -> Integers:
     return start + places + np.searchsorted(gaps - np.arange(len(gaps)), places, "right")
 
 
-def _spread(address: int, scores: Inbox, dropped: Inbox, send: Outbox) -> None:
+def _spread(address: int, scores: Inbox, dropped: Inbox, size: int, send: Outbox) -> None:
     (gaps,) = only(dropped)
-    values = np.concatenate([np.empty((0, 1)), *(parcel[0] for _, parcel in scores)])
+    values = read_page(scores) if size else np.empty((0, 1))
     send(address, np.insert(values, gaps - np.arange(len(gaps)), np.nan, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
 class PagedTraining:
-    table: Paged
+    metric: Metric
+    read_again: Callable[[], Pages]  # The rows are not kept, since only a lower cut needs them.
     fit: PagedFit
     numbering: Numbering
     ranking: PagedRanking
 
-    def complete(self, model: Model) -> Model:
+    def complete(self, model: Model, pages: Pages) -> Model:
         """The model with the rows that `draw_normal_rows` would take from the whole table."""
-        pages, metric, ranking = self.table.pages, self.table.metric, self.ranking
+        metric, ranking = self.metric, self.ranking
         cut = min(model.threshold, model.scale.threshold)
         if len(ranking) - ranking.around(cut).above < 2:
             (cut,) = ranking.at((len(ranking) - 1) // 2)

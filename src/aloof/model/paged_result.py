@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,6 @@ from aloof.arrays import Flags, Floats, Integers
 from aloof.atomic import atomic_folder
 from aloof.backends import Each, Inbox
 from aloof.backends.budget import show_size
-from aloof.backends.mail import only
 from aloof.errors import AloofError
 from aloof.methods.top import Farthest
 from aloof.model.batches import Batches, Typing
@@ -25,7 +24,7 @@ from aloof.model.outcome import Listed, Outcome
 from aloof.model.paged_model import PagedTraining
 from aloof.model.result import Result, highest_rows
 from aloof.model.storage import NO_REPORT
-from aloof.streamed.pages import PagedRanking
+from aloof.streamed.pages import PagedRanking, read_page
 from aloof.table import (
     Table,
     about_file,
@@ -58,7 +57,7 @@ class _View:
 
     def read(self, read: Batch, scores: Inbox) -> tuple[Table, Floats]:
         with about_file(self.typing.path):
-            return self.typing.table_of(read()), only(scores)[0][:, 0]
+            return self.typing.table_of(read()), read_page(scores)[:, 0]
 
     def excerpt(self, table: Table, scores: Floats, rows: Integers, start: int) -> Result:
         prepared, groups, _ = self.model.arrange(table.take(rows, start))
@@ -92,6 +91,7 @@ class PagedResult(Outcome):
     remarks: list[str]
     cut: Cut = field(default_factory=Cut)
     training: PagedTraining | None = None
+    in_memory: Callable[[], Result] | None = None  # the same run, if `Batches.may_fit`
 
     @property
     def fitted(self) -> bool:  # type: ignore[override]
@@ -179,7 +179,8 @@ class PagedResult(Outcome):
     def _with_cut(self, model: Model, threshold: float, cut: Cut) -> "PagedResult":
         own = model.scale.threshold
         if self.training and min(threshold, own) != min(self.threshold, own):
-            model = self.training.complete(model)  # Other rows count as normal now.
+            # Other rows count as normal now.
+            model = self.training.complete(model, self.training.read_again())
         return replace(self, model=model, threshold=threshold, cut=cut)
 
     def write(self, path: str | os.PathLike[str]) -> None:
@@ -188,7 +189,7 @@ class PagedResult(Outcome):
         On a cluster, flagged or flagged.parquet becomes a folder, which the workers fill.
         """
         # Parts that are typed one by one could disagree, so text goes through the client.
-        by_workers = not self.batches.backend.is_local and self.batches.is_typed
+        by_workers = not self.batches.backend.is_local and self.batches.source.is_typed
         check_destination(path, *self.inputs, on_cluster=by_workers)
         if by_workers and names_a_folder(path):
             return self._write_folder(Path(path))
@@ -217,10 +218,17 @@ class PagedResult(Outcome):
             read_table(original, self.typing.options, self.typing.schema), added.to_dict()
         )
 
-    def report(self, *_: Any, **__: Any) -> NoReturn:
-        raise AloofError(f"The table is not in memory, and {NO_REPORT}.")
+    def report(self, path: str | os.PathLike[str]) -> None:
+        self._whole().report(path)
 
-    figures = report
+    def figures(self, x: str | None = None, y: str | None = None) -> dict[str, Any]:
+        return self._whole().figures(x, y)
+
+    def _whole(self) -> Result:
+        if not self.in_memory:
+            raise AloofError(f"The table is not in memory, and {NO_REPORT}.")
+        whole = self.in_memory()
+        return whole if self.cut == whole.cut else whole.with_threshold(**vars(self.cut))
 
     def close(self) -> None:
         """Free the scratch data now, and not when the result is dropped. It is then of no use."""

@@ -85,7 +85,7 @@ def open_batches(
         _refuse("A cluster works on a table in pieces", source.obstacle)
     else:
         source = _open(data, storage, reading, schema, None)
-        budget = source and _disk_budget(source, storage.budget, needs)
+        budget = source and _disk_budget(source, _compared(source, reading), storage.budget, needs)
         if not (source and budget):
             return None
         from aloof.backends.disk import Disk
@@ -95,14 +95,13 @@ def open_batches(
         backend = Disk(budget, threads, storage.scratch, in_turn)
     with about_file(source.path):
         batches = source.batches(rows := _batch_rows(source, backend))
-        if backend.is_local:  # A cluster supervises its own workers.
-            source.check(batches)
     original = None if _is_dask_frame(data) else data
     # The size of a Dask frame's partitions is not known.
     page_bytes = math.inf if _is_dask_frame(data) else rows * (source.row_bytes + 16)
     together = max(int(backend.task_bytes / page_bytes), 1)
-    kind = source.path, source.array_format, source.is_typed
-    return Batches(backend, batches, *kind, original, together)
+    may_fit = not is_asked and _table_bytes(source, _compared(source, reading)) <= free_memory()
+    unchecked = [*batches] if backend.is_local else []  # A cluster supervises its own workers.
+    return Batches(backend, batches, source, original, together, may_fit, unchecked)
 
 
 def _is_dask_frame(data: Any) -> bool:
@@ -146,11 +145,21 @@ def _join_cluster(storage: StorageOptions) -> Backend:
     return Cluster(connect(storage.scheduler), storage.budget, owns_client=True)
 
 
-def _disk_budget(source: "Source", allowed: int | None, needs: Needs) -> int | None:
+def _compared(source: "Source", reading: TableOptions) -> int:
+    """At most so many columns enter the distance."""
+    named = sum(str(name).count(",") + 1 for name in reading.columns or ())
+    return min(named or source.width, source.width)
+
+
+def _table_bytes(source: "Source", compared: int) -> float:
+    return source.rows * (source.row_bytes + 8 * compared)
+
+
+def _disk_budget(source: "Source", compared: int, allowed: int | None, needs: Needs) -> int | None:
     """The memory for a run on disk, or None if it stays in memory."""
     room = allowed or free_memory()
-    table = source.rows * (source.row_bytes + 8 * source.width)
-    whole = table + source.rows * (index_bytes(source.width) + needs.row_bytes)
+    table = _table_bytes(source, compared)
+    whole = table + source.rows * (index_bytes(compared) + needs.row_bytes)
     if (model := needs.model_bytes * (needs.model_bytes > _SPARE)) > 0.8 * room and allowed:
         raise AloofError(
             f"The model's own rows take about {show_size(model)} with their index, which leaves "

@@ -47,11 +47,16 @@ class Recruiter:
         # For each crew: its members, and the pairs of one of them and a part that it reaches.
         self.sizes, self.questions = Counter[int](), Counter[int]()
 
+    def count_questions(self, rows: Floats, radii: Floats) -> Integers:
+        """How many other parts each of these rows reaches."""
+        questions = np.zeros(len(rows), np.int64)
+        for pairs in self._around.reach(rows, radii):
+            np.add.at(questions, pairs[:, 0], 1)
+        return questions
+
     def enlist(self, queries: Members, weights: Integers) -> list[tuple[int, Integers]]:
         """Put the queries that reach another part into crews. Returns each crew's places."""
-        questions = np.zeros(len(weights), np.int64)
-        for pairs in self._around.reach(queries.rows, queries.radii):
-            questions += np.bincount(pairs[:, 0], minlength=len(weights))
+        questions = self.count_questions(queries.rows, queries.radii)
         if not len(reaching := np.flatnonzero(questions)):
             return []
         ends, enlisted = np.cumsum(weights[reaching]), []

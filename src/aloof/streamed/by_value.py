@@ -1,25 +1,25 @@
 """Rows at given positions in the order of their values, which is how aloof draws its samples."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aloof.arrays import Floats, Integers
-from aloof.backends import Box, Each, Inbox, Outbox
-from aloof.backends.mail import only
+from aloof.backends import Backend, Box, Each, Inbox, Outbox
 from aloof.engine import SearchSettings
 from aloof.jit import kernel
 from aloof.metrics import Metric
 from aloof.search.distinct import bisect_rows, merge_copies
 from aloof.simd import element
-from aloof.streamed.pages import Pages, by_page
+from aloof.streamed.pages import Pages, add_counts, by_page, read_page
 from aloof.streamed.parts import Job, Parts, plan_parts
 from aloof.threads import Workers
 
 _MOST_BUCKETS = 2**20
+_FEW_ROWS = 2**18  # The caller sorts these sooner than tasks could.
 
 
 class Below(NamedTuple):
@@ -48,6 +48,14 @@ class _Buckets(NamedTuple):
             return cls(column, float(np.nan_to_num(low - (high - low) / 5)), float(per_unit), count)
 
 
+class _Choice(NamedTuple):
+    """The rows in some buckets. By default, all."""
+
+    metric: Metric
+    buckets: _Buckets = _Buckets(0, 0.0, 0.0, 0)
+    wanted_bits: np.ndarray = np.packbits([True])
+
+
 class _Ranges(NamedTuple):
     """Routes rows by their lexicographic order."""
 
@@ -65,54 +73,56 @@ class _Ranges(NamedTuple):
 def draw_by_value(
     pages: Pages, metric: Metric, positions: Integers, below: Below | None = None
 ) -> tuple[Floats, Integers]:
-    """The placed rows at these few ascending positions, and their numbers."""
-    parts, wanted = _sort(pages, metric, positions, below)
-    threads = Workers(pages.backend.task_threads)
-    keyed = np.concatenate(parts.run("Sorting", _pick, parts.pieces, Each(wanted), threads))
+    """The placed rows at these few ascending positions, and their numbers.
+
+    Only few rows need to be sorted: a histogram of the first column tells which can be wanted.
+    """
+    choice, kept = _Choice(metric), len(pages)
+    scores, cut = below or (None, 0.0)
+    if 4 * len(positions) < len(pages):
+        buckets = _Buckets.of(pages, metric, min(int(pages.sizes.max()), _MOST_BUCKETS))
+        counts = pages.total("Drawing a sample", _count, add_counts, scores, cut, metric, buckets)
+        ends, is_wanted = np.cumsum(counts), np.zeros(len(counts), bool)
+        found = np.searchsorted(ends, positions, "right")
+        is_wanted[found] = True
+        kept_ends = np.cumsum(counts[found] * (np.diff(found, prepend=-1) > 0))
+        choice, kept = _Choice(metric, buckets, np.packbits(is_wanted)), kept_ends[-1]
+        positions = positions - ends[found] + kept_ends
+    given = scores, cut, choice, Each(pages.starts)
+    if kept <= min(_sorting_job(pages.backend, pages.width + 1).capacity, _FEW_ROWS):
+        keyed = np.concatenate([*pages.map("Drawing a sample", _keep, *given)])
+        keyed = merge_copies(keyed, Workers(1)).locations[positions]
+    else:
+        keyed = np.concatenate(
+            _sort(pages.remade("Drawing a sample", _keep, *given), positions, _pick)
+        )
     return keyed[:, :-1].copy(), keyed[:, -1].astype(np.int64)
 
 
 def thin_by_value(pages: Pages, metric: Metric, step: int) -> Pages:
     """Every `step`-th row in the order of the values."""
-    parts, wanted = _sort(pages, metric, range(0, len(pages), step), None)
-    wishes, threads = pages.backend.box(), Workers(pages.backend.task_threads)
-    parts.run("Sorting", _wish, parts.pieces, Each(wanted), threads, wishes.out, pages.starts)
+    keyed = pages.remade("Choosing rows", _keep, None, 0.0, _Choice(metric), Each(pages.starts))
+    wishes = pages.backend.box()
+    _sort(keyed, range(0, len(pages), step), _wish, wishes.out, pages.starts)
     return pages.remade("Choosing rows", _grant, wishes)
 
 
+def _sorting_job(backend: Backend, width: int) -> Job:
+    return Job.on(backend, Metric.minkowski(width), SearchSettings(), 0)
+
+
 def _sort(
-    pages: Pages, metric: Metric, positions: Integers | range, below: Below | None
-) -> tuple[Parts, list[Sequence[int]]]:
-    """Ranges of the placed rows with their numbers as a last column, and the positions in each.
-
-    Only few rows need to be sorted: a histogram of the first column tells which can be wanted.
-    """
-    backend, is_wanted = pages.backend, np.ones(1, bool)
-    buckets = _Buckets(0, 0.0, 0.0, 0)
-    scores, cut = below or (None, 0.0)
-    if not isinstance(positions, range) and 4 * len(positions) < len(pages):
-        count = min(int(pages.sizes.max()), _MOST_BUCKETS)
-        buckets = _Buckets.of(pages, metric, count)
-        counts = np.zeros(count + 1, np.int64)
-        for part in pages.map("Drawing a sample", _count, scores, cut, metric, buckets):
-            counts += part
-        ends = np.cumsum(counts)
-        found = np.searchsorted(ends, positions, "right")
-        is_wanted = np.zeros(count + 1, bool)
-        is_wanted[found] = True
-        sizes = counts[found] * (np.diff(found, prepend=-1) > 0)  # each wanted bucket once
-        positions = positions - ends[found] + np.cumsum(sizes)
-    choice = scores, cut, metric, buckets, np.packbits(is_wanted), Each(pages.starts)
-    keyed = pages.remade("Drawing a sample", _keep, *choice)
-
-    job = Job.on(backend, Metric.minkowski(keyed.width), SearchSettings(), 0)
+    keyed: Pages, positions: Integers | range, task: Callable[..., Any], *given: Any
+) -> list[Any]:
+    """Split distinct rows into ranges, and give each range's task the positions within it."""
+    job = _sorting_job(keyed.backend, keyed.width)
     sample, most = plan_parts(keyed, job)
     splitters = merge_copies(sample, job.workers).locations[most::most].copy()
     parts = Parts.split(keyed, _Ranges(splitters), job)
     starts = (np.cumsum(parts.sizes) - parts.sizes).tolist()
-    edges = [*(bisect_left(positions, start) for start in starts), len(positions)]
-    wanted = [positions[first:last] for first, last in pairwise(edges)]
-    return parts, [_moved(part, -start) for part, start in zip(wanted, starts, strict=True)]
+    edges = pairwise([*(bisect_left(positions, start) for start in starts), len(positions)])
+    wanted = [_moved(positions[a:b], -start) for (a, b), start in zip(edges, starts, strict=True)]
+    return parts.run("Sorting", task, parts.pieces, Each(wanted), job.workers, *given)
 
 
 def _moved(positions: Integers | range, shift: int) -> Any:
@@ -129,7 +139,7 @@ def _bucketed(
     found = np.empty(len(rows), np.int32)
     _find_buckets(rows, *buckets, found)
     if scores is not None:
-        found[~(only(scores)[0][:, 0] <= cut)] = buckets.last + 1
+        found[~(read_page(scores)[:, 0] <= cut)] = buckets.last + 1
     return rows, found
 
 
@@ -154,19 +164,12 @@ def _count(
 ) -> Integers:
     counts = np.zeros(buckets.last + 2, np.int32)
     _add_counts(_bucketed(rows, scores, cut, metric, buckets)[1], counts)
-    return counts[:-1].astype(np.min_scalar_type(counts[:-1].max()))
+    return counts[:-1]
 
 
-def _keep(
-    _: int,
-    rows: Floats,
-    scores: Inbox | None,
-    cut: float,
-    metric: Metric,
-    buckets: _Buckets,
-    wanted_bits: np.ndarray,
-    start: int,
-) -> Floats:
+def _keep(rows: Floats, scores: Inbox | None, cut: float, choice: _Choice, start: int) -> Floats:
+    """The chosen rows, placed, and each with its number as a last column."""
+    metric, buckets, wanted_bits = choice
     rows, found = _bucketed(rows, scores, cut, metric, buckets)
     kept = np.flatnonzero(np.unpackbits(wanted_bits, count=buckets.last + 2).view(bool).take(found))
     return np.column_stack([rows.take(kept, axis=0), start + kept])
@@ -191,5 +194,5 @@ def _wish(
         send(page, places)
 
 
-def _grant(_: int, rows: Floats, wishes: Inbox) -> Floats:
+def _grant(rows: Floats, wishes: Inbox) -> Floats:
     return rows[np.concatenate([np.empty(0, np.int64), *(parcel[0] for _, parcel in wishes)])]

@@ -85,7 +85,7 @@ class Counting:
         patches = Patches(self.pages)
         patches.set(found[0], scores_of(found[1], self.most))
         reason = "the cells fit the budget" if may_guess else "it was asked for"
-        return patches.finish(0.0), {"algorithm": "cell", "reason": reason, **found[2]}
+        return patches.finish(), {"algorithm": "cell", "reason": reason, **found[2]}
 
     def _by_nested_loop(self, buffer: float | None) -> tuple[Pages, dict[str, Any]]:
         pages, backend = self.pages, self.pages.backend
@@ -108,7 +108,7 @@ class Counting:
             odd = np.flatnonzero(counts <= self.most)
             patches.set(block.start + odd, scores_of(counts[odd], self.most))
         reason = "a buffer was given" if self.search.algorithm == "auto" else "it was asked for"
-        return patches.finish(0.0), {"algorithm": "nested-loop", "reason": reason, **loop.details()}
+        return patches.finish(), {"algorithm": "nested-loop", "reason": reason, **loop.details()}
 
     def _by_sieved_parts(self, sample: Floats | None) -> tuple[Pages, dict[str, Any]]:
         sieved = None if sample is None else sieve(self.pages, self.metric, self._question, sample)
@@ -116,7 +116,7 @@ class Counting:
             return self._by_parts(self.pages)
         cleared = {"rows_set_aside": len(self.pages) - len(sieved.kept)}
         if not len(sieved.kept):
-            return Patches(self.pages).finish(0.0), cleared
+            return Patches(self.pages).finish(), cleared
         scores, details = self._by_parts(sieved.kept)
         return sieved.spread(scores), cleared | details
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Each, Inbox
-from aloof.backends.mail import only
 from aloof.engine import Index, SearchSettings
 from aloof.errors import AloofError
 from aloof.methods import Method, State
@@ -29,7 +28,7 @@ from aloof.streamed import probes
 from aloof.streamed.by_value import draw_by_value, thin_by_value
 from aloof.streamed.counting import Counting
 from aloof.streamed.neighbours import score_by_neighbours
-from aloof.streamed.pages import PagedRanking, PagedStatistics, Pages, Patches
+from aloof.streamed.pages import PagedRanking, PagedStatistics, Pages, Patches, read_page
 from aloof.streamed.parts import Job, Parts, split_by_space
 from aloof.streamed.stages import Work
 from aloof.threads import Workers
@@ -104,7 +103,7 @@ def _fit_angles(method: AngleBased, table: Paged) -> PagedFit:
     scores, details = table.by_neighbours(method, max(tried, 1))
     n_neighbors = method.usable_neighbors(details["distinct_rows"])
     if not n_neighbors:
-        scores = Patches(table.pages).finish(0.0)
+        scores = Patches(table.pages).finish()
     elif n_neighbors != tried:
         scores, details = table.by_neighbours(method, n_neighbors)
     most = int(method.max_outliers or default_max_outliers(len(scores)))
@@ -182,17 +181,17 @@ def _fit_farthest(method: Farthest, table: Paged) -> PagedFit:
         best = merge_copies(np.concatenate([best, found]), Workers(1)).locations[:wanted]
     ranked, patches = best[:, -1].astype(np.int64), Patches(pages)
     patches.set(np.sort(ranked), 0.0 - best[np.argsort(ranked), 0])
-    return PagedFit(patches.finish(0.0), 0.0, details | {"n_neighbors": n_neighbors}, ranked=ranked)
+    return PagedFit(patches.finish(), 0.0, details | {"n_neighbors": n_neighbors}, ranked=ranked)
 
 
 def _farthest_of(
     _: int, page: Inbox, scores: Inbox, start: int, metric: Metric, wanted: int
 ) -> Floats:
     """Rows that sort as `top` ranks: the negated distance, then the values, then the number."""
-    distances = only(scores)[0][:, 0]
+    distances = read_page(scores)[:, 0]
     place = max(len(distances) - wanted, 0)
     chosen = np.flatnonzero(distances >= np.partition(distances, place)[place])
     keys = np.column_stack(
-        [-distances[chosen], metric.place(only(page)[0][chosen]), start + chosen]
+        [-distances[chosen], metric.place(read_page(page)[chosen]), start + chosen]
     )
     return merge_copies(keys, Workers(1)).locations[:wanted].copy()

@@ -22,6 +22,7 @@ from aloof.jit import kernel
 from aloof.metrics.exact import Exact, store_distances
 from aloof.simd import LANES, leading_lanes, load, store, where
 from aloof.streamed import borders, crews, lists
+from aloof.streamed.forecast import FEW_COLUMNS
 from aloof.streamed.pages import Pages
 from aloof.streamed.parts import PartIndex, Parts, deliver
 from aloof.streamed.regions import Bounds
@@ -101,7 +102,8 @@ def _search(
 ) -> _Searched:
     index, origins = PartIndex.gather(pieces, work.job)
     recruiter = borders.Recruiter(part, bounds, index.exact, work.job.capacity, send_members)
-    has_later_stages, queries = work.stage_count > 1, _suspects(index, work.n_neighbors, floor)
+    has_later_stages = work.stage_count > 1
+    queries, known = _open_queries(index, recruiter, work, floor)
 
     def pass_on(batch: Neighbourhoods) -> None:
         if has_later_stages:
@@ -119,19 +121,31 @@ def _search(
         graph = index.nearest(work.n_neighbors, queries)
         graph.visit(lambda batch: (consume(batch), pass_on(batch)))  # type: ignore[func-returns-value]
 
-    keep_values(part, work.run_stage(index, [], visit))
+    keep_values(part, known + work.run_stage(index, [], visit))
     keep_table(part, index.locations, index.copies)
     keep_origins(part, origins, index.inverse)
     counts = {"rows_measured": len(queries.rows)} if floor else {}
     return _Searched(recruiter.sizes, recruiter.questions, index.details | counts)
 
 
-def _suspects(index: PartIndex, n_neighbors: int, floor: float) -> Queries:
-    """The locations that may be `floor` or more from their k-th neighbour."""
-    if not floor:
-        return index.own_queries
-    counts = index.count_within(math.nextafter(floor, 0), None, n_neighbors + 1)
-    return index.location_queries(np.flatnonzero(counts <= n_neighbors))
+def _open_queries(
+    index: PartIndex, recruiter: borders.Recruiter, work: Work, floor: float
+) -> tuple[Queries, Floats | float]:
+    """The locations whose neighbours must be listed, and values that are 0 but for the others."""
+    count = work.n_neighbors
+    if floor:
+        counts = index.count_within(math.nextafter(floor, 0), None, count + 1)
+        return index.location_queries(np.flatnonzero(counts <= count)), 0.0
+    # The k-th distance is quicker to find alone. It bounds the search where every row has one,
+    # and in few columns it settles most rows.
+    is_bounded = index.exact.is_plain and index.row_count > count
+    is_narrow = index.rows.shape[1] <= FEW_COLUMNS
+    if not (work.is_kth and is_narrow and is_bounded) or index.has_gaps(index.own_queries):
+        return index.own_queries, 0.0
+    distances = index.kth_distances(count)
+    crossing = np.flatnonzero(recruiter.count_questions(index.locations, distances))
+    distances[crossing] = 0
+    return index.location_queries(crossing), distances
 
 
 def _corrected(values: Inbox, returned: Inbox) -> Floats:

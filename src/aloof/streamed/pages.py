@@ -9,7 +9,7 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Backend, Box, Each, Inbox, Outbox, Parcel
-from aloof.backends.mail import only
+from aloof.backends.mail import Fold, only
 from aloof.column_statistics import ColumnStatistics
 from aloof.jit import kernel
 from aloof.ranking import Ranking
@@ -41,9 +41,23 @@ def rows_to_draw(backend: Backend, pages: int, width: int) -> int:
     return -(-rows // pages)
 
 
+def read_page(page: Inbox) -> Floats:
+    rows, *sparse = only(page)
+    if not sparse:
+        return rows
+    whole = np.zeros((sparse[1][0], 1))
+    whole[sparse[0], 0] = rows
+    return whole
+
+
+def send_sparse_page(send: Outbox, page: int, size: int, places: Integers, values: Floats) -> None:
+    """A page of one column that is 0 except at these places, as most scores of `db` are."""
+    send(page, values, places, np.array([size]))
+
+
 @dataclass(frozen=True, eq=False)
 class Pages:
-    """Page `i` is the one parcel at address `i`: a float64 array of `sizes[i]` rows."""
+    """Page `i` is the one parcel at address `i`. `read_page` gives its `sizes[i]` float64 rows."""
 
     backend: Backend
     box: Box
@@ -79,6 +93,10 @@ class Pages:
         """`function(rows, *given)` for each page."""
         return self.backend.stream(title, _look, self.addresses, self.box, function, *given)
 
+    def total(self, title: str, function: Callable[..., Any], fold: Fold, *given: Any) -> Any:
+        """The same, folded into one."""
+        return self.backend.total(title, _look, fold, self.addresses, self.box, function, *given)
+
     def scored(self, title: str, function: Callable[..., Floats], *given: Any) -> "Pages":
         """Pages of one column, which `function(rows, *given)` gives."""
         box = self.backend.box()
@@ -86,7 +104,7 @@ class Pages:
         return self.beside(box)
 
     def remade(self, title: str, function: Callable[..., Floats], *given: Any) -> "Pages":
-        """Other pages in the place of these, which `function(address, rows, *given)` gives."""
+        """Other pages in the place of these, which `function(rows, *given)` gives."""
         backend, addresses, box = self.backend, self.addresses, self.backend.box()
         count = rows_to_draw(backend, len(addresses), self.width)
         made = backend.run(title, _remake, addresses, self.box, box.out, count, function, *given)
@@ -124,13 +142,18 @@ class Pages:
         while shift:
             digits = min(bits, shift)
             shift -= digits
-            passes = self.map("Ranking values", _count_digits, columns, prefixes, shift, digits)
-            ends = np.cumsum(sum(passes, np.int64(0)), axis=1)
+            given = columns, prefixes, shift, digits
+            ends = self.total("Ranking values", _count_digits, add_counts, *given).cumsum(axis=1)
             found = (ends <= ranks[:, None]).sum(axis=1)
             ranks -= np.where(found > 0, ends[np.arange(len(ranks)), found - 1], 0)
             prefixes = prefixes << np.uint64(digits) | found.astype(np.uint64)
         signed = (prefixes ^ np.uint64(2**63)).view(np.int64)
         return np.copysign(np.abs(signed).view(np.float64), signed)
+
+
+def add_counts(total: Integers | None, counts: Integers) -> Integers:
+    """A `Fold`."""
+    return counts.astype(np.int64) if total is None else np.add(total, counts, out=total)
 
 
 def by_page(starts: Integers, numbers: Integers) -> Iterator[tuple[int, slice, Integers]]:
@@ -143,27 +166,27 @@ def by_page(starts: Integers, numbers: Integers) -> Iterator[tuple[int, slice, I
 def _remake(
     address: int, page: Inbox, send: Outbox, count: int, function: Callable[..., Any], *given: Any
 ) -> Made:
-    send(address, rows := function(address, only(page)[0], *given))
+    send(address, rows := function(read_page(page), *given))
     return Made.of(address, rows, count)
 
 
 def _look(_: int, page: Inbox, function: Callable[..., Summary], *given: Any) -> Summary:
-    return function(only(page)[0], *given)
+    return function(read_page(page), *given)
 
 
 def _score(
     address: int, page: Inbox, send: Outbox, function: Callable[..., Floats], *given: Any
 ) -> None:
-    send(address, function(only(page)[0], *given)[:, None])
+    send(address, function(read_page(page), *given)[:, None])
 
 
 def _draw(address: int, page: Inbox, share: float) -> Floats:
-    (rows,) = only(page)
+    rows = read_page(page)
     return Made.of(address, rows, math.ceil(share * len(rows))).drawn
 
 
 def _take(_: int, page: Inbox, numbers: Integers) -> Floats:
-    return only(page)[0][numbers]
+    return read_page(page)[numbers]
 
 
 def _count_digits(
@@ -229,7 +252,7 @@ def _of_column(rows: Floats, function: Callable[..., Summary], *given: Any) -> S
 
 
 class Patches:
-    """One number for each row, of which the caller sets some and the rest are all the same."""
+    """One number for each row, of which the caller sets some and the rest are 0."""
 
     def __init__(self, pages: Pages) -> None:
         self._pages, self._box = pages, pages.backend.box()
@@ -241,9 +264,9 @@ class Patches:
         }
         self._pages.backend.run("Noting scores", _post, parcels, Each(parcels), self._box.out)
 
-    def finish(self, rest: float) -> Pages:
+    def finish(self) -> Pages:
         pages, box = self._pages, self._pages.backend.box()
-        given = self._box, box.out, Each(pages.sizes), rest
+        given = self._box, box.out, Each(pages.sizes)
         pages.backend.run("Noting scores", _patch, pages.addresses, *given)
         return pages.beside(box)
 
@@ -252,8 +275,6 @@ def _post(address: int, parcel: Parcel, send: Outbox) -> None:
     send(address, *parcel)
 
 
-def _patch(address: int, patches: Inbox, send: Outbox, size: int, rest: float) -> None:
-    values = np.full((size, 1), rest, np.float64)
-    for _, (places, patch) in patches:
-        values[places, 0] = patch
-    send(address, values)
+def _patch(address: int, patches: Inbox, send: Outbox, size: int) -> None:
+    parcels = [(np.empty(0, np.int64), np.empty(0)), *(parcel for _, parcel in patches)]
+    send_sparse_page(send, address, size, *map(np.concatenate, zip(*parcels, strict=True)))

@@ -19,7 +19,7 @@ from aloof.metrics import Metric
 from aloof.metrics.exact import Exact
 from aloof.search.distinct import Distinct, merge_copies
 from aloof.simd import element
-from aloof.streamed.pages import Pages
+from aloof.streamed.pages import Pages, read_page
 from aloof.streamed.regions import Bounds, Regions, Router
 from aloof.threads import Workers
 
@@ -149,7 +149,9 @@ def plan_parts(pages: Pages, job: Job) -> tuple[Floats, float]:
     """A sample of the rows as the engine compares them, and how many of those fill a part."""
     count, backend = len(pages), pages.backend
     parts = math.ceil(count / min(_FILL * job.capacity, _LARGEST_PART))
-    parts = max(parts, min(_PARTS_FOR_EACH_THREAD * backend.slots, count // _WORTH_A_TASK))
+    # A cluster would only run the spare parts together again.
+    even = backend.slots * (_PARTS_FOR_EACH_THREAD if backend.is_local else 1)
+    parts = max(parts, min(even, count // _WORTH_A_TASK))
     if parts > _MOST_PARTS and backend.is_local:
         needed = backend.task_bytes * backend.slots * parts / _MOST_PARTS
         raise AloofError(
@@ -176,7 +178,7 @@ def deliver(values: Floats, origins: Integers, send: Outbox) -> None:
 def _split(
     address: int, page: Inbox, send: Outbox, keep: Outbox, router: Router, job: Job, merges: bool
 ) -> tuple[Integers, Floats, Floats]:
-    rows = np.ascontiguousarray(job.metric.place(only(page)[0]))
+    rows = np.ascontiguousarray(job.metric.place(read_page(page)))
     merged = merge_copies(rows, job.workers) if merges else None
     rows = merged.locations if merged else rows
     parts = router.parts_of(rows)

@@ -5,6 +5,7 @@ does, and most of those are far from any undecided row. Only the rest need to be
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from aloof.arrays import Floats, Integers
 from aloof.backends import Box, Each, Inbox, Outbox
 from aloof.backends.mail import only
 from aloof.engine.counter import CountQuestion
+from aloof.jit import kernel
 from aloof.metrics import Metric
 from aloof.search.grid import EDGE
 from aloof.search.grid_colours import grid_for
-from aloof.streamed.pages import Pages
+from aloof.streamed.pages import Pages, read_page, send_sparse_page
 from aloof.streamed.window import Window
 
 _WINDOW_SHARE = 0.18  # of the budget, for each of three arrays
@@ -42,21 +44,26 @@ def sieve(pages: Pages, metric: Metric, question: CountQuestion, sample: Floats)
     """Two passes. None, and no pass, if the cells are too many or too thin to clear much."""
     backend, enough = pages.backend, question.enough
     grid, reach = grid_for(question.exact, question.radius, sample)
-    kind = np.min_scalar_type(3 * enough)
     room = _WINDOW_SHARE * backend.task_bytes * (backend.slots if backend.is_local else 1)
-    window = Window.around(sample, metric, grid, min(room / kind.itemsize, len(pages) / 2))
+    window = Window.around(
+        sample, metric, grid, min(room / _count_type(enough).itemsize, len(pages) / 2)
+    )
     has_outer_cells = max(-window.corner.min(), (window.corner + window.shape).max()) >= EDGE
     if not window.size or has_outer_cells or not _clears_most(window, sample, len(pages), enough):
         return None
-    counts = np.zeros(window.size, kind)
-    for places, rows in pages.map("Counting cells", _occupied, window, enough):
-        counts[places] = np.minimum(counts[places] + rows, enough)
-    verdicts = _verdicts(counts.reshape(window.shape.astype(np.int64)), enough, reach)
-
-    undecided, shared = backend.box(), backend.share(np.asarray, verdicts)
-    return Sieved(
-        pages, pages.remade("Sieving rows", _keep, undecided.out, window, shared), undecided
+    counts = pages.total(
+        "Counting cells", _places_of, partial(_add_rows, window.size, enough), window
     )
+    verdicts = _verdicts(counts[:-1].reshape(window.shape.astype(np.int64)), enough, reach)
+
+    undecided = backend.box()
+    given = (
+        Each(range(len(pages.sizes))),
+        undecided.out,
+        window,
+        backend.share(np.asarray, verdicts),
+    )
+    return Sieved(pages, pages.remade("Sieving rows", _keep, *given), undecided)
 
 
 def _clears_most(window: Window, sample: Floats, rows: int, enough: int) -> bool:
@@ -65,9 +72,27 @@ def _clears_most(window: Window, sample: Floats, rows: int, enough: int) -> bool
     return bool(rows * np.minimum(1.5 / (high - low + 1), 1).prod() >= 2 * enough)
 
 
-def _occupied(rows: Floats, window: Window, enough: int) -> tuple[Integers, NDArray[Any]]:
-    places, counts = window.occupied(window.places_of(rows)[1])
-    return places, np.minimum(counts, enough).astype(np.min_scalar_type(enough))
+def _places_of(rows: Floats, window: Window) -> Integers:
+    return window.places_of(rows)[1]
+
+
+def _add_rows(size: int, enough: int, total: NDArray[Any] | None, more: NDArray[Any]) -> Any:
+    """Add the signed places of rows, or the unsigned counts of each place, up to `enough`."""
+    total = np.zeros(size + 1, _count_type(enough)) if total is None else total
+    if more.dtype.kind == "u":
+        return np.minimum(np.add(total, more, out=total), enough, out=total)
+    _count_up_to(more, enough, total)
+    return total
+
+
+def _count_type(enough: int) -> np.dtype:
+    return np.min_scalar_type(3 * enough)  # A cell is added to the two beside it.
+
+
+@kernel
+def _count_up_to(places: Integers, enough: int, counts: NDArray[Any]) -> None:
+    for place in places:
+        counts[np.uint32(place)] += counts[np.uint32(place)] < enough
 
 
 def _verdicts(counts: NDArray[Any], enough: int, reach: int) -> NDArray[np.uint8]:
@@ -97,7 +122,7 @@ def _add_adjacent(values: NDArray[Any], axis: int, add: np.ufunc) -> None:
 
 
 def _keep(
-    address: int, rows: Floats, note: Outbox, window: Window, verdicts: NDArray[Any]
+    rows: Floats, address: int, note: Outbox, window: Window, verdicts: NDArray[Any]
 ) -> Floats:
     found = verdicts.take(window.places_of(rows)[1])
     kept = np.flatnonzero(found != 0)
@@ -107,7 +132,6 @@ def _keep(
 
 
 def _spread(address: int, scores: Inbox, undecided: Inbox, send: Outbox, size: int) -> None:
-    (in_page, in_kept), values = only(undecided), np.zeros((size, 1))
-    if len(in_page):
-        values[in_page] = only(scores)[0][in_kept]
-    send(address, values)
+    in_page, in_kept = only(undecided)
+    values = read_page(scores)[in_kept, 0] if len(in_page) else np.empty(0)
+    send_sparse_page(send, address, size, in_page, values)

@@ -13,6 +13,7 @@ from aloof.methods.knn import NearestNeighbours
 from aloof.methods.lof import LocalOutlierFactor
 from aloof.methods.loop import LocalOutlierProbability
 from aloof.methods.neighbour_method import NeighbourMethod
+from aloof.methods.top import Farthest
 from aloof.streamed.lists import ENTRY_BYTES
 from aloof.streamed.parts import Job
 
@@ -38,6 +39,11 @@ class Work:
     def reads_ties(self) -> bool:
         """Whether the stages may go on past the k-th neighbour, to those that tie with it."""
         return not isinstance(self.method, NearestNeighbours | AngleBased)
+
+    @property
+    def is_kth(self) -> bool:
+        """Whether the score is just the distance to the k-th nearest row."""
+        return type(self.method) in (NearestNeighbours, Farthest) and self.method.aggregate == "kth"  # type: ignore[attr-defined]
 
     @property
     def most_entries(self) -> int:

@@ -6,9 +6,9 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Inbox
-from aloof.backends.mail import only
 from aloof.metrics import Metric
 from aloof.search.grid import Grid, place_in_window, window_for
+from aloof.streamed.pages import read_page
 
 _LARGEST = 2**28
 
@@ -40,7 +40,7 @@ class Window:
         return rows, places
 
     def read(self, page: Inbox) -> tuple[Floats, Integers]:
-        return self.places_of(only(page)[0])
+        return self.places_of(read_page(page))
 
     def occupied(self, places: Integers) -> tuple[Integers, Integers]:
         """The distinct places inside, and the rows at each."""
