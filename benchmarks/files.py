@@ -16,6 +16,7 @@ import polars as pl
 
 from aloof.table import read_table, write_table
 
+READ_TABLE = "import aloof.table; aloof.table.read_table(sys.argv[1])"
 FIRST_READ = """
 import sys, time, numpy, polars
 start = time.perf_counter()
@@ -59,7 +60,7 @@ def with_aloof(source: Path, target: Path, added: dict[str, object]) -> None:
     write_table(table, added, target)
 
 
-def seconds(work: Callable[..., None], *arguments: object) -> float:
+def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
@@ -103,9 +104,18 @@ def main() -> None:
             if not european:
                 frame.write_csv(source, datetime_format="%Y-%m-%d %H:%M:%S")
                 plain = first_read("polars.read_csv(sys.argv[1])", source, arguments.repeats)
-                code = "import aloof.table; aloof.table.read_table(sys.argv[1])"
-                ours = first_read(code, source, arguments.repeats)
+                ours = first_read(READ_TABLE, source, arguments.repeats)
                 print(f"| {name} | {1000 * plain:.0f} ms | {1000 * ours:.0f} ms |")
+
+        print("\n| Parquet | Polars | aloof, first read | aloof, later reads |\n|---|---|---|---|")
+        for rows in (300, arguments.rows):
+            generate(rows)["numbers, all digits"][0].write_parquet(
+                path := Path(folder, "in.parquet")
+            )
+            plain = min(seconds(pl.read_parquet, path) for _ in range(arguments.repeats))
+            later = min(seconds(read_table, path) for _ in range(arguments.repeats))
+            times = [plain, first_read(READ_TABLE, path, arguments.repeats), later]
+            print(f"| {rows:,} x 10 |", *(f"{1000 * time:.0f} ms |" for time in times))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -18,7 +19,9 @@ from aloof.methods import METHODS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ROWS = np.random.default_rng(0).normal(size=(30, 2))
-quick = settings(max_examples=150, deadline=None, derandomize=True)
+# Set ALOOF_EXAMPLES for a longer search.
+EXAMPLES = int(os.environ.get("ALOOF_EXAMPLES", 150))
+quick = settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
 
 
 @pytest.fixture(scope="module")

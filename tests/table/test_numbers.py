@@ -79,6 +79,21 @@ def test_ambiguous_marks_are_never_settled_silently(read):
     assert "a thousands mark" in read('x,y\n950,a\n"1,234",b\n').notes[0]
 
 
+def test_a_mark_that_only_other_columns_settle_is_pointed_out_beside_plain_numbers(read):
+    text = "gas;sensor\n2,6;1,360\n2,2;955\n1,6;1,272\n1,2;1,197\n"
+    assert "'1,360' in row 1 of column 'sensor' was taken for a decimal" in read(text).notes[0]
+    assert read(text.replace("955", "1,955")).notes == []
+    assert read(text.replace("1,360", "1,36")).notes == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_is_a_gap():
+    values = np.array(MEASURED)
+    values.view(np.uint64)[3] = 0x7FF0_0000_0000_07A2
+    column = typed(x=values).column("x")
+    assert (column.role, np.flatnonzero(np.isnan(column.values)).tolist()) == ("numeric", [3])
+
+
 def test_one_stray_comma_does_not_turn_decimals_into_thousands(read):
     lines = "".join(f"{x + 0.001:.3f},{round(x)}\n" for x in MEASURED)
     table = read("x,y\n" + lines + '"1,5","2,5"\n')

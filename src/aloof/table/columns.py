@@ -61,7 +61,10 @@ class RawColumn:
             if self.cells.dtype == pl.Duration:
                 values, bad = self.cells.dt.total_microseconds().to_numpy() / 1e6, _NO_ROWS
             elif self.is_typed_number or self.cells.dtype == pl.Boolean:
-                values, bad = self.cells.cast(pl.Float64).to_numpy(), _NO_ROWS
+                floats = self.cells.cast(pl.Float64)
+                if floats.is_nan().any():  # R's NA is a signalling NaN, on which NumPy warns.
+                    floats = floats.fill_nan(None)
+                values, bad = floats.to_numpy(), _NO_ROWS
             else:
                 values, bad = parse_numbers(self.text, spec, self.plain)
             self._numbers[key] = without_sentinels(values, spec.na_values), bad
@@ -199,22 +202,22 @@ def _levels(raw: RawColumn, spec: ColumnSchema, choice: Choice) -> tuple[str, ..
     return choice.levels
 
 
-def apply(raw: RawColumn, spec: ColumnSchema, notes: list[str], first_row: int = 0) -> Column:
+def apply(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> Column:
     """Parse the cells as `spec` says. A column that isn't compared is parsed only on demand."""
     if spec.role == "date":
-        notes += _stray_date_notes(raw, spec, first_row)
+        notes += _stray_date_notes(raw, spec)
     if not spec.used:
         return Column(**vars(spec), load=partial(_unused_values, raw, spec))
     if spec.kind == "text":
         spec, values = _apply_levels(raw, spec, notes)
     else:
         values, bad = _parse(raw, spec)
-        require_finite(spec.name, values, first_row)
+        require_finite(spec.name, values)
         if spec.unit == "%" or (not raw.is_plain and raw.survey.unit == "%"):
             values = _settle_percents(raw, spec, values, notes)
         if len(bad):
             what = f"{spec.kind}s" + (f" in {spec.unit}" if spec.unit else "")
-            listed = _list_cells(raw, bad, first_row)
+            listed = _list_cells(raw, bad)
             if len(bad) > 1 and np.isnan(values).all():
                 raise AloofError(
                     f"{spec.name!r} should hold {what}, but holds {listed}. Check that the "
@@ -224,15 +227,13 @@ def apply(raw: RawColumn, spec: ColumnSchema, notes: list[str], first_row: int =
     return Column(**vars(spec), load=partial(np.asarray, values))
 
 
-def _list_cells(raw: RawColumn, rows: Integers, first_row: int) -> str:
+def _list_cells(raw: RawColumn, rows: Integers) -> str:
     texts = column_text(raw.cells.gather(rows[:5]))
-    cells = [
-        f"{quote(t)} in row {first_row + row + 1}" for t, row in zip(texts, rows, strict=False)
-    ]
+    cells = [f"{quote(t)} in row {row + 1}" for t, row in zip(texts, rows, strict=False)]
     return ", ".join(cells) + (f" and {len(rows) - 5:,} more" if len(rows) > 5 else "")
 
 
-def _stray_date_notes(raw: RawColumn, spec: ColumnSchema, first_row: int) -> list[str]:
+def _stray_date_notes(raw: RawColumn, spec: ColumnSchema) -> list[str]:
     """Dates are not compared, or all of next month's rows would be odd. So name the wild ones."""
     rows = _NO_ROWS
     if spec.kind == "number":
@@ -243,7 +244,7 @@ def _stray_date_notes(raw: RawColumn, spec: ColumnSchema, first_row: int) -> lis
         return []
     return [
         f"Check the dates in {spec.name!r} that are impossible or far from the rest: "
-        f"{_list_cells(raw, rows, first_row)}. Dates don't count in the scores unless you ask: "
+        f"{_list_cells(raw, rows)}. Dates don't count in the scores unless you ask: "
         f"--roles {spec.name + '=numeric'!r}."
     ]
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -26,13 +25,8 @@ _MOST_NOTES = 30
 T = TypeVar("T")
 
 
-def table_from_cells(
-    cells: Cells, options: TableOptions, schema: Schema | None = None, first_row: int = 0
-) -> Table:
-    """Give each column a role, or take the roles from `schema`.
-
-    `first_row` is the number of rows in earlier batches, for messages.
-    """
+def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None = None) -> Table:
+    """Give each column a role, or take the roles from `schema`."""
     if cells.frame.is_empty():
         raise AloofError(f"The table has no {'rows' if cells.frame.width else 'columns'}.")
     names = cells.frame.columns
@@ -84,7 +78,7 @@ def table_from_cells(
             if is_data and not choices[place].role:
                 specs[place] = replace(spec, role="numeric", reason="there is nothing else to use")
 
-    columns = _for_each_column(partial(apply, first_row=first_row), raws, specs, column_notes)
+    columns = _for_each_column(apply, raws, specs, column_notes)
     notes = [*cells.notes, *sentinel_notes(columns), *chain.from_iterable(column_notes)]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes like these."]
@@ -150,6 +144,9 @@ class _DecimalMarks:
             decimal = seen.decimal or "."
         elif shown or not seen.ambiguous:
             decimal = shown
+            # Beside 950, a column full of 1,360 may have been pasted in from another source.
+            is_odd = not seen.decimal and seen.has_bare and seen.ambiguous_count > 2
+            doubt = "guess" if is_odd and shown in seen.ambiguous else ""
         elif self.separator == ",":
             decimal, doubt = ".", "guess" if "," in seen.ambiguous else ""
         else:

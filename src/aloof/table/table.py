@@ -186,11 +186,11 @@ def _values_at(column: Column, rows: Integers) -> Floats:
     return column.values[rows]
 
 
-def require_finite(name: str, values: Floats, first_row: int = 0) -> None:
+def require_finite(name: str, values: Floats) -> None:
     """Refuse infinity, from which no distance can be taken."""
     if (infinite := np.isinf(values)).any():
         row = int(infinite.argmax())
         raise AloofError(
-            f"Row {first_row + row + 1} of column {name!r} is infinite. Correct it, leave the "
+            f"Row {row + 1} of column {name!r} is infinite. Correct it, leave the "
             f"column out with --ignore, or treat it as missing with --na-values={values[row]}."
         )
