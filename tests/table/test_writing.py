@@ -247,7 +247,7 @@ def test_no_output_replaces_any_input(tmp_path, monkeypatch):
 @pytest.mark.parametrize("source", ["jsonl", "csv"])
 @pytest.mark.parametrize("suffix", ["csv.gz", "jsonl", "xlsx"])
 def test_slow_reads_and_writes_report_their_progress(read, tmp_path, monkeypatch, source, suffix):
-    monkeypatch.setattr(writers, "_STEP_CELLS", 20)
+    monkeypatch.setattr(writers, "_STEP_CELLS", 1)
     text = '{"x": 1, "y": 2}\n' * 50 if source == "jsonl" else "x,y\n" + '5" pipe,2\n' * 51
     watcher = Mock(Watcher)
     with watching(watcher):

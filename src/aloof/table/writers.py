@@ -1,5 +1,6 @@
 """Write the input's rows back, with more columns, in any format and in batches."""
 
+import io
 import json
 import os
 import sys
@@ -75,9 +76,9 @@ class _Batch:
             columns = [*index, *columns]
         return pl.DataFrame(columns)
 
-    def in_steps(self, frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """Slices that are quick to write, even compressed."""
-        size = _STEP_CELLS // frame.width + 1
+    def in_steps(self, frame: pl.DataFrame, file: IO[bytes]) -> Iterator[pl.DataFrame]:
+        """Slices that take a moment to write. A plain file is far quicker, and slower if cut up."""
+        size = _STEP_CELLS * (32 if isinstance(file, io.BufferedWriter) else 1) // frame.width + 1
         return tracked(frame.iter_slices(size), self.task, -(-frame.height // size))
 
     def header(self, frame: pl.DataFrame) -> list[str]:
@@ -189,7 +190,7 @@ def _write_csv(batches: Iterable[_Batch], file: IO[bytes], format: str) -> None:
             columns[place] = column_text(columns[place]).scatter(
                 list(errors), list(errors.values())
             )
-        for part in batch.in_steps(pl.DataFrame(columns)):
+        for part in batch.in_steps(pl.DataFrame(columns), file):
             part.write_csv(file, include_header=False, decimal_comma=decimal_comma, **style)
 
 
@@ -209,7 +210,7 @@ def _write_json_lines(batches: Iterable[_Batch], file: IO[bytes], format: str) -
         if not isinstance(batch.cells.original, list):
             frame = batch.frame(typed=True)
             columns = (_flat(c) if c.dtype in (pl.Binary, pl.Object) else tamed(c) for c in frame)
-            for part in batch.in_steps(pl.DataFrame(list(columns))):
+            for part in batch.in_steps(pl.DataFrame(list(columns)), file):
                 part.write_ndjson(file)
             continue
         # The records themselves keep their nesting, their mixed types and their absent keys.
