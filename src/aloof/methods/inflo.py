@@ -7,6 +7,7 @@ neighbours can find those, so this method is not made of stages.
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,7 +26,7 @@ from aloof.simd import element
 # ratios arrive in any order, and are summed as two whole numbers of this size to be reproducible.
 _LIMB = 2.0**31
 _FIRST_BAND, _SMALLEST_BAND = 8, 1024
-_BANDS: WeakKeyDictionary[Index, tuple[State, list[tuple[Integers, Index]]]] = WeakKeyDictionary()
+_BANDS: WeakKeyDictionary[Index, tuple[State, list["_Band"]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,20 @@ class InfluencedOutlierness(UsesNeighbours):
         graph = index.nearest(state["n_neighbors"], queries, keep=True)
         own = graph.map(lambda batch: k_distance(batch, {}, {}))
         reverse = np.zeros((len(rows), 3), np.int64)
-        for locations, band in _bands(index, state):
-            theirs = radii[locations]
-            ask = partial(_ask_neighbours, own, theirs, index.copies[locations], reverse)
-            band.within(theirs.max(), queries).visit(ask)
+        for band in _bands(index, state):
+            ask = partial(_ask_neighbours, own, band.radii, band.copies, reverse)
+            band.index.within(band.widest, queries).visit(ask)
         return _factors(graph, own, radii, reverse)
 
 
-def _bands(index: Index, state: State) -> list[tuple[Integers, Index]]:
+class _Band(NamedTuple):
+    index: Index
+    radii: Floats
+    copies: Integers
+    widest: float
+
+
+def _bands(index: Index, state: State) -> list[_Band]:
     """The locations in bands of similar k-distance, each with an index of its own.
 
     The reverse neighbours of a new row are then among those within one radius for each band.
@@ -75,8 +82,6 @@ def _bands(index: Index, state: State) -> list[tuple[Integers, Index]]:
     if index not in _BANDS or _BANDS[index][0] is not state:
         order = np.argsort(state["k_distance"], kind="stable")
         radii = state["k_distance"][order]
-        row_at = np.empty(len(order), np.int64)
-        row_at[index.inverse] = np.arange(len(index.rows))
         # The widest ball of a band has a few times the volume of the narrowest.
         widening = 4 ** (1 / min(index.rows.shape[1], 16))
         bands, stop = [], len(order)
@@ -86,9 +91,10 @@ def _bands(index: Index, state: State) -> list[tuple[Integers, Index]]:
             # every new row list a whole band, so the sparsest bands are.
             smallest = min(_FIRST_BAND + 3 * (len(order) - stop), _SMALLEST_BAND)
             start = max(min(start, stop - smallest), 0)
-            locations, stop = np.sort(order[start:stop]), start
-            rows = index.rows[row_at[locations]]
-            bands.append((locations, Index(rows, index.metric, index.settings)))
+            locations = np.sort(order[start:stop])
+            theirs = state["k_distance"][locations], index.copies[locations]
+            bands.append(_Band(index.subset(locations), *theirs, float(radii[stop - 1])))
+            stop = start
         _BANDS[index] = state, bands
     return _BANDS[index][1]
 
