@@ -25,7 +25,7 @@ from aloof.search.shortlists import Queries, Table
 from aloof.threads import Workers, available_cores, slices
 
 EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
-_NEAR_PLACES = 32
+_NEAR_PLACES = 12
 _SHARED_VALUES = 2**19
 _PLACED_VALUES = 2**17  # at a time, so that the steps of `Metric.place` stay in the cache
 

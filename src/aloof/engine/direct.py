@@ -22,7 +22,7 @@ from aloof.simd import LANES
 from aloof.threads import slices
 
 # Rough costs, in cycles:
-_SEARCH_START = 1_200_000
+_SEARCH_START = 1_000_000
 _SEARCH_QUERY, _SEARCH_QUERY_COLUMN = 700, 12
 _LONE_QUERY = 4000  # in the tree
 _STEP = 1_000_000  # long enough to be worth another thread

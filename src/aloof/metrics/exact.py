@@ -19,6 +19,7 @@ from aloof.simd import (
     element,
     first_lane,
     lane,
+    maximum,
     repeat,
     square_root,
     store,
@@ -40,7 +41,7 @@ class Exact(NamedTuple):
     asymmetric: Flags
     columns_used: int
     is_plain: bool  # Minkowski distance over numbers alone
-    is_simple: bool  # and of order 1 or 2
+    is_simple: bool  # and of order 1, 2 or infinity
     is_gower: bool
     is_cosine: bool
 
@@ -63,7 +64,7 @@ class Exact(NamedTuple):
             asymmetric=asymmetric,
             columns_used=int(np.count_nonzero(metric.weights)),
             is_plain=is_plain,
-            is_simple=is_plain and order in (1, 2),
+            is_simple=is_plain and order in (1, 2, math.inf),
             is_gower=is_gower,
             is_cosine=is_cosine,
         )
@@ -76,7 +77,7 @@ def distance(exact: Exact, left: Floats, left_row: int, right: Floats, right_row
         total = _simple_total(exact, left, left_row, right, right_row, 0.0)
         if exact.is_cosine:
             return total / 2
-        if _SAFE_LOW < total < _SAFE_HIGH:  # A gap makes it NaN, which fails this too.
+        if _SAFE_LOW < total < _SAFE_HIGH:  # A gap makes a sum NaN, which fails this too.
             return math.sqrt(total) if exact.order == 2 else total
     return _general_distance(exact, left[left_row], right[right_row])
 
@@ -117,7 +118,9 @@ def total_at(exact: Exact, length: float) -> float:
 def add_term(exact: Exact, total: Any, difference: Any, column: int) -> Any:
     """A step of the sum in `_general_distance` without its cases, for one pair or for `Lanes`."""
     term = difference * element(exact.weights, column)
-    return total + (term * term if exact.order == 2 else absolute(term))
+    if exact.order == 2:
+        return total + term * term
+    return total + absolute(term) if exact.order == 1 else maximum(absolute(term), total)
 
 
 @inline

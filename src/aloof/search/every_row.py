@@ -7,15 +7,17 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers, aligned_empty
 from aloof.jit import compiled_methods, inline, kernel
-from aloof.metrics.exact import add_term, distance, total_at
+from aloof.metrics.exact import Exact, add_term, distance, total_at
 from aloof.metrics.margins import Rounding
 from aloof.search.candidates import Candidates, KeyedCandidates
 from aloof.search.selection import select
 from aloof.search.shortlists import Query, Shortlist, Table
 from aloof.simd import (
     LANES,
+    Lanes,
     count_lanes,
     element,
+    largest_lane,
     leading_lanes,
     load,
     minimum,
@@ -27,6 +29,8 @@ from aloof.simd import (
     where,
 )
 
+_MOST_MISSES = 4
+_LISTED = -1
 _NO_LENGTH = np.zeros(1, np.float32)
 _NO_BLOCKS = np.empty((0, 0, 0))
 
@@ -52,6 +56,7 @@ def _transpose(locations: Floats, blocks: Floats) -> None:
 class EveryRow(NamedTuple):
     blocks: Floats  # from `in_columns`; without any, the pairs are measured one by one
     found: KeyedCandidates  # one list, which at first has a key for every location
+    misses: Integers  # how many queries in succession `_blocks_in_reach` has not helped
 
     @classmethod
     def among(cls, locations: int, blocks: Floats | None) -> "EveryRow":
@@ -59,39 +64,70 @@ class EveryRow(NamedTuple):
         lists = aligned_empty((3, (locations // LANES + 2) * LANES), np.float32)
         listed = Candidates(lists[2:].view(np.int32), np.empty(1, np.int32))
         found = KeyedCandidates(listed, lists[:1], _NO_LENGTH, Rounding(), lists[1])
-        return cls(_NO_BLOCKS if blocks is None else blocks, found)
+        return cls(_NO_BLOCKS if blocks is None else blocks, found, np.zeros(1, np.int32))
 
     def measure(
         self, table: Table, slot: int, query: Query, shortlist: Shortlist
     ) -> tuple[int, int]:
-        found, count = self.found, len(table.locations)
-        limit = _fill_keys(self, table, query)
+        found, limit = self.found, query.radius
+        if len(self.blocks):
+            limit = total_at(table.exact, query.radius)
+            first, last = _blocks_in_reach(self, table.exact, query, limit)
+            for block in range(first, last):
+                store(
+                    found.keys, (0, (block - first) * LANES), _keys(self, table.exact, query, block)
+                )
+            start, stop = first * LANES, min(last * LANES, len(table.locations))
+        else:
+            start, stop = 0, len(table.locations)
+            for row in range(stop):
+                length = distance(table.exact, query.rows, query.number, table.locations, row)
+                found.keys[0, row] = length
+
         # The smallest keys of each lane are of different rows, and few enough to rank quickly.
         folds = (query.wanted + query.wanted // 3) // LANES + 1
-        limit = min(limit, _bound(found, count, query.wanted, folds, shortlist.weights))
-        count = _keep_up_to(found, count, limit, True)
+        limit = min(limit, _bound(found, stop - start, query.wanted, folds, shortlist.weights))
+        count = _keep_up_to(found, stop - start, limit, start)
         if query.rank == 0 and count > query.wanted + 3:
             bound = _bound(found, count, query.wanted, -(-count // LANES), shortlist.weights)
-            count = _keep_up_to(found, count, bound, False)
+            count = _keep_up_to(found, count, bound, _LISTED)
         found.listed.counts[0] = count
         return found.measure(table, 0, query, shortlist)
 
 
 @inline
-def _fill_keys(self: EveryRow, table: Table, query: Query) -> float:
-    """Returns the key of the radius."""
-    exact, blocks, keys = table.exact, self.blocks, self.found.keys
-    if not len(blocks):
-        for row in range(len(table.locations)):
-            keys[0, row] = distance(exact, query.rows, query.number, table.locations, row)
-        return query.radius
+def _keys(self: EveryRow, exact: Exact, query: Query, block: int) -> Lanes:
+    total = repeat(0, self.blocks)
+    for column in range(self.blocks.shape[1]):
+        value = element(query.rows, (query.number, column))
+        total = add_term(exact, total, load(self.blocks, (block, column, 0)) - value, column)
+    keys: Lanes = to_single(total)
+    return keys
+
+
+@inline
+def _blocks_in_reach(self: EveryRow, exact: Exact, query: Query, limit: float) -> tuple[int, int]:
+    """The first, and the one after the last, that the first column alone does not rule out.
+
+    Locations are sorted, so in one column or a time series that leaves only a few. Elsewhere it is
+    not worth the time, and is soon given up.
+    """
+    blocks, home = self.blocks, query.own // LANES
+    if query.own < 0 or self.misses[0] >= _MOST_MISSES:
+        return 0, len(blocks)
+    keys = _keys(self, exact, query, home)
+    if count_lanes(keys > 0) >= query.wanted:
+        limit = min(limit, largest_lane(where(keys > 0, keys, 0)))
+    # Beyond float32's range a key is infinite, and so is this limit.
+    limit = self.found.margins.doubtful_keys(limit, 0.0)[1]
+    value, first, last = element(query.rows, (query.number, 0)), 0, 0
     for block in range(len(blocks)):
-        total = repeat(0, blocks)
-        for column in range(blocks.shape[1]):
-            value = element(query.rows, (query.number, column))
-            total = add_term(exact, total, load(blocks, (block, column, 0)) - value, column)
-        store(keys, (0, block * LANES), to_single(total))
-    return total_at(exact, query.radius)
+        below = element(blocks, (block, 0, LANES - 1)) - value
+        above = element(blocks, (block, 0, 0)) - value
+        first += (block < home) & (add_term(exact, 0.0, below, 0) > limit)
+        last += (block <= home) | (add_term(exact, 0.0, above, 0) <= limit)
+    self.misses[0] = self.misses[0] + 1 if 2 * (last - first) > len(blocks) else 0
+    return first, last
 
 
 @inline
@@ -111,12 +147,13 @@ def _bound(found: KeyedCandidates, count: int, wanted: int, folds: int, weights:
 
 
 @inline
-def _keep_up_to(found: KeyedCandidates, count: int, key: float, is_whole_table: bool) -> int:
+def _keep_up_to(found: KeyedCandidates, count: int, key: float, start: int) -> int:
+    """The keys are those of the locations from `start` on, unless it is `_LISTED`."""
     members, kept = found.listed.members, 0
     limit = found.margins.doubtful_keys(key, 0.0)[1]
     for first in range(0, count, LANES):
         keys = load(found.keys, (0, first))
-        rows = ramp(members) + first if is_whole_table else load(members, (0, first))
+        rows = load(members, (0, first)) if start == _LISTED else ramp(members) + (start + first)
         is_kept = leading_lanes(count - first) & (keys <= limit)
         if is_kept:
             store_chosen(found.keys, (0, kept), keys, is_kept)

@@ -1,7 +1,6 @@
 """Splits images in two, again and again, until each part fits a block."""
 
 import math
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ from aloof.simd import (
 from aloof.threads import Workers
 
 _SAMPLE_ROWS = 32
-_SUBTREE_ROWS = 2**15
+_SUBTREE_ROWS = 2**16
 _MOST_UNEVEN = 16  # A part has at least about one in this many rows, which bounds the depth.
 _SMALLEST_PART = LANES // 4  # A cleaner split does not pay for a block emptier than this.
 
@@ -41,41 +40,31 @@ class Partition(NamedTuple):
 
 def partition(values: Approximate, has_gaps: bool, workers: Workers) -> Partition:
     order = np.arange(len(values) + LANES, dtype=np.int32)[: len(values)]
-    if len(values) <= LANES:
-        return Partition(order, np.array([0, len(values)]), np.array([~0]), [slice(0, 1)])
 
-    def split(nodes: Integers) -> Integers:
-        room = (3, int((nodes[:, 1] - nodes[:, 0]).max()) + 2 * LANES)
-        halves = np.empty((2 * len(nodes), 2), np.int64)
-        scratch = _Scratch(np.empty(room, values.dtype), np.empty(room, np.int32))
-        _split_nodes(values, has_gaps, nodes, order, scratch, halves)
-        return halves
+    def grow(root: Integers) -> Integers:
+        """The two halves of a large node; or the whole subtree, which stays in one core's cache."""
+        size = int(root[1] - root[0])
+        # Leaves hold several rows on average, however the rows tie.
+        largest, room = (size - 1, 3) if size > _SUBTREE_ROWS else (LANES, size // 2 + 4)
+        nodes, shape = np.empty((room, 3), np.int64), (3, size + 2 * LANES)
+        nodes[0] = root
+        scratch = _Scratch(np.empty(shape, values.dtype), np.empty(shape, np.int32))
+        return nodes[1 : _split_nodes(values, has_gaps, largest, order, scratch, nodes)]
 
-    def large(nodes: Integers) -> Integers:
-        return nodes[nodes[:, 1] - nodes[:, 0] > LANES]
+    # A node is its first and last position in `order`, and its depth.
+    found = [np.array([[0, len(values), 0]])]
+    waiting = [found[0][0]]
+    while waiting:
+        found += (grown := workers.map(grow, waiting))
+        waiting = [node for nodes in grown if len(nodes) == 2 for node in nodes]
+        waiting = [node for node in waiting if node[1] - node[0] > LANES]
 
-    def grow(nodes: Integers) -> list[Integers]:
-        """The levels below these nodes."""
-        below = []
-        while len(nodes := large(nodes)):
-            below.append(nodes := split(nodes))
-        return below
-
-    # Threads share the nodes of the top levels. Then each takes whole subtrees, which stay in
-    # its own cache.
-    levels = [np.array([[0, len(values)]])]
-    subtrees = len(values) // _SUBTREE_ROWS
-    while 0 < len(nodes := large(levels[-1])) < subtrees:
-        levels.append(np.concatenate(workers.map(split, list(nodes[:, None]))))
-    grown = workers.map(grow, list(nodes[:, None]))
-    levels += map(np.concatenate, zip_longest(*grown, fillvalue=nodes[:0]))
-
-    nodes = np.concatenate(levels)
-    is_leaf = nodes[:, 1] - nodes[:, 0] <= LANES
-    bounds = np.append(np.sort(nodes[is_leaf, 0]), len(values))
-    children = 2 * np.cumsum(~is_leaf) - 1
-    children[is_leaf] = ~np.searchsorted(bounds, nodes[is_leaf, 0])
-    ends = np.cumsum([len(level) for level in levels]).tolist()
+    nodes = np.concatenate(found)
+    starts, stops, depths = nodes[np.lexsort((nodes[:, 0], nodes[:, 2]))].T
+    is_leaf = stops - starts <= LANES
+    bounds = np.append(np.sort(starts[is_leaf]), len(values))
+    children = np.where(is_leaf, ~bounds.searchsorted(starts), 2 * (~is_leaf).cumsum() - 1)
+    ends = np.bincount(depths).cumsum().tolist()
     return Partition(order, bounds, children, list(map(slice, [0, *ends], ends)))
 
 
@@ -90,13 +79,17 @@ class _Scratch(NamedTuple):
 def _split_nodes(
     values: Approximate,
     has_gaps: bool,
-    nodes: Integers,
+    largest: int,
     order: Integers,
     scratch: _Scratch,
-    halves: Integers,
-) -> None:
-    for node in range(len(nodes)):
-        start, stop = nodes[node, 0], nodes[node, 1]
+    nodes: Integers,
+) -> int:
+    """Split the first node until no part has more than `largest` rows. Returns the node count."""
+    node, count = -1, 1
+    while (node := node + 1) < count:
+        start, stop, depth = nodes[node, 0], nodes[node, 1], nodes[node, 2] + 1
+        if stop - start <= largest:
+            continue
         # Rows with a gap go their own way first. Among the others they would spoil every box.
         gap_column = _most_gaps(values, order, start, stop) if has_gaps else -1
         column = gap_column if gap_column >= 0 else _widest(values, order, start, stop)
@@ -110,8 +103,10 @@ def _split_nodes(
         middle = start + _divide(scratch, stop - start)
         for position in range(stop - start):
             order[np.uint64(start + position)] = scratch.rows[0, position]
-        halves[2 * node, 0], halves[2 * node, 1] = start, middle
-        halves[2 * node + 1, 0], halves[2 * node + 1, 1] = middle, stop
+        for first, last in ((start, middle), (middle, stop)):
+            nodes[count, 0], nodes[count, 1], nodes[count, 2] = first, last, depth
+            count += 1
+    return count
 
 
 @inline

@@ -32,10 +32,13 @@ def _elementwise(name: str, *operands: Any) -> Any:
 
 def _choose(symbol: str, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pair = values[0], as_lanes(context, builder, values[1], right, left)
+        is_scalar = not isinstance(left, LanesType)
+        pair = (
+            values if is_scalar else (values[0], as_lanes(context, builder, values[1], right, left))
+        )
         return builder.select(builder.fcmp_ordered(symbol, *pair), *pair)
 
-    return left(left, right), emit
+    return left(left, right if isinstance(left, LanesType) else left), emit
 
 
 @intrinsic
@@ -67,7 +70,7 @@ def minimum(typing: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def maximum(typing: Any, left: Any, right: Any) -> Any:
-    """The larger float of each pair, or `right` if either is NaN."""
+    """The larger float of each pair, or of one pair; or `right` if either is NaN."""
     return _choose(">", left, right)
 
 
