@@ -63,12 +63,12 @@ class InfluencedOutlierness(UsesNeighbours):
         reverse = np.zeros((len(rows), 3), np.int64)
         for band in _bands(index, state):
             ask = partial(_ask_neighbours, own, band.radii, band.copies, reverse)
-            band.index.within(band.widest, queries).visit(ask)
+            band.members.within(band.widest, queries).visit(ask)
         return _factors(graph, own, radii, reverse)
 
 
 class _Band(NamedTuple):
-    index: Index
+    members: Index
     radii: Floats
     copies: Integers
     widest: float
