@@ -125,7 +125,9 @@ def _learn(
     _repeat(rows, copies, peers)
     if not _sort_columns(peers, room.columns):
         return 0
-    measure_columns(room.columns, nominal, True, ruler.centres, ruler.bends, ruler.units)
+    # Numba would compile a kernel again for a literal, such as True or LOOKS[-1].
+    straighten = bool(np.bool_(True))
+    measure_columns(room.columns, nominal, straighten, ruler.centres, ruler.bends, ruler.units)
     place_rows(rows, points, *ruler[:])
     if not _is_ascending(points):
         return 0
@@ -146,7 +148,8 @@ def _learn(
 
     _learn_peers(copies, nominal, weights, learned, room)
     remoteness = learned.scores
-    _to_core(learned.core[:central], LOOKS[-1], nominal, weights, points, room.lanes, remoteness)
+    look = LOOKS[len(LOOKS) - 1]
+    _to_core(learned.core[:central], look, nominal, weights, points, room.lanes, remoteness)
     for row in range(len(points)):
         remoteness[row] += 1
     cuts = learned.medians, learned.margins

@@ -7,6 +7,7 @@ import numpy as np
 
 from aloof.arrays import Floats
 from aloof.jit import kernel
+from aloof.simd import LANES, absolute, load, maximum, repeat, square_root, store, where
 from aloof.threads import Workers
 
 # An axis whose variance is below this share of the longest axis's is rounding error.
@@ -50,7 +51,8 @@ class Ellipsoid(NamedTuple):
         lengths = np.empty(len(rows))
 
         def measure(some: Floats, found: Floats) -> None:
-            _measure(some, self.centre, self.whitening, np.empty(len(self.centre)), found)
+            image = np.empty((len(self.centre) + 1, LANES))
+            _measure(some, self.centre, self.whitening, image, found)
 
         if len(rows) * self.whitening.size < _SHARED_PRODUCTS:
             measure(rows, lengths)
@@ -71,15 +73,24 @@ def centred_rows(rows: Floats) -> tuple[Floats, Floats]:
 def _measure(
     rows: Floats, centre: Floats, whitening: Floats, image: Floats, lengths: Floats
 ) -> None:
-    for row in range(len(rows)):
-        for axis in range(len(image)):
-            image[axis] = 0.0
-        for column in range(len(centre)):
-            difference = rows[row, column] - centre[column]
-            for axis in range(len(image)):
-                image[axis] += difference * whitening[column, axis]
-        total = largest = 0.0
-        for axis in range(len(image)):
-            total += image[axis] * image[axis]
-            largest = max(largest, abs(image[axis]))
-        lengths[row] = math.sqrt(total) if total < math.inf else largest
+    """A row to a lane. `image` has a line for each axis, and a spare one."""
+    width, zero = len(centre), repeat(0, image)
+    spare = image[width]
+    for first in range(0, len(rows), LANES):
+        count = min(LANES, len(rows) - first)
+        for axis in range(width + 1):
+            store(image, (axis, 0), zero)
+        for column in range(width):
+            for lane in range(count):
+                spare[lane] = rows[first + lane, column]
+            differences = load(spare, 0) - centre[column]
+            for axis in range(width):
+                moved = load(image, (axis, 0)) + differences * whitening[column, axis]
+                store(image, (axis, 0), moved)
+        total = largest = zero
+        for axis in range(width):
+            along = load(image, (axis, 0))
+            total, largest = total + along * along, maximum(absolute(along), largest)
+        store(spare, 0, where(total < math.inf, square_root(total), largest))
+        for lane in range(count):
+            lengths[first + lane] = spare[lane]
