@@ -158,7 +158,9 @@ def test_neither_row_order_nor_company_changes_a_reason():
     assert lines[:5] == [result.explain(row).text for row in order[:5]]
 
 
-def test_the_lookup_equals_brute_force():
+@pytest.mark.parametrize("few", [0, 2**40])
+def test_the_lookup_equals_brute_force(monkeypatch, few):
+    monkeypatch.setattr(similar, "_FEW_CELL_PAIRS", few)
     random = np.random.default_rng(0)
     points, queries = (random.integers(0, 5, (count, 3)).astype(float) for count in (200, 50))
     queries[::2, 1] = np.nan
@@ -173,6 +175,18 @@ def test_the_lookup_equals_brute_force():
         nearer, tied = order[distances[order] < last], order[distances[order] == last]
         places = (np.arange(12 - len(nearer)) + 0.5) * len(tied) // (12 - len(nearer))
         assert found.tolist() == [*nearer, *tied[places.astype(int)]]
+
+
+@pytest.mark.parametrize("count", [200, 1100])
+def test_a_column_can_be_left_out_of_each_search(count):
+    random = np.random.default_rng(0)
+    points, queries = random.normal(size=(count, 4)), random.normal(size=(30, 4))
+    columns, weights = random.integers(4, size=30), np.array([1, 0.5, 0.2, 1])
+    lookup = similar.Lookup(points, Metric("minkowski", weights, 1.0), SearchSettings())
+    found = lookup.nearest_without(queries, columns, 12, np.full(30, -1))
+    for query, column, rows in zip(queries, columns, found, strict=True):
+        distances = np.delete(np.abs(points - query) * weights, column, axis=1).sum(axis=1)
+        assert rows.tolist() == np.argsort(distances)[:12].tolist()
 
 
 def test_the_core_needs_only_arrays():

@@ -34,7 +34,7 @@ _RIVAL_MARGIN = 0.7  # in merit, which is a logarithm: so half the strength
 _FURTHER_STRENGTH, _FURTHER_SHARE = 3.5, 0.6
 
 _REFERENCE_CELLS, _SMALLEST_REFERENCE = 20_480, 2048
-_PIECE_CELLS, _SMALLEST_PIECE = 2**16, 128
+_PIECE_CELLS, _SMALLEST_PIECE, _LARGEST_PIECE = 2**18, 128, 2**14
 
 
 def reference_size(columns: int) -> int:
@@ -95,8 +95,8 @@ class Reference:
             with watching(Watcher()):  # The many short searches are one task.
                 return self._explain(self._ruler.place(rows[piece]), own[piece])
 
-        # As many pieces for each thread, none much larger than `_PIECE_CELLS`.
-        count = -(-rows.size // (_PIECE_CELLS * self._workers.count)) * self._workers.count
+        threads, most = self._workers.count, min(_PIECE_CELLS // rows.shape[1] + 1, _LARGEST_PIECE)
+        count = -(-len(rows) // (most * threads)) * threads  # as many pieces for each thread
         pieces = slices(len(rows), max(-(-len(rows) // count), _SMALLEST_PIECE))
         parts = self._workers.map(explain_piece, pieces, "Finding reasons")
         return Findings(*map(np.concatenate, zip(*parts, strict=True)))
@@ -169,9 +169,8 @@ class Reference:
     def _try(
         self, points: Floats, queries: Floats, itself: Integers, rows: Integers, suspects: Integers
     ) -> "_Trials":
-        without = queries.take(rows, axis=0)
-        without[np.arange(len(rows)), suspects] = np.nan
-        similar = self._lookup.nearest(without, self._count, itself[rows])
+        asked = queries.take(rows, axis=0)
+        similar = self._lookup.nearest_without(asked, suspects, self._count, itself[rows])
         strengths = self._judge.strengths(points.take(rows, axis=0), similar)[0] * self._weights
         return _Trials(rows, suspects, similar, strengths, _merits(strengths, suspects))
 

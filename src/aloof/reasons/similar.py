@@ -8,6 +8,12 @@ from aloof.arrays import Floats, Integers
 from aloof.engine import Index, Neighbourhoods, SearchSettings
 from aloof.jit import kernel
 from aloof.metrics import Metric
+from aloof.metrics.exact import distance_table
+
+# Up to here, measuring every pair is quick, and spares a first run seconds of compiling.
+_FEW_CELL_PAIRS = 2**20
+# A search with a gap takes twice as long. So a long, narrow table is indexed without each column.
+_LONG, _NARROW = 1024, 32
 
 
 class Lookup:
@@ -18,20 +24,50 @@ class Lookup:
         self._index = Index(points, metric, replace(search, threads=1))
         self._by_location = np.argsort(self._index.inverse, kind="stable")
         self._starts = np.cumsum(self._index.copies) - self._index.copies
+        self._without: dict[int, Lookup] = {}
 
-    def nearest(self, queries: Floats, count: int, itself: Integers) -> Integers:
+    def nearest(self, queries: Floats, count: int, itself: Integers, asked: int = 0) -> Integers:
         """The numbers of the `count` nearest points, leaving out the one that a query is, if any.
 
-        Each query needs a filled cell.
+        Each query needs a filled cell. If they are part of a larger question, `asked` is its size.
         """
         index, found = self._index, np.empty((len(queries), count), np.int64)
         members = index.inverse, index.copies, self._starts, self._by_location
+        if (asked or len(queries)) * index.locations.size <= _FEW_CELL_PAIRS:
+            table = distance_table(index.exact, index.place(queries), index.locations)
+            last = min(count, table.shape[1] - 1)
+            numbers, locations = np.nonzero(table <= np.partition(table, last)[:, [last]])
+            order = np.lexsort((distances := table[numbers, locations], numbers))
+            offsets = np.searchsorted(numbers, np.arange(len(queries) + 1))
+            lists = offsets, locations[order].astype(np.int32), distances[order]
+            _choose(np.arange(len(queries), dtype=np.int32), *lists, *members, itself, found)
+            return found
 
         def keep(batch: Neighbourhoods) -> None:
             lists = batch.queries, batch.offsets, batch.neighbours, batch.distances
             _choose(*lists, *members, itself, found)
 
         index.nearest(count + 1, index.new_queries(queries)).visit(keep)
+        return found
+
+    def nearest_without(
+        self, queries: Floats, columns: Integers, count: int, itself: Integers
+    ) -> Integers:
+        """The same, with one column of each query left out of its search."""
+        points, metric = self._index.rows, self._index.metric
+        if len(points) < _LONG or points.shape[1] > _NARROW:
+            is_left_out = np.arange(points.shape[1]) == columns[:, None]
+            return self.nearest(np.where(is_left_out, np.nan, queries), count, itself)
+        found = np.empty((len(queries), count), np.int64)
+        for column in np.unique(columns).tolist():
+            rows, kept = np.flatnonzero(columns == column), np.arange(points.shape[1]) != column
+            if column not in self._without:
+                kinds = None if metric.kinds is None else metric.kinds[kept]
+                narrower = replace(metric, weights=metric.weights[kept], kinds=kinds)
+                rest = points.compress(kept, axis=1)
+                self._without[column] = Lookup(rest, narrower, self._index.settings)
+            rest = queries.take(rows, axis=0).compress(kept, axis=1)
+            found[rows] = self._without[column].nearest(rest, count, itself[rows], len(queries))
         return found
 
 
