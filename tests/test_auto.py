@@ -18,7 +18,6 @@ from aloof.methods.auto_geometry import Geometry
 from aloof.methods.auto_reference import Reference
 from aloof.methods.auto_ruler import Ruler
 from aloof.methods.auto_sample import Sample, select
-from aloof.methods.auto_small import learn_small
 from aloof.metrics import Metric
 
 ROWS = 2000
@@ -86,22 +85,6 @@ def test_distances_to_the_core_equal_brute_force(order, core_size, random):
         nearest = ordered[int(ordered[0] == 0) :][: max(core_size // 32, 2)]
         expected.append(nearest.mean() if len(nearest) else 0)
     assert_allclose(Core(geometry, core, np.empty(0)).distances(points), expected)
-
-
-def test_the_short_cut_for_small_tables_gives_the_same_bits():
-    taken = 0
-    for seed in range(150):
-        random = np.random.default_rng(seed)
-        rows = awkward_table(random)[0][: random.choice([2, 3, 30, 100])]
-        rows = rows if seed % 5 == 0 else np.nan_to_num(rows)
-        weights = random.choice([0, 0.3, 1, 1], rows.shape[1])
-        index = Index(rows, Metric("gower", weights, 1.0, np.zeros(len(weights), int)))
-        if small := learn_small(index):
-            sample = Sample(index.locations, index.copies)
-            reference, scores = Reference.learn(sample, index.metric, index.settings)
-            np.testing.assert_equal(small, (reference.to_state(), scores))
-            taken += 1
-    assert taken > 80
 
 
 def test_selection_equals_sorting(random):

@@ -2,7 +2,7 @@
 
 `auto_sample` draws rows by their values, `auto_ruler` turns them into points on one scale, and
 `auto_geometry` says how points are compared. `auto_core` and `auto_peers` measure three signs of
-oddness, and `auto_reference` makes one score of them. `auto_small` is a short cut through them all.
+oddness, and `auto_reference` makes one score of them.
 """
 
 from dataclasses import dataclass
@@ -16,12 +16,9 @@ from aloof.engine import Index
 from aloof.errors import AloofError
 from aloof.methods.auto_reference import THRESHOLD, Reference, sample_size
 from aloof.methods.auto_sample import Sample
-from aloof.methods.auto_small import learn_small
 from aloof.methods.base import Fit, Method, State
 from aloof.metrics import Metric
 
-_OWN_DISTANCE = {"metric": "manhattan", "scale": "adaptive"}
-_SMALL = {"algorithm": "dense", "reason": "so few rows that every pair is measured"} | _OWN_DISTANCE
 # A reference builds its own small indexes, which would cost more than scoring a few rows.
 _RESTORED: WeakKeyDictionary[Index, tuple[State, Reference]] = WeakKeyDictionary()
 
@@ -44,10 +41,6 @@ class Auto(Method):
     def fit(self, index: Index) -> Fit:
         if len(index.rows) < 2:
             raise AloofError("auto compares rows with each other, so it needs at least 2.")
-        if small := learn_small(index):
-            state, scores = small
-            details = {"reference_rows": len(index.rows), **_SMALL, "distinct_rows": len(scores)}
-            return Fit(scores.take(index.inverse), THRESHOLD, state, details)
         table = Sample(index.locations, index.copies)
         size = sample_size(index.rows.shape[1])
         if len(index.rows) <= size:
@@ -64,7 +57,7 @@ class Auto(Method):
         }
         details.pop("distinct_rows", None)  # Those are the reference's.
         if metric.family == "gower":
-            details |= _OWN_DISTANCE
+            details |= {"metric": "manhattan", "scale": "adaptive"}
         return details
 
     def fits(self, index: Index, state: State) -> bool:

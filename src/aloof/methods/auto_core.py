@@ -14,10 +14,10 @@ from aloof.methods.auto_sample import Sample, quantile
 from aloof.simd import LANES, Lanes, absolute, element, load, maximum, minimum, repeat, store
 from aloof.threads import scratch_memory
 
-_POOL, CENTRAL_SHARE = 512, 0.7
+_POOL, _SHARE = 512, 0.7
 # Remoteness looks at the nearest one in so many. The first look is wide, so that a tight group
 # of outliers cannot vouch for itself.
-LOOKS = 10, 32
+_FIRST_LOOK, _LOOK = 10, 32
 
 
 @dataclass(eq=False)
@@ -33,9 +33,9 @@ class Core:
         drawn = drawn.thin(_POOL)
         pool, allowances = drawn.repeat(drawn.rows), np.ones(geometry.kind_edges[-1])
         core = cls(geometry, pool, allowances)
-        for look in LOOKS:
+        for look in (_FIRST_LOOK, _LOOK):
             distances = core.distances(pool, look)
-            is_central = distances <= quantile(distances.copy(), CENTRAL_SHARE)
+            is_central = distances <= quantile(distances.copy(), _SHARE)
             core = cls(geometry, pool.compress(is_central, axis=0), allowances)
         return core
 
@@ -54,14 +54,14 @@ class Core:
             _allow(geometry.nominal, geometry.kind_edges, self.allowances, points, remoteness)
         return remoteness
 
-    def distances(self, points: Floats, look: int = LOOKS[-1]) -> Floats:
+    def distances(self, points: Floats, look: int = _LOOK) -> Floats:
         """The mean distance to the nearest of the core. One exact match is the point itself.
 
         A distance is scaled up for gaps, which would magnify the noise of a few cells. So a point
         with fewer cells than is usual has its mean scaled down again.
         """
         geometry, width = self.geometry, points.shape[1]
-        count, metric = nearest_count(len(self.points), look), geometry.metric
+        count, metric = max(len(self.points) // look, 2), geometry.metric
         if metric.order != 1:
             graph = self._index.nearest(count, self._index.new_queries(points))
             shares = np.minimum(filled_cells(points), geometry.usual_cells) / width
@@ -70,17 +70,12 @@ class Core:
         means, lines = np.empty(len(points)), 2 * width + count + 1
         lanes = scratch_memory(8 * lines * LANES).view(np.float64).reshape(lines, LANES)
         columns = geometry.nominal, metric.weights, geometry.usual_cells
-        manhattan_means(self.points, *columns, points, lanes, means)
+        _manhattan_means(self.points, *columns, points, lanes, means)
         return means
 
     @cached_property
     def _index(self) -> Index:
         return self.geometry.index(self.points)
-
-
-@kernel
-def nearest_count(core_size: int, look: int) -> int:
-    return max(core_size // look, 2)
 
 
 @kernel
@@ -115,7 +110,7 @@ def _average(batch: Neighbourhoods, count: int, means: Floats) -> None:
 
 
 @kernel
-def manhattan_means(
+def _manhattan_means(
     core: Floats,
     nominal: Flags,
     weights: Floats,

@@ -39,7 +39,7 @@ class Geometry:
         """A quantile of the values at the cells of each kind; NaN for a kind that has too few."""
         usual = np.empty(self.kind_edges[-1])
         scratch = np.zeros(len(usual), int), np.empty(len(points))
-        quantiles_by_kind(self.nominal, self.kind_edges, points, values, share, *scratch, usual)
+        _usual_by_kind(self.nominal, self.kind_edges, points, values, share, *scratch, usual)
         return usual
 
 
@@ -73,7 +73,7 @@ def kind_of(value: float, column: int, nominal: Flags, edges: Integers) -> int:
 
 
 @kernel
-def quantiles_by_kind(
+def _usual_by_kind(
     nominal: Flags,
     edges: Integers,
     points: Floats,

@@ -48,13 +48,13 @@ def differences(
     cells, neighbours = np.empty((size, points.shape[1])), np.empty((size, count), np.int32)
     found = Differences(batch.queries, cells, np.empty(size), np.empty(size), neighbours)
     lists = batch.offsets, batch.neighbours, batch.distances, batch.copies
-    list_neighbours(*lists, found.novelty, neighbours)
-    mean_differences(*columns, points, peers, batch.queries, neighbours, cells, found.spreads)
+    _list_neighbours(*lists, found.novelty, neighbours)
+    _differences(*columns, points, peers, batch.queries, neighbours, cells, found.spreads)
     return found
 
 
 @kernel
-def list_neighbours(
+def _list_neighbours(
     offsets: Integers,
     locations: Integers,
     distances: Floats,
@@ -76,7 +76,7 @@ def list_neighbours(
 
 
 @kernel
-def mean_differences(
+def _differences(
     nominal: Flags,
     categories: Flags,
     floors: Floats,

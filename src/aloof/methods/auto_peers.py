@@ -3,7 +3,6 @@
 The loops over a batch of neighbours are in `auto_neighbours`.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -26,18 +25,12 @@ _NOMINAL_COST = 5  # in numeric columns, because of the many ties that categorie
 _NOMINAL_FLOOR, _TWO_VALUED_FLOOR, _TWO_VALUED_RISE = 0.15, 0.2, 0.02
 # In a normal column the 90th percentile of the differences is this many times their mean. Judging
 # by it allows for long tails, and a few errors cannot move it.
-USUAL_SHARE, _NINETIETH_TO_MEAN = 0.9, 1.5
-
-SAVED_ARRAYS = ("categories", "floors", "log_cells", "log_spreads", "usual_cells")  # of `Peers`
+_NINETIETH_TO_MEAN = 1.5
 
 
 def _peer_count(nominal: Flags) -> int:
     cost = len(nominal) + (_NOMINAL_COST - 1) * int(np.count_nonzero(nominal))
     return max(_PEER_CELLS // cost, _FEWEST_PEERS)
-
-
-def neighbour_count(peers: int) -> int:
-    return min(_NEIGHBOURS, max(peers // 4, 2))
 
 
 def rarest_level(rows: int, nominal: Flags) -> float:
@@ -99,7 +92,7 @@ class Peers:
         """Returns the signs of the `drawn` points too."""
         floors, value_counts = column_steps(sample.rows)
         categories = np.empty(len(floors), bool)
-        set_floors(geometry.nominal, value_counts, categories, floors)
+        _set_floors(geometry.nominal, value_counts, categories, floors)
         index = geometry.index(drawn.repeat(drawn.rows))
         columns = Columns(geometry.nominal, categories, floors, geometry.metric.weights)
         batches: list[Differences] = []
@@ -110,10 +103,9 @@ class Peers:
         observed = own.cells.take(locations, axis=0)
         if gaps is not None:
             observed[gaps] = np.nan
-        usual = geometry.usual_by_kind(drawn.rows, observed, USUAL_SHARE)
-        settle_usual(geometry.nominal, geometry.kind_edges, usual)
-        logs = np.empty_like(own.cells), np.empty((len(own.cells), 1))
-        take_logs(own.cells, own.spreads, *logs)
+        usual = geometry.usual_by_kind(drawn.rows, observed, 0.9)
+        _settle_usual(geometry.nominal, geometry.kind_edges, usual)
+        logs = np.log(own.cells), np.log(own.spreads[:, None])
         peers = cls(geometry, index, categories, floors, *logs, usual)
         signs = np.empty((len(index.locations), 2))
         peers._judge(index.locations, own, signs)
@@ -134,14 +126,14 @@ class Peers:
 def _compare(
     index: Index, columns: Columns, points: Floats, consume: Callable[[Differences], None]
 ) -> None:
-    count, queries = neighbour_count(len(index.rows)), index.new_queries(points)
+    count, queries = min(_NEIGHBOURS, max(len(index.rows) // 4, 2)), index.new_queries(points)
     index.nearest(count, queries).visit(
         lambda batch: consume(differences(batch, queries.rows, index.locations, columns, count))
     )
 
 
 @kernel
-def set_floors(nominal: Flags, value_counts: Integers, categories: Flags, steps: Floats) -> None:
+def _set_floors(nominal: Flags, value_counts: Integers, categories: Flags, steps: Floats) -> None:
     """Turns the columns' steps into their floors."""
     two_valued = 0
     for column in range(len(nominal)):
@@ -156,16 +148,7 @@ def set_floors(nominal: Flags, value_counts: Integers, categories: Flags, steps:
 
 
 @kernel
-def take_logs(cells: Floats, spreads: Floats, log_cells: Floats, log_spreads: Floats) -> None:
-    """NumPy's logarithm has other last bits than a kernel's, so `auto_small` could not match it."""
-    for row in range(len(cells)):
-        log_spreads[row, 0] = math.log(spreads[row])
-        for column in range(cells.shape[1]):
-            log_cells[row, column] = math.log(cells[row, column])
-
-
-@kernel
-def settle_usual(nominal: Flags, edges: Integers, usual: Floats) -> None:
+def _settle_usual(nominal: Flags, edges: Integers, usual: Floats) -> None:
     """Turns each kind's 90th percentile into the mean difference that is expected of it."""
     for kind in range(len(usual)):
         usual[kind] = 1.0 if np.isnan(usual[kind]) else usual[kind] / _NINETIETH_TO_MEAN

@@ -15,7 +15,7 @@ from aloof.engine import SearchSettings
 from aloof.jit import kernel
 from aloof.methods.auto_core import Core
 from aloof.methods.auto_geometry import Geometry, filled_cells
-from aloof.methods.auto_peers import SAVED_ARRAYS, Peers, draw_peers, rarest_level
+from aloof.methods.auto_peers import Peers, draw_peers, rarest_level
 from aloof.methods.auto_ruler import Ruler
 from aloof.methods.auto_sample import Sample, quantile, select
 from aloof.methods.base import State
@@ -93,7 +93,7 @@ class Reference:
         remoteness = core.remoteness(points, distances)
         medians, margins, scratch = np.empty(3), np.empty(3), np.empty((4, len(repeated)))
         distance = nominal, geometry.metric.weights, geometry.metric.order
-        set_cuts(points, sample.copies, remoteness, local, *distance, scratch, medians, margins)
+        _set_cuts(points, sample.copies, remoteness, local, *distance, scratch, medians, margins)
         reference = cls(used, ruler, core, peers, medians, margins, search.threads)
         return reference, reference._combine(remoteness, local)
 
@@ -109,12 +109,11 @@ class Reference:
 
     def _combine(self, remoteness: Floats, local: Floats) -> Floats:
         scores = np.empty(len(remoteness))
-        combine_signs(remoteness, local, self.medians, self.margins, scores)
+        _combine(remoteness, local, self.medians, self.margins, scores)
         return scores
 
     def to_state(self) -> State:
         core, peers = self.core, self.peers
-        arrays = {name: getattr(peers, name) for name in SAVED_ARRAYS}
         return {
             "used": self.used,
             "ruler": self.ruler._asdict(),
@@ -122,7 +121,14 @@ class Reference:
             "order": np.array([core.geometry.metric.order]),  # JSON has no infinity.
             "usual_cells": core.geometry.usual_cells,
             "core": {"points": core.points, "allowances": core.allowances},
-            "peers": {"points": peers.index.rows, **arrays},
+            "peers": {
+                "points": peers.index.rows,
+                "categories": peers.categories,
+                "floors": peers.floors,
+                "log_cells": peers.log_cells,
+                "log_spreads": peers.log_spreads,
+                "usual_cells": peers.usual_cells,
+            },
             "medians": self.medians,
             "margins": self.margins,
         }
@@ -160,12 +166,12 @@ def _weights_and_order(metric: Metric, used: Integers, ruler: Ruler) -> tuple[Fl
     weights = np.ones(len(used)) if metric.family == "cosine" else metric.weights[used]
     if metric.family != "gower":
         weights *= ruler.units  # which undoes the ruler's scaling
-    relative_to_heaviest(weights)
+    _relative_to_heaviest(weights)
     return weights, {"gower": 1.0, "cosine": 2.0}.get(metric.family, float(metric.order))
 
 
 @kernel
-def relative_to_heaviest(weights: Floats) -> None:
+def _relative_to_heaviest(weights: Floats) -> None:
     """A column that is constant in the sample has no unit, and counts as much as any."""
     heaviest = 0.0
     for weight in weights:
@@ -176,7 +182,7 @@ def relative_to_heaviest(weights: Floats) -> None:
 
 
 @kernel
-def set_cuts(
+def _set_cuts(
     points: Floats,
     copies: Integers,
     remoteness: Floats,
@@ -215,7 +221,7 @@ def set_cuts(
 
 
 @kernel
-def combine_signs(
+def _combine(
     remoteness: Floats, local: Floats, medians: Floats, margins: Floats, scores: Floats
 ) -> None:
     for row in range(len(scores)):

@@ -44,7 +44,7 @@ class Ruler(NamedTuple):
         width = len(nominal)
         columns, level_counts = _sorted_columns(sample), np.zeros(np.count_nonzero(nominal), int)
         centres, bends, units = np.empty(width), np.zeros((2, width)), np.empty(width)
-        measure_columns(columns, nominal, straighten, centres, bends, units)
+        _measure(columns, nominal, straighten, centres, bends, units)
         levels = np.empty(len(level_counts) * len(sample))
         if len(levels):
             levels = levels[: _list_levels(columns, nominal, rarest, levels, level_counts)].copy()
@@ -53,14 +53,14 @@ class Ruler(NamedTuple):
     def place(self, rows: Floats) -> Floats:
         """The points of these rows. Gaps stay gaps, and other categories share the last level."""
         points = np.empty(rows.shape)
-        place_rows(as_rows(rows), points, *self)
+        _place(*self, as_rows(rows), points)
         return points
 
 
 def column_steps(points: Floats) -> tuple[Floats, Integers]:
     """The usual step between adjacent values of each column, and how many values it has."""
     steps, counts = np.empty(points.shape[1]), np.empty(points.shape[1], int)
-    measure_steps(_sorted_columns(points), steps, counts)
+    _measure_steps(_sorted_columns(points), steps, counts)
     return steps, counts
 
 
@@ -72,7 +72,7 @@ def _sorted_columns(rows: Floats) -> Floats:
 
 
 @kernel
-def measure_columns(
+def _measure(
     columns: Floats, nominal: Flags, straighten: bool, centres: Floats, bends: Floats, units: Floats
 ) -> None:
     """Every quantile is a value, rounded down, so that a wild one cannot pull it."""
@@ -153,15 +153,15 @@ def _list_levels(
 
 
 @kernel
-def place_rows(
-    rows: Floats,
-    points: Floats,
+def _place(
     nominal: Flags,
     centres: Floats,
     bends: Floats,
     units: Floats,
     levels: Floats,
     level_counts: Integers,
+    rows: Floats,
+    points: Floats,
 ) -> None:
     for row in range(len(rows)):
         first = turn = 0
@@ -191,7 +191,7 @@ def _level(code: float, levels: Floats) -> float:
 
 
 @kernel
-def measure_steps(columns: Floats, steps: Floats, counts: Integers) -> None:
+def _measure_steps(columns: Floats, steps: Floats, counts: Integers) -> None:
     """Overwrites the sorted columns."""
     for column in range(len(columns)):
         values, found = columns[column], 0
