@@ -44,6 +44,7 @@ class Catalogue:
         self._spaces: dict[tuple[bool, type[Any]], Space] = {}
         self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
         self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
+        self.remembered: tuple[Any, Any] | None = None  # see `Index.remember`
         self.device_tables: dict[Any, Any] = {}  # see `gpu_search`
         self.tree_query_seconds: float | None = None  # see `gpu_plan`
 
@@ -51,7 +52,7 @@ class Catalogue:
         # Blocks are laid out for this processor, and device tables are in this GPU's memory.
         state = {**vars(self), "_spaces": {}, "_unrotated": {}, "device_tables": {}}
         state.pop("columns", None)
-        return {**state, "prepared": ([], [])}
+        return {**state, "prepared": ([], []), "remembered": None}
 
     def place(self, rows: Floats) -> Floats:
         """Rows in the one layout that the kernels are compiled for."""

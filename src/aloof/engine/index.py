@@ -1,7 +1,9 @@
 """The questions that a method can ask about a table."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +23,9 @@ from aloof.search.distinct import find_rows
 from aloof.search.nearby import mean_keys
 from aloof.search.shortlists import Queries
 
+Source = TypeVar("Source")
+Made = TypeVar("Made")
+
 _DEFAULT_SETTINGS = SearchSettings()
 _NO_LOCATIONS = np.full(64, -1, np.int32)  # A slice of this is quicker than a new array.
 
@@ -37,6 +42,16 @@ class Index(Catalogue):
         self, rows: Floats, metric: Metric, settings: SearchSettings = _DEFAULT_SETTINGS
     ) -> None:
         super().__init__(rows, metric, settings)
+
+    def remember(self, source: Source, make: Callable[["Index", Source], Made]) -> Made:
+        """`make(self, source)`, kept for as long as the same object is given as `source`.
+
+        It is for what a method builds to score new rows, and need not save.
+        """
+        kept = self.remembered
+        if kept is None or kept[0] is not source:
+            kept = self.remembered = source, make(self, source)
+        return cast(Made, kept[1])
 
     @cached_property
     def first_rows(self) -> Integers:

@@ -7,7 +7,6 @@ oddness, and `auto_reference` makes one score of them.
 
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,9 +17,6 @@ from aloof.methods.auto_reference import THRESHOLD, Reference, sample_size
 from aloof.methods.auto_sample import Sample
 from aloof.methods.base import Fit, Method, State
 from aloof.metrics import Metric
-
-# A reference builds its own small indexes, which would cost more than scoring a few rows.
-_RESTORED: WeakKeyDictionary[Index, tuple[State, Reference]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -61,10 +57,10 @@ class Auto(Method):
         return details
 
     def fits(self, index: Index, state: State) -> bool:
-        return _restored(index, state).fits(index.rows.shape[1])
+        return index.remember(state, _restore).fits(index.rows.shape[1])
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        return _restored(index, state).score(index.place(rows))
+        return index.remember(state, _restore).score(index.place(rows))
 
 
 def _learn_from_part(table: Sample, size: int, index: Index) -> tuple[Reference, Floats]:
@@ -79,7 +75,5 @@ def _learn_from_part(table: Sample, size: int, index: Index) -> tuple[Reference,
     return reference, scores
 
 
-def _restored(index: Index, state: State) -> Reference:
-    if index not in _RESTORED or _RESTORED[index][0] is not state:
-        _RESTORED[index] = state, Reference.from_state(state, index.settings)
-    return _RESTORED[index][1]
+def _restore(index: Index, state: State) -> Reference:
+    return Reference.from_state(state, index.settings)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from threading import Lock
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from aloof.simd import element
 # ratios arrive in any order, and are summed as two whole numbers of this size to be reproducible.
 _LIMB = 2.0**31
 _FIRST_BAND, _SMALLEST_BAND = 8, 1024
-_BANDS: WeakKeyDictionary[Index, tuple[State, list["_Band"]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class InfluencedOutlierness(UsesNeighbours):
         graph = index.nearest(state["n_neighbors"], queries, keep=True)
         own = graph.map(lambda batch: k_distance(batch, {}, {}))
         reverse = np.zeros((len(rows), 3), np.int64)
-        for band in _bands(index, state):
+        for band in index.remember(state, _bands):
             ask = partial(_ask_neighbours, own, band.radii, band.copies, reverse)
             band.members.within(band.widest, queries).visit(ask)
         return _factors(graph, own, radii, reverse)
@@ -79,24 +77,22 @@ def _bands(index: Index, state: State) -> list[_Band]:
 
     The reverse neighbours of a new row are then among those within one radius for each band.
     """
-    if index not in _BANDS or _BANDS[index][0] is not state:
-        order = np.argsort(state["k_distance"], kind="stable")
-        radii = state["k_distance"][order]
-        # The widest ball of a band has a few times the volume of the narrowest.
-        widening = 4 ** (1 / min(index.rows.shape[1], 16))
-        bands, stop = [], len(order)
-        while stop:
-            start = int(np.searchsorted(radii, radii[stop - 1] / widening))
-            # Each band costs a search, so none should be small. But a few wide balls would make
-            # every new row list a whole band, so the sparsest bands are.
-            smallest = min(_FIRST_BAND + 3 * (len(order) - stop), _SMALLEST_BAND)
-            start = max(min(start, stop - smallest), 0)
-            locations = np.sort(order[start:stop])
-            theirs = state["k_distance"][locations], index.copies[locations]
-            bands.append(_Band(index.subset(locations), *theirs, float(radii[stop - 1])))
-            stop = start
-        _BANDS[index] = state, bands
-    return _BANDS[index][1]
+    order = np.argsort(state["k_distance"], kind="stable")
+    radii = state["k_distance"][order]
+    # The widest ball of a band has a few times the volume of the narrowest.
+    widening = 4 ** (1 / min(index.rows.shape[1], 16))
+    bands, stop = [], len(order)
+    while stop:
+        start = int(np.searchsorted(radii, radii[stop - 1] / widening))
+        # Each band costs a search, so none should be small. But a few wide balls would make
+        # every new row list a whole band, so the sparsest bands are.
+        smallest = min(_FIRST_BAND + 3 * (len(order) - stop), _SMALLEST_BAND)
+        start = max(min(start, stop - smallest), 0)
+        locations = np.sort(order[start:stop])
+        theirs = state["k_distance"][locations], index.copies[locations]
+        bands.append(_Band(index.subset(locations), *theirs, float(radii[stop - 1])))
+        stop = start
+    return bands
 
 
 def _factors(graph: Graph, own: Floats, radii: Floats, reverse: Integers) -> Floats:

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,8 +24,6 @@ from aloof.options import option, require_choice
 
 _DEFAULT_NEIGHBORS = 8
 _BEYOND_THREE_SIGMAS = math.erfc(3 / math.sqrt(2))
-# Kept between calls, since building them costs far more than scoring a few rows.
-_SURVEYS: WeakKeyDictionary[Index, tuple[Sites, Index | None]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,7 @@ class Spatial(UsesNeighbours):
 
     def fit(self, index: Index) -> Fit:
         details: dict[str, Any] = {"n_neighbors": None}
-        sites, places = self._survey(index)
+        sites, places = index.remember(self, _survey)
         if places is not None:
             details = {"n_neighbors": self.usable_neighbors(len(index.rows))}
         expected = self._expect(index, details["n_neighbors"], None)
@@ -122,7 +119,7 @@ class Spatial(UsesNeighbours):
 
         `itself` has each row's own place among the fitted rows, or -1 for a new one.
         """
-        sites, places = self._survey(index)
+        sites, places = index.remember(self, _survey)
         found = np.full((len(rows), most), -1)
 
         def keep(batch: Neighbourhoods) -> None:
@@ -132,36 +129,22 @@ class Spatial(UsesNeighbours):
             assert self.links is not None, "model.places reads the edges before a fit"
             keep(adjacent_nodes(self.links, np.diff(sites.starts), rows[:, 0].astype(np.int64)))
         else:
-            queries = places.new_queries(self._points(rows, index))
+            queries = places.new_queries(self.points(rows, index))
             places.nearest(state["n_neighbors"], queries).visit(keep)
         return found
 
-    def _survey(self, index: Index) -> tuple[Sites, Index | None]:
-        """The fitted rows by site, and an index of their coordinates if they have any."""
-        if index not in _SURVEYS:
-            values, places = index.rows[:, len(self.place_columns) :], None
-            if self.coordinates:
-                points = self._points(index.rows, index)
-                places = Index(points, Metric.minkowski(points.shape[1]), index.settings)
-                sites, counts = places.inverse, places.copies
-            else:
-                sites = index.rows[:, 0].astype(np.int64)
-                counts = np.bincount(sites, minlength=len(self.nodes))
-            _SURVEYS[index] = Sites.sort(sites, counts, values), places
-        return _SURVEYS[index]
-
-    def _points(self, rows: Floats, index: Index) -> Floats:
+    def points(self, rows: Floats, index: Index) -> Floats:
         if self.degrees is None:
             return np.ascontiguousarray(rows[:, : len(self.place_columns)])
         return unit_vectors(rows[:, self.degrees[0]], rows[:, self.degrees[1]], index.workers)
 
     def _expect(self, index: Index, n_neighbors: int, rows: Floats | None) -> Floats:
         """The neighbours' mean or median: for new rows, or for the fitted ones in site order."""
-        sites, places = self._survey(index)
+        sites, places = index.remember(self, _survey)
         expected = np.empty((len(sites.values if rows is None else rows), sites.values.shape[1]))
         median = self.aggregate == "median"
         if places is not None:
-            queries = None if rows is None else places.new_queries(self._points(rows, index))
+            queries = None if rows is None else places.new_queries(self.points(rows, index))
             graph = places.nearest(n_neighbors, queries)
             graph.visit(lambda batch: sites.expect(batch, median, expected))
         else:
@@ -169,6 +152,19 @@ class Spatial(UsesNeighbours):
             nodes = None if rows is None else rows[:, 0].astype(np.int64)
             sites.expect(adjacent_nodes(self.links, np.diff(sites.starts), nodes), median, expected)
         return expected
+
+
+def _survey(index: Index, method: Spatial) -> tuple[Sites, Index | None]:
+    """The fitted rows by site, and an index of their coordinates if they have any."""
+    values, places = index.rows[:, len(method.place_columns) :], None
+    if method.coordinates:
+        points = method.points(index.rows, index)
+        places = Index(points, Metric.minkowski(points.shape[1]), index.settings)
+        sites, counts = places.inverse, places.copies
+    else:
+        sites = index.rows[:, 0].astype(np.int64)
+        counts = np.bincount(sites, minlength=len(method.nodes))
+    return Sites.sort(sites, counts, values), places
 
 
 def _lengths(ellipsoid: Ellipsoid, differences: Floats, index: Index) -> Floats:

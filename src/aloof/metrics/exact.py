@@ -49,11 +49,13 @@ class Exact(NamedTuple):
     @lru_cache(4)  # Several small indexes often share a metric.
     def of(cls, metric: Metric) -> "Exact":
         ones = np.ones(len(metric.weights))
-        nominal = metric.columns_of(ColumnKind.NOMINAL)
-        asymmetric = metric.columns_of(ColumnKind.ASYMMETRIC)
+        nominal = asymmetric = np.zeros(len(ones), bool)
+        if has_kinds := metric.kinds is not None and bool(np.count_nonzero(metric.kinds)):
+            nominal = metric.columns_of(ColumnKind.NOMINAL)
+            asymmetric = metric.columns_of(ColumnKind.ASYMMETRIC)
         is_gower, is_cosine = metric.family == "gower", metric.family == "cosine"
         order = 1.0 if is_gower else 2.0 if is_cosine else float(metric.order)
-        is_plain = not (is_gower or nominal.any() or asymmetric.any())
+        is_plain = not (is_gower or (has_kinds and (nominal | asymmetric).any()))
         return cls(
             order=order,
             weights=ones if is_cosine else np.abs(metric.weights, dtype=np.float64),

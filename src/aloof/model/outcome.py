@@ -144,7 +144,8 @@ class Outcome(ABC):
 
     def _distance_details(self) -> dict[str, Any]:
         distance = self.model.recipe.distance
-        return {name: value for name, value in vars(distance).items() if value is not None}
+        given = {name: value for name, value in vars(distance).items() if value is not None}
+        return given | {"scale": distance.scale or "zscore"}  # None if it standardises for itself
 
     def _explain_no_gap(self) -> str | None:
         """A note if the gap rule made the cut, and flags nothing."""
