@@ -112,6 +112,12 @@ def test_the_error_names_the_file_and_the_cause(read, name, content, message):
         read(content, name)
 
 
+def test_a_stray_cell_far_from_a_table_adds_one_column(read):
+    cells = {f"A{row}": row / 7 for row in range(2, 30)}
+    table = read(sheet({"A1": "x", **cells, "XFD3": 0}), "a.xlsx")
+    assert [column.name for column in table.columns] == ["x", "unnamed_2"]
+
+
 def test_what_cannot_be_opened(read, tmp_path):
     for path in (tmp_path / "absent.csv", tmp_path):
         with pytest.raises(AloofError, match="readable file"):

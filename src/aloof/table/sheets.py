@@ -43,11 +43,18 @@ def read_sheet(
     if (sheet.total_height + 1) * (sheet.total_width + 1) > MOST_SHEET_CELLS:
         raise AloofError(TOO_FAR)
     cells = sheet.to_python(skip_empty_area=options.skip_rows is None, preserve_errors=True)
-    values = [
-        [ErrorValue(cell.value) if type(cell) is CellError else cell for cell in row]
-        for row in cells[options.skip_rows or 0 :]
+    return name, _without_empty_columns(cells[options.skip_rows or 0 :]), notes
+
+
+def _without_empty_columns(rows: list[list[Any]]) -> list[list[Any]]:
+    """One stray cell far from the table makes millions of empty ones."""
+    filled = [row for row in rows if row.count("") < len(row)]
+    columns = enumerate(zip(*filled, strict=True))
+    kept = [place for place, column in columns if column.count("") < len(column)]
+    return [
+        [ErrorValue(row[p].value) if type(row[p]) is CellError else row[p] for p in kept]
+        for row in rows
     ]
-    return name, values, notes
 
 
 def _load(book: CalamineWorkbook, name: str) -> Any:
