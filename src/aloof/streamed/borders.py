@@ -18,6 +18,7 @@ from aloof.engine import Queries
 from aloof.metrics.exact import Exact
 from aloof.streamed.regions import Bounds, Surroundings, near_boxes
 
+_HEAVIEST_CREW = 2**18  # Larger ones leave the cache.
 _PART_BITS = 24  # A crew's address has its part's in the lower bits.
 
 
@@ -42,7 +43,7 @@ class Recruiter:
 
     def __init__(self, part: int, bounds: Bounds, exact: Exact, room: int, send: Outbox) -> None:
         self._part, self._around = part, Surroundings(bounds, exact, part)
-        self._room, self._send = room, send
+        self._room, self._send = min(room, _HEAVIEST_CREW), send
         self._weight, self._lock = 0, Lock()
         # For each crew: its members, and the pairs of one of them and a part that it reaches.
         self.sizes, self.questions = Counter[int](), Counter[int]()
