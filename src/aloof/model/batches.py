@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,20 @@ class _Seen(NamedTuple):
     error: str | None = None  # Its row numbers count from the batch's start.
 
 
+class Guard:
+    """Has the source check each batch before this process first reads it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._passed = source, set[int]()
+        self._turn = Lock()  # Each check at the same time would take a process of its own.
+
+    def check(self, address: int, read: Batch) -> None:
+        if address not in self._passed:
+            with self._turn:
+                self._source.check([read])
+            self._passed.add(address)
+
+
 @dataclass(frozen=True, eq=False)
 class Batches:
     backend: Backend
@@ -47,7 +62,7 @@ class Batches:
     original: Any  # what the user passed, if it can be read again as a whole
     together: int  # as in `Backend.stream`
     may_fit: bool  # whether aloof chose the disk for a table that memory might yet hold
-    unchecked: list[Batch]  # the readers that `Source.check` has still to see
+    guard: Guard | None
 
     @property
     def path(self) -> str | None:
@@ -73,10 +88,7 @@ class Batches:
         A batch does not know how many rows come before it, so its errors are renumbered here.
         """
         addresses, start = range(count or len(self.readers)), 0
-        with about_file(self.path):
-            self.source.check(self.unchecked[:count])
-        del self.unchecked[:count]
-        given = Each(self.readers), work, *given
+        given = Each(self.readers), self.guard, work, *given
         seen = self.backend.stream(title, _see, addresses, *given, together=self.together)
         for address, (rows, found, error) in enumerate(seen):
             if error is not None:
@@ -115,8 +127,12 @@ class Batches:
         return replace(table.outline(), notes=[renumber(n, numbers.take) for n in table.notes])
 
 
-def _see(address: int, read: Batch, work: Callable[..., Any], *given: Any) -> _Seen:
+def _see(
+    address: int, read: Batch, guard: Guard | None, work: Callable[..., Any], *given: Any
+) -> _Seen:
     try:
+        if guard:
+            guard.check(address, read)
         rows = count_rows(cells := read())
         return _Seen(rows, work(address, cells, *given) if rows else None)
     except ScratchError:

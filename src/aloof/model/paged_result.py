@@ -34,8 +34,9 @@ from aloof.table import (
     write_batches,
     write_table,
 )
+from aloof.table.cells import Cells
 from aloof.table.destinations import names_a_folder
-from aloof.table.sources import Batch
+from aloof.table.sources import Batch, count_rows, take_rows
 from aloof.thresholds import Cut
 
 if TYPE_CHECKING:
@@ -55,21 +56,28 @@ class _View:
     def with_threads(self, threads: int) -> "_View":
         return replace(self, model=self.model.with_threads(threads))
 
-    def read(self, read: Batch, scores: Inbox) -> tuple[Table, Floats]:
+    def tables(self, read: Batch, rows: Integers, start: int) -> tuple[Table, Table]:
+        """A batch's cells and roles, which is all that a writer needs, and some rows as a table."""
         with about_file(self.typing.path):
-            return self.typing.table_of(read()), read_page(scores)[:, 0]
+            cells = read()
+            is_plain = isinstance(cells, Cells) and all(t.is_numeric() for t in cells.frame.dtypes)
+            if self.fitted and is_plain:  # No cell's value depends on the other rows.
+                table = self.typing.table_of(take_rows(cells, np.append(rows, 0)))
+                some = replace(table.take(np.arange(len(rows))), numbers=start + rows)
+            else:
+                table = self.typing.table_of(cells)
+                cells, some = table.cells, table.take(rows, start)
+        return replace(table.outline(), row_count=count_rows(cells), cells=cells), some
 
-    def excerpt(self, table: Table, scores: Floats, rows: Integers, start: int) -> Result:
-        prepared, groups, _ = self.model.arrange(table.take(rows, start))
+    def excerpt(self, some: Table, scores: Floats) -> Result:
+        prepared, groups, _ = self.model.arrange(some)
         if self.fitted and groups:
             (group,), sampled = groups, self.model.members[()]
-            index, numbers = group.detector.index, start + rows[group.members]
+            index, numbers = group.detector.index, some.numbers_of(group.members)
             own = np.searchsorted(sampled[:-1], numbers)
             copy = np.append(index.first_rows, -1)[index.find(prepared.take(group.members))]
             groups = [replace(group, places=np.where(sampled[own] == numbers, own, copy))]
-        return Result(
-            self.model, prepared, groups, scores[rows], self.threshold, [], fitted=self.fitted
-        )
+        return Result(self.model, prepared, groups, scores, self.threshold, [], fitted=self.fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -254,7 +262,8 @@ def _look(
     rows: Integers,
     work: Callable[[Result, Integers], Any],
 ) -> Any:
-    return work(view.excerpt(*view.read(read, scores), rows, start), np.arange(len(rows)))
+    result = view.excerpt(view.tables(read, rows, start)[1], read_page(scores)[rows, 0])
+    return work(result, np.arange(len(rows)))
 
 
 def _explain_first(result: Result, rows: Integers) -> "Explanation":
@@ -265,9 +274,10 @@ def _output(
     _: int, read: Batch, scores: Inbox, start: int, view: _View
 ) -> tuple[Table, dict[str, Any]]:
     """A batch and its added columns. Only the rows that have a reason are looked at again."""
-    table, found = view.read(read, scores)
+    found = read_page(scores)[:, 0]
     has_columns = any(detector.fit.columns for detector in view.model.detectors.values())
     rows = np.flatnonzero(~(found <= view.threshold) | has_columns)
+    table, odd = view.tables(read, rows, start)
     reasons = pl.repeat(None, len(found), dtype=pl.String, eager=True)
     added: dict[str, Any] = {
         "outlier_score": found,
@@ -275,15 +285,14 @@ def _output(
         "outlier_reason": reasons,
     }
     if len(rows):
-        some = view.excerpt(table, found, rows, start).added_columns()
+        some = view.excerpt(odd, found[rows]).added_columns()
         reasons.scatter(rows, some["outlier_reason"])
         added |= some if has_columns else {}
     if view.ranked is not None:
         ranks = np.flatnonzero((view.ranked >= start) & (view.ranked < start + len(found)))
         added["outlier_rank"] = -np.isnan(found).astype(np.int32)  # -1 if it has no score
         added["outlier_rank"][view.ranked[ranks] - start] = ranks + 1
-    # The writer needs the cells and the roles, but not the numbers.
-    return replace(table.outline(), row_count=table.row_count, cells=table.cells), added
+    return table, added
 
 
 def _write_part(

@@ -71,7 +71,7 @@ def open_batches(
         if size < _SMALL_INPUT * _MOST_SWELLING or size < free_memory():
             return None
 
-    from aloof.model.batches import Batches
+    from aloof.model.batches import Batches, Guard
 
     if storage.has_cluster:
         _refuse("A cluster works on a table in pieces", needs.obstacle)
@@ -100,8 +100,8 @@ def open_batches(
     page_bytes = math.inf if _is_dask_frame(data) else rows * (source.row_bytes + 16)
     together = max(int(backend.task_bytes / page_bytes), 1)
     may_fit = not is_asked and _table_bytes(source, _compared(source, reading)) <= free_memory()
-    unchecked = [*batches] if backend.is_local else []  # A cluster supervises its own workers.
-    return Batches(backend, batches, source, original, together, may_fit, unchecked)
+    guard = Guard(source) if backend.is_local else None  # A cluster supervises its own workers.
+    return Batches(backend, batches, source, original, together, may_fit, guard)
 
 
 def _is_dask_frame(data: Any) -> bool:
