@@ -1,6 +1,6 @@
 """Times large tables from file to file: on disk, and on a Dask cluster of this machine.
 
-    python benchmarks/scaling.py FOLDER [db] [neighbours] [cluster] [--shrink 10]
+    python benchmarks/scaling.py FOLDER [db] [neighbours] [wide] [cluster]
 
 The inputs are generated into FOLDER, which needs 10 GB of room and also takes the scratch data.
 Every run's output is checked before its time is printed.
@@ -24,7 +24,7 @@ from polars.io.plugins import register_io_source
 import aloof
 from harness import in_new_process, median_seconds, print_header, print_row
 
-MEMORY = "256MB"
+MEMORY, WIDE_MEMORY = "256MB", "64MB"
 FILE_ROWS = 1_000_000
 COPY = "import polars, sys; polars.scan_parquet(sys.argv[1]).sink_parquet(sys.argv[2])"
 DB = {"radius": 2.0, "max_count": 20, "scale": "none"}
@@ -105,7 +105,7 @@ def check_counts(source: Path, output: Path) -> None:
     np.testing.assert_array_equal(rows["outlier_score"], expected)
 
 
-def time_db(folder: Path, rows: int) -> None:
+def time_db(folder: Path, rows: int, _: str | None) -> None:
     source, output = table(folder, rows), folder / "out.parquet"
     remove(output)
     copy = python("-c", COPY, source, output)
@@ -118,23 +118,39 @@ def time_db(folder: Path, rows: int) -> None:
     print_row([f"{rows:,}", *plan, f"{summary['outliers']:,}", *times, round(run.megabytes)])
 
 
-def time_neighbours(folder: Path, rows: int) -> None:
-    source, output = table(folder, rows), folder / "out.parquet"
-    print_header(f"{rows:,} rows", "In memory", "Peak MB", "On disk", "Peak MB", "Ratio")
-    for method in ("lof", "auto"):
+def compare_with_memory(source: Path, memory: str, title: str, methods: list[str]) -> None:
+    output = source.with_name("out.parquet")
+    print_header(title, "In memory", "Peak MB", "On disk", "Peak MB", "Ratio")
+    for method in methods:
         whole, expected = detect(source, output, method), in_new_process(digest, output)
-        paged = detect(source, output, method, memory=MEMORY)
+        paged = detect(source, output, method, memory=memory)
         assert in_new_process(digest, output) == expected
         cells = [cell for run in (whole, paged) for cell in (run.seconds, round(run.megabytes))]
         print_row([method, *cells, paged.seconds / whole.seconds])
 
 
-def time_cluster(folder: Path, rows: int) -> None:
+def time_neighbours(folder: Path, rows: int, only: str | None) -> None:
+    methods = [only] if only else ["lof", "auto"]
+    compare_with_memory(table(folder, rows), MEMORY, f"{rows:,} rows", methods)
+
+
+def write_wide(path: Path, rows: int) -> None:
+    np.save(path, np.random.default_rng(0).normal(size=(rows, 128)))
+
+
+def time_wide(folder: Path, rows: int, only: str | None) -> None:
+    if not (source := folder / f"wide-{rows}.npy").exists():
+        in_new_process(write_wide, source, rows)
+    compare_with_memory(source, WIDE_MEMORY, f"{rows:,} x 128", [only or "lof"])
+
+
+def time_cluster(folder: Path, rows: int, only: str | None) -> None:
     """All in a process that is running, with the cluster started and each method run once."""
     from distributed import Client, LocalCluster
 
     source, output = table(folder, rows, ""), folder / "out.parquet"
     methods: dict[str, dict[str, Any]] = {"db": DB, "knn": {}, "lof": {}, "auto": {}}
+    methods = {only: methods[only]} if only else methods
     seconds, digests = {method: [] for method in methods}, {}
 
     def time_all(**where: Any) -> None:
@@ -163,7 +179,7 @@ def time_cluster(folder: Path, rows: int) -> None:
 
 
 JOBS = {"db": (time_db, 10**8), "neighbours": (time_neighbours, 2 * 10**7)}
-JOBS["cluster"] = time_cluster, 10**7
+JOBS |= {"wide": (time_wide, 60_000), "cluster": (time_cluster, 10**7)}
 
 
 def main() -> None:
@@ -171,12 +187,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("jobs", nargs="*", metavar="|".join(JOBS))
     parser.add_argument("--shrink", type=int, default=1, help="Divide the rows by this.")
+    parser.add_argument("--only", metavar="METHOD", help="Time this method alone.")
     arguments = parser.parse_args()
     os.environ["TMPDIR"] = str(arguments.folder)
     # The cluster goes last, because a child's peak memory starts from this process's.
     for name in sorted(arguments.jobs or JOBS, key=list(JOBS).index):
         job, rows = JOBS[name]
-        job(arguments.folder, rows // arguments.shrink)
+        job(arguments.folder, rows // arguments.shrink, arguments.only)
         print()
     remove(arguments.folder / "out.parquet")
 

@@ -1,6 +1,7 @@
 """The same answers from a Dask cluster, whose workers are processes on this machine."""
 
 import json
+import operator
 import os
 import signal
 import socket
@@ -52,6 +53,37 @@ def test_workers_write_the_answers_of_memory(client, table, tmp_path, method):
     expected = aloof.detect(table, method, **options).to_frame()
     assert expected["is_outlier"].any()
     assert pl.read_parquet(tmp_path / "out.parquet").equals(expected)
+
+
+def test_mail_is_cut_so_that_a_task_fetches_only_its_own(client, table, monkeypatch):
+    monkeypatch.setattr("aloof.backends.cluster._WORTH_CUTTING", 1)
+    for method, options in [("cof", {}), ("db", {"radius": 0.5})]:
+        result = aloof.detect(table, method, client=client, memory=MEMORY, **options)
+        np.testing.assert_array_equal(result.scores, aloof.detect(table, method, **options).scores)
+    assert "aloof-cut" in client.cluster.scheduler.task_prefixes
+
+
+def test_the_workers_count_cells_for_the_sieve(client, tmp_path):
+    rows = np.random.default_rng(1).normal(size=(40_000, 2))
+    np.save(tmp_path / "in.npy", rows)
+    options = {"radius": 0.3, "max_count": 10}
+    result = aloof.detect(tmp_path / "in.npy", "db", client=client, memory="1MB", **options)
+    assert result.details["rows_set_aside"] > len(rows) / 2
+    assert result.to_frame().equals(aloof.detect(tmp_path / "in.npy", "db", **options).to_frame())
+
+
+def test_a_step_is_one_dask_task_for_each_thread(client):
+    from aloof.backends.cluster import Cluster
+
+    backend, scheduler = Cluster(client, None), client.cluster.scheduler
+    before = scheduler.n_tasks
+    assert backend.run("Negating", operator.neg, range(10), together=5) == [*range(0, -10, -1)]
+    assert scheduler.n_tasks - before == 2
+
+
+def test_polars_keeps_to_the_threads_of_a_worker(client, table):
+    assert aloof.detect(table, client=client).row_count
+    assert set(client.run(pl.thread_pool_size).values()) == {1}
 
 
 def test_a_dask_frame_and_a_saved_model(client, table):

@@ -161,7 +161,7 @@ def test_a_parquet_folder_is_one_table_in_natural_order(tmp_path):
 
 @pytest.mark.parametrize("groups", [1, 14, 15, 300])
 def test_row_groups_that_outgrow_the_budget_are_refused(tmp_path, monkeypatch, groups):
-    monkeypatch.setattr(storage, "_SPARE", 0)
+    monkeypatch.setattr(storage, "SPARE_BYTES", 0)
     source, rows = tmp_path / "in.parquet", np.random.default_rng(0).normal(size=21_000)
     pd.DataFrame({"x": rows}).to_parquet(source, row_group_size=len(rows) // groups)
     (file,) = parquet_files(source)
@@ -238,6 +238,18 @@ def test_what_cannot_keep_the_budget_says_so_at_once(tmp_path, monkeypatch, caps
     (tmp_path / "in.csv").write_bytes(TEXTS["plain"] + b"\n1,2,3\n1,2")
     assert run(["detect", "in.csv", "--memory", MEMORY, *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_too_many_columns_for_the_budget_are_refused_at_once():
+    with pytest.raises(aloof.AloofError, match=r"of 1,000 columns .* Raise memory to 175MB"):
+        aloof.detect(np.random.default_rng(0).random((2100, 1000)), "knn", memory="8MB")
+
+
+def test_wide_rows_are_written_in_small_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr("aloof.table.sinks._GROUP_BYTES", 10_000)
+    aloof.detect(numbers(), memory=MEMORY, **QUICK).write(tmp_path / "out.parquet")
+    (file,) = parquet_files(tmp_path / "out.parquet")
+    assert 0 < file.row_group_bytes(ROWS) < (tmp_path / "out.parquet").stat().st_size / 1.5
 
 
 def test_a_table_that_fits_stays_in_memory():

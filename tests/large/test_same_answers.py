@@ -253,7 +253,7 @@ class Steps(Watcher):
 
 
 def test_a_tie_that_outgrows_the_budget_is_refused_before_the_search(monkeypatch):
-    monkeypatch.setattr("aloof.streamed.stages._ALWAYS_AFFORDABLE", 0)
+    monkeypatch.setattr("aloof.streamed.stages.SPARE_BYTES", 0)
     rows = np.random.default_rng(8).normal(size=(3000, 2))
     rows[1234, 0] = 1e30  # from which all others are equally far
     with watching(steps := Steps()), pytest.raises(aloof.AloofError, match="2,999 neighbours"):
@@ -268,6 +268,6 @@ def test_a_tie_that_only_the_search_reveals(monkeypatch):
     rows = np.random.default_rng(9).choice([-1.0, 1.0], (3000, 16))
     rows[0] = 0  # the centre of a cube
     assert_same(rows, "lof", "200kB", scale="none", n_neighbors=3)
-    monkeypatch.setattr("aloof.streamed.stages._ALWAYS_AFFORDABLE", 0)
+    monkeypatch.setattr("aloof.streamed.stages.SPARE_BYTES", 0)
     with pytest.raises(aloof.AloofError, match="tie in distance"):
         aloof.detect(rows, "lof", memory="200kB", scale="none", n_neighbors=3)

@@ -10,6 +10,8 @@ from typing import Any
 from aloof.errors import AloofError
 from aloof.options import option
 
+SPARE_BYTES = 64_000_000  # The margin over a budget covers a model, or a row group, of this size.
+
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 # The files of a control group, in version 2 and 1: its limit, its use, and the cache in that use.

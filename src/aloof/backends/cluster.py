@@ -33,6 +33,7 @@ except ImportError as error:
 
 _PATIENCE = 4  # seconds, for the scheduler to answer and again for its first worker
 _LARGEST_TASK = 1_000_000_000
+_FETCHED_AT_ONCE = 4  # reports, which can be as large as a batch
 _WORTH_CUTTING = 2**22  # bytes of mail that a task would fetch for nothing
 
 
@@ -122,7 +123,7 @@ class Cluster(Backend):
         self._fetched = []
         try:
             while running:
-                runs = list(islice(running, self.slots))
+                runs = list(islice(running, min(self.slots, _FETCHED_AT_ONCE)))
                 self._fetched = [report for report, *_ in runs]
                 for report, (_, *mails) in zip(
                     self.client.gather(self._fetched), runs, strict=True

@@ -10,8 +10,10 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Outbox
+from aloof.backends.budget import SPARE_BYTES, show_size
 from aloof.errors import AloofError
 from aloof.methods import Method
+from aloof.methods.auto_reference import sample_size
 from aloof.methods.neighbour_method import UsesNeighbours
 from aloof.metrics import Metric
 from aloof.model.batches import Batches, Notes, Typing
@@ -26,12 +28,14 @@ from aloof.model.prepare import prepare, require_enough_rows
 from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.result import Result
 from aloof.model.settling import settle, suit_small_table
+from aloof.reasons import reference_size
 from aloof.streamed import forecast
 from aloof.streamed.fitting import Paged, fit_pages
 from aloof.streamed.pages import Made, PagedRanking, PagedStatistics, Pages, rows_to_draw
 from aloof.table import Table, TableOptions
 from aloof.table.spellings import listing
 
+_COPIES_OF_A_SAMPLE = 9  # in the model, in its index, and for finding reasons
 # The schema holds what these options chose.
 _SETTLED: dict[str, Any] = dict.fromkeys(("columns", "ignore", "roles", "ordinal", "asymmetric"))
 
@@ -77,6 +81,7 @@ def fit_batches(
     forecast.announce(backend, _least_seconds(batches, recipe.method))
     outline = batches.find_roles(reading)
     recipe, options, layout = settle(outline, recipe, options, remarks)
+    _require_room_for_samples(batches, recipe.method, len(layout.names))
     typing = batches.typing(replace(reading, **_SETTLED), outline.schema)
     reader = _PageReader(batches, typing, tuple(layout.names), recipe, options)
     numbering, read = reader.read()
@@ -117,6 +122,18 @@ def fit_batches(
         training,
         refit,
     )
+
+
+def _require_room_for_samples(batches: Batches, method: Method, width: int) -> None:
+    """Reasons, and `auto`, hold a sample of the rows, which is large where the columns are many."""
+    rows = reference_size(width) + (sample_size(width) // 4 if method.name == "auto" else 0)
+    size = _COPIES_OF_A_SAMPLE * 8 * width * min(rows, 2 * batches.source.rows)
+    budget = batches.backend.task_bytes * batches.backend.slots
+    if batches.backend.is_local and not batches.may_fit and size > budget / 2 + SPARE_BYTES:
+        raise AloofError(
+            f"A sample of {width:,} columns takes about {show_size(size)} with its index. Raise "
+            f"memory to {show_size(2.1 * (size - SPARE_BYTES))} or more, or compare fewer columns."
+        )
 
 
 def _least_seconds(batches: Batches, method: Method, rows: int | None = None) -> float:

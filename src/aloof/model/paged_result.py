@@ -201,24 +201,27 @@ class PagedResult(Outcome):
         check_destination(path, *self.inputs, on_cluster=by_workers)
         if by_workers and names_a_folder(path):
             return self._write_folder(Path(path))
-        with closing(self._outputs(_output)) as outputs:  # type: ignore[type-var]
+        with closing(self._outputs()) as outputs:  # type: ignore[type-var]
             return write_batches(outputs, path)
 
-    def _outputs(self, work: Callable[..., Any], *given: Any) -> Iterator[Any]:
-        addresses = self.paged.pages.addresses
-        return self.batches.backend.stream("Writing rows", work, addresses, *self._inputs, *given)
+    def _outputs(self) -> Iterator[tuple[Table, dict[str, Any]]]:
+        """Singly, because each comes to the caller."""
+        given = self.paged.pages.addresses, *self._inputs
+        return self.batches.backend.stream("Writing rows", _output, *given, together=1)
 
     def _write_folder(self, path: Path) -> None:
         with atomic_folder(path) as folder:
-            with closing(self._outputs(_write_part, folder)) as outputs:  # type: ignore[type-var]
-                written = set(outputs)
+            backend, addresses = self.batches.backend, self.paged.pages.addresses
+            names = backend.stream("Writing rows", _write_part, addresses, *self._inputs, folder)
+            with closing(names):  # type: ignore[type-var]
+                written = set(names)
             for file in folder.iterdir():
                 if file.name not in written:  # A worker died while it was writing this.
                     file.unlink()
 
     def to_frame(self) -> Any:
         """The whole input in memory, with the scores, flags and reasons added."""
-        outputs, original = self._outputs(_output), self.batches.original
+        outputs, original = self._outputs(), self.batches.original
         if self.batches.path is not None or original is None:
             return pl.concat([to_frame(*output) for output in outputs], how="vertical_relaxed")
         added = pl.concat([pl.DataFrame(columns) for _, columns in outputs])

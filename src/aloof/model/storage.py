@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aloof.atomic import as_path
 from aloof.backends import Backend, StorageOptions
-from aloof.backends.budget import free_memory, index_bytes, show_size
+from aloof.backends.budget import SPARE_BYTES, free_memory, index_bytes, show_size
 from aloof.errors import AloofError
 from aloof.model.recipe import Recipe, RowOptions
 from aloof.table import Schema, TableOptions, about_file
@@ -24,7 +24,6 @@ NO_REPORT = "a report needs the whole table. Leave the report out, or make one o
 # An input this small needs no look at the memory, nor does one that could swell so much and fit.
 _SMALL_INPUT, _MOST_SWELLING = 2**20, 200
 _LARGEST_OWN_BUDGET = 2_000_000_000  # More makes nothing faster, and is better left to the cache.
-_SPARE = 64_000_000  # The margin over a budget covers a model or a row group of this size.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_BATCHES = 16, 2**20, 8192
 _BATCHES_FOR_EACH_THREAD, _WORTH_A_TASK = 2, 50_000
 
@@ -160,7 +159,7 @@ def _disk_budget(source: "Source", compared: int, allowed: int | None, needs: Ne
     room = allowed or free_memory()
     table = _table_bytes(source, compared)
     whole = table + source.rows * (index_bytes(compared) + needs.row_bytes)
-    if (model := needs.model_bytes * (needs.model_bytes > _SPARE)) > 0.8 * room and allowed:
+    if (model := needs.model_bytes * (needs.model_bytes > SPARE_BYTES)) > 0.8 * room and allowed:
         raise AloofError(
             f"The model's own rows take about {show_size(model)} with their index, which leaves "
             f"too little of {show_size(room)}. Raise memory, or fit the model to fewer rows."
@@ -172,7 +171,7 @@ def _disk_budget(source: "Source", compared: int, allowed: int | None, needs: Ne
             return None  # The estimate errs on the high side, so the run may yet fit.
         size = f"about {show_size(whole)}, which is " if whole < math.inf else "perhaps "
         _refuse(f"This run would take {size}more than the {show_size(room)} that it may", obstacle)
-    if allowed and source.least_bytes > allowed / 2 + _SPARE:
+    if allowed and source.least_bytes > allowed / 2 + SPARE_BYTES:
         raise AloofError(
             f"The file's row groups take about {show_size(source.least_bytes)} each, and are read "
             f"whole. Raise memory to {show_size(2 * source.least_bytes)}, or write the file with "

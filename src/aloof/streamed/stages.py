@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from aloof.arrays import Floats
+from aloof.backends.budget import SPARE_BYTES
 from aloof.engine import Index, Neighbourhoods
 from aloof.methods.angle import AngleBased
 from aloof.methods.knn import NearestNeighbours
@@ -19,8 +20,6 @@ from aloof.streamed.parts import Job
 
 # Hands each batch of some neighbourhoods to its argument.
 Visit: TypeAlias = Callable[[Callable[[Neighbourhoods], None]], object]
-
-_ALWAYS_AFFORDABLE = 64_000_000  # bytes, which the margin over a budget covers
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ class Work:
     def room(self) -> int:
         """The most entries that a crew may hold, each of which may need its row."""
         entry_bytes = ENTRY_BYTES + 12 * len(self.job.metric.weights)
-        return max((self.job.task_bytes + _ALWAYS_AFFORDABLE) // entry_bytes, 2 * self.job.capacity)
+        return max((self.job.task_bytes + SPARE_BYTES) // entry_bytes, 2 * self.job.capacity)
 
     @property
     def stage_count(self) -> int:

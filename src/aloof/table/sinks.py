@@ -10,10 +10,19 @@ from typing import IO, Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+_GROUP_BYTES, _MOST_GROUP_ROWS = 2**23, 2**18
+
+
+def _group_rows(frame: pl.DataFrame) -> int:
+    """Polars holds several row groups at a time, and its own are too large for a small budget."""
+    fitting = int(frame.height * _GROUP_BYTES / max(frame.estimated_size(), 1))
+    return min(max(frame.height, fitting), _MOST_GROUP_ROWS)
+
 
 def sink(frames: Iterator[pl.DataFrame], file: IO[bytes], format: str) -> None:
     """The frames must have the same types. Only a few are held at a time."""
     ahead = deque(islice(frames, 2))
+    group_rows = _group_rows(ahead[0]) if len(ahead) > 1 else None
     context, failures = contextvars.copy_context(), list[Exception]()
     is_over, turn = threading.Event(), threading.Lock()
 
@@ -36,7 +45,10 @@ def sink(frames: Iterator[pl.DataFrame], file: IO[bytes], format: str) -> None:
         register_io_source(produce, schema=ahead[0].schema) if len(ahead) > 1 else ahead[0].lazy()
     )
     try:
-        whole.sink_parquet(file) if format == "parquet" else whole.sink_ipc(file)
+        if format == "parquet":
+            whole.sink_parquet(file, row_group_size=group_rows)
+        else:
+            whole.sink_ipc(file, record_batch_size=group_rows)
     finally:
         is_over.set()
         with turn:  # After Ctrl-C, that thread may still be at work on `frames`.
