@@ -2,7 +2,8 @@
 
 Reading has three steps, which can be run apart, as on the batches of a large file:
 
-1. A reader (`delimited`, `workbook`, `records`, `frames`) finds the `Cells`: the rows as typed.
+1. A reader (`delimited`, `workbook`, `columnar`, `records`, `frames`) finds the `Cells`: the rows
+   as typed. For a path, `files` picks the reader, with `opening`, `formats` and `decoding`.
 2. `columns.decide` gives each column a `ColumnSchema`: its role, and how to parse one cell.
 3. `columns.apply` parses the cells with that. Given a `Schema`, step 2 is skipped.
 
