@@ -7,8 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from aloof.arrays import Floats
+from aloof.jit import kernel
 
 Summary = TypeVar("Summary")
+
+_FEW_SCORES = 512  # Up to here, one sort is quicker than a few selections.
 
 
 class Standing(NamedTuple):
@@ -43,6 +46,10 @@ class Ranking:
 
     def at(self, *ranks: int) -> list[float]:
         """The scores of these ascending ranks; 0 is the lowest."""
+        if len(self._scores) <= _FEW_SCORES:
+            ordered = self._scores.copy()
+            ordered.sort()
+            return list(map(ordered.item, ranks))
         rest, first, found = self._scores.copy(), 0, []
         for rank in ranks:  # Selections of one rank each are several times faster than one of all.
             rest.partition(rank - first)
@@ -69,9 +76,18 @@ class Ranking:
         return max(below), min(above)
 
 
+@kernel
+def _tally(scores: Floats, value: float) -> tuple[int, int, int]:
+    below = equal = above = 0
+    for place in range(len(scores)):
+        below += scores[place] < value
+        equal += scores[place] == value
+        above += scores[place] > value
+    return below, equal, above
+
+
 def _count_around(scores: Floats, value: float) -> tuple[int, int, int]:
-    count = np.count_nonzero
-    return int(count(scores < value)), int(count(scores == value)), int(count(scores > value))
+    return _tally(scores, float(value))
 
 
 def _nearest(scores: Floats, value: float) -> tuple[float, float]:
