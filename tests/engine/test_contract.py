@@ -180,3 +180,12 @@ def test_a_long_table_is_placed_and_surveyed_in_pieces():
         index.place(rows)
     index = Index(rows, Metric.minkowski(100), SearchSettings(threads=2))
     assert index.has_gaps(index.own_queries)
+
+
+def test_cosine_brings_rows_of_any_size_to_the_same_bits():
+    random = np.random.default_rng(6)
+    rows = random.normal(size=(400, 9)) * 2.0 ** random.integers(-1070, 1020, (400, 1))
+    rows[::2, 1:] *= 2.0 ** -random.integers(0, 1070, (200, 8))
+    scaled = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
+    expected = scaled / np.sqrt(np.cumsum(scaled**2, axis=1)[:, -1:])
+    assert np.array_equal(Metric("cosine", np.ones(9)).place(rows), expected)

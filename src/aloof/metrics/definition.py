@@ -65,16 +65,14 @@ class Metric:
             rows = np.where(self.weights != 0, rows, 0.0)
         if self.family != "cosine":
             return rows
-        scaled = (rows if self.centre is None else rows - self.centre) * self.weights
-        largest = np.abs(scaled).max(axis=1, keepdims=True)
-        if not (largest > 0).all():
-            row = int(np.argmin(largest > 0))
-            fault = "has a gap" if np.isnan(largest[row, 0]) else "is all zeros"
+        from aloof.metrics.directions import normalise  # which imports Numba
+
+        centred = rows if self.centre is None else rows - self.centre
+        scaled = np.multiply(centred, self.weights, dtype=np.float64, order="C")
+        if (row := normalise(scaled)) >= 0:
+            fault = "has a gap" if np.isnan(scaled[row]).any() else "is all zeros"
             raise AloofError(
                 f"Row {row} (counting from 0) {fault}, so it has no direction for cosine "
                 "distance. Remove the row, or choose another metric."
             )
-        # A power of two keeps the squares in range and changes no digit.
-        scaled = np.ldexp(scaled, -np.frexp(largest)[1])
-        squares = np.square(scaled)
-        return scaled / np.sqrt(np.cumsum(squares, axis=1, out=squares)[:, -1:])
+        return scaled
