@@ -83,5 +83,7 @@ def encode(
     unseen = [key for key in found.names if key not in codes]
     codes |= {key: code for code, key in enumerate(unseen, start=len(spec.levels))}
     by_spelling = np.array([*(codes[key] for key in found.keys.values()), np.nan])
-    places = text.cast(pl.Enum(list(found.keys)), strict=False).to_physical().cast(pl.Int64)
-    return by_spelling[places.fill_null(-1).to_numpy()], tuple(found.names[key] for key in unseen)
+    places = text.cast(pl.Enum(list(found.keys)), strict=False).to_physical().to_numpy()
+    if places.dtype.kind == "f":  # There are gaps, which come as NaN.
+        places = np.fmin(places, len(found.keys)).astype(np.intp)
+    return by_spelling[places], tuple(found.names[key] for key in unseen)

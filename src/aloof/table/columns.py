@@ -62,9 +62,10 @@ class RawColumn:
                 values, bad = self.cells.dt.total_microseconds().to_numpy() / 1e6, _NO_ROWS
             elif self.is_typed_number or self.cells.dtype == pl.Boolean:
                 floats = self.cells.cast(pl.Float64)
-                if floats.is_nan().any():  # R's NA is a signalling NaN, on which NumPy warns.
-                    floats = floats.fill_nan(None)
                 values, bad = floats.to_numpy(), _NO_ROWS
+                # R's NA is a signalling NaN, on which NumPy warns.
+                if np.count_nonzero(np.isnan(values)) > floats.null_count():
+                    values = floats.fill_nan(None).to_numpy()
             else:
                 values, bad = parse_numbers(self.text, spec, self.plain)
             self._numbers[key] = without_sentinels(values, spec.na_values), bad

@@ -84,7 +84,7 @@ def _from_pandas_column(name: str, column: Any) -> pl.Series:
         return pl.Series(name, column.to_numpy(), nan_to_null=True)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "Mm":
         return pl.Series(name, column.to_numpy().astype(f"{column.dtype.kind}8[us]"))
-    values = column.astype(object).where(column.notna(), None).tolist()
+    values = column.to_numpy(object, na_value=None).tolist()
     if str(column.dtype) == "category":
         return pl.Series(name, [v if v is None else as_text(v) for v in values], pl.Categorical)
     return column_from_values(name, values)

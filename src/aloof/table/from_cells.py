@@ -22,6 +22,7 @@ from aloof.table.spellings import quote
 from aloof.table.table import Table
 
 _MOST_NOTES = 30
+_FEW_ROWS = 2000
 T = TypeVar("T")
 
 
@@ -101,7 +102,11 @@ def _for_each_column(work: Callable[..., T], raws: list[RawColumn], *more: list[
 
 def _raw_columns(frame: pl.DataFrame, specs: list[ColumnSchema]) -> list[RawColumn]:
     """Most text is plain numbers, so all of it is cast at once, on every core."""
-    plain = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False)).rechunk().to_dict()
+    if frame.height < _FEW_ROWS:  # Starting a query would take longer.
+        texts = (column for column in frame if column.dtype == pl.String)
+        plain = {text.name: text.cast(pl.Float64, strict=False).rechunk() for text in texts}
+    else:
+        plain = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False)).rechunk().to_dict()
     return [
         RawColumn(column, plain.get(column.name), spec.na_values)
         for column, spec in zip(frame, specs, strict=True)

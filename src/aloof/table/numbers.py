@@ -27,7 +27,8 @@ def sample(text: pl.Series, also_missing: tuple[str, ...] = ()) -> list[str]:
     missing = set(map(fold, also_missing))
 
     def spread(cells: pl.Series) -> list[str]:
-        picked = cells.gather_every(len(cells) // _SAMPLE_SIZE + 1).to_list()
+        step = len(cells) // _SAMPLE_SIZE + 1
+        picked = cells.to_list()[::step] if step < 20 else cells.gather_every(step).to_list()
         gaps = {
             c for c in set(picked) if c is None or is_gap(c) or (missing and fold(c) in missing)
         }
