@@ -186,14 +186,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("jobs", nargs="*", metavar="|".join(JOBS))
-    parser.add_argument("--shrink", type=int, default=1, help="Divide the rows by this.")
+    parser.add_argument("--shrink", type=float, default=1, help="Divide the rows by this.")
     parser.add_argument("--only", metavar="METHOD", help="Time this method alone.")
     arguments = parser.parse_args()
     os.environ["TMPDIR"] = str(arguments.folder)
     # The cluster goes last, because a child's peak memory starts from this process's.
     for name in sorted(arguments.jobs or JOBS, key=list(JOBS).index):
         job, rows = JOBS[name]
-        job(arguments.folder, rows // arguments.shrink, arguments.only)
+        job(arguments.folder, round(rows / arguments.shrink), arguments.only)
         print()
     remove(arguments.folder / "out.parquet")
 

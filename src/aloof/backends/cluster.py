@@ -19,7 +19,16 @@ from uuid import uuid4
 
 import numpy as np
 
-from aloof.backends.dask_tasks import Input, Mail, Received, Run, Sent, do_run, limit_polars
+from aloof.backends.dask_tasks import (
+    Input,
+    Mail,
+    Received,
+    Run,
+    Sent,
+    do_run,
+    limit_polars,
+    this_process,
+)
 from aloof.backends.mail import Backend, Box, Each, Sending, Step
 from aloof.errors import AloofError
 
@@ -92,7 +101,9 @@ class Cluster(Backend):
             raise AloofError(
                 "The Dask cluster has no workers. Start some with `dask worker ADDRESS`."
             ) from error
-        client.run(limit_polars, on_error="ignore")  # A task will say what is wrong.
+        client.run(
+            limit_polars, this_process(), on_error="ignore"
+        )  # A task will say what is wrong.
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.slots = sum(worker["nthreads"] for worker in workers)
         # The rest of a worker's memory holds parcels, until Dask spills them.

@@ -1,6 +1,7 @@
 """What runs on a Dask worker: one Dask task does the tasks of several addresses in turn."""
 
 import os
+import platform
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -94,9 +95,14 @@ def _inbox(address: int, mails: Sequence[Mail]) -> Iterator[tuple[int, Parcel]]:
         yield sender, tuple(np.require(part, requirements=["C", "W", "A"]) for part in parcel)
 
 
-def limit_polars(dask_worker: Any) -> None:
+def this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+def limit_polars(client_process: tuple[str, int], dask_worker: Any) -> None:
     """Dask limits the threads of BLAS, but in every worker Polars would start one for each core.
 
     Polars reads this once, when it is first used.
     """
-    os.environ.setdefault("POLARS_MAX_THREADS", str(dask_worker.state.nthreads))
+    if this_process() != client_process:  # The user's own is left alone.
+        os.environ.setdefault("POLARS_MAX_THREADS", str(dask_worker.state.nthreads))

@@ -42,7 +42,7 @@ def search_seconds(sample: Floats, metric: Metric, queries: float, rows: int) ->
     width = sample.shape[1]
     if width <= FEW_COLUMNS or queries * rows * (width + 8) * _ESTIMATE < 1:
         return 0.0
-    compared = min(rows, 1000 * 2 ** (0.6 * min(_dimension(sample, metric), width, 64)))
+    compared = min(rows, 1000 * 2 ** (0.65 * min(_dimension(sample, metric), width, 64)))
     return queries * compared * (width + 8) * _ESTIMATE
 
 
