@@ -101,9 +101,8 @@ class Cluster(Backend):
             raise AloofError(
                 "The Dask cluster has no workers. Start some with `dask worker ADDRESS`."
             ) from error
-        client.run(
-            limit_polars, this_process(), on_error="ignore"
-        )  # A task will say what is wrong.
+        # If a worker fails here, as without aloof, the first task will say why.
+        client.run(limit_polars, this_process(), on_error="ignore")
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.slots = sum(worker["nthreads"] for worker in workers)
         # The rest of a worker's memory holds parcels, until Dask spills them.
@@ -134,16 +133,14 @@ class Cluster(Backend):
         self._fetched = []
         try:
             while running:
-                runs = list(islice(running, min(self.slots, _FETCHED_AT_ONCE)))
-                self._fetched = [report for report, *_ in runs]
-                for report, (_, *mails) in zip(
-                    self.client.gather(self._fetched), runs, strict=True
-                ):
+                following = islice(running, min(self.slots, _FETCHED_AT_ONCE))
+                self._fetched = [report for report, *_ in following]
+                for report in self.client.gather(self._fetched):
+                    mails = running.popleft()[1:]
                     summaries, sizes = report if mails else report[0]
                     for box, mail, counts in zip(boxes, mails, sizes, strict=True):
                         assert isinstance(box, _Futures)
                         box.add(_Posted(mail, counts))
-                    running.popleft()
                     yield from summaries
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise AloofError(
