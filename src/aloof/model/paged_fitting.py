@@ -31,7 +31,8 @@ from aloof.model.settling import settle, suit_small_table
 from aloof.reasons import reference_size
 from aloof.streamed import forecast
 from aloof.streamed.fitting import Paged, fit_pages
-from aloof.streamed.pages import Made, PagedRanking, PagedStatistics, Pages, rows_to_draw
+from aloof.streamed.pages import Made, Pages, rows_to_draw
+from aloof.streamed.statistics import PagedRanking, PagedStatistics
 from aloof.table import Table, TableOptions
 from aloof.table.spellings import listing
 

@@ -17,7 +17,8 @@ from aloof.reasons import reference_size
 from aloof.search.sampling import sample_positions
 from aloof.streamed.by_value import Below, draw_by_value
 from aloof.streamed.fitting import PagedFit
-from aloof.streamed.pages import PagedRanking, Pages, read_page
+from aloof.streamed.pages import Pages, read_page
+from aloof.streamed.statistics import PagedRanking
 
 
 @dataclass(frozen=True, eq=False)

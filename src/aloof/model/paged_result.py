@@ -13,7 +13,7 @@ import polars as pl
 
 from aloof.arrays import Flags, Floats, Integers
 from aloof.atomic import atomic_folder
-from aloof.backends import Each, Inbox
+from aloof.backends import Each
 from aloof.backends.budget import show_size
 from aloof.errors import AloofError
 from aloof.methods.top import Farthest
@@ -22,62 +22,22 @@ from aloof.model.explaining import require_row
 from aloof.model.model import Model
 from aloof.model.outcome import Listed, Outcome
 from aloof.model.paged_model import PagedTraining
+from aloof.model.paged_views import View, explain_first, look, output, write_part
 from aloof.model.result import Result, highest_rows
 from aloof.model.storage import NO_REPORT
-from aloof.streamed.pages import PagedRanking, read_page
+from aloof.streamed.statistics import PagedRanking
 from aloof.table import (
     Table,
-    about_file,
     check_destination,
     read_table,
     to_frame,
     write_batches,
-    write_table,
 )
-from aloof.table.cells import Cells
 from aloof.table.destinations import names_a_folder
-from aloof.table.sources import Batch, count_rows, take_rows
 from aloof.thresholds import Cut
 
 if TYPE_CHECKING:
     from aloof.reasons import Explanation
-
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    """Makes an ordinary `Result` of some rows of a batch, which then gives their reasons."""
-
-    model: Model
-    typing: Typing
-    threshold: float
-    fitted: bool
-    ranked: Integers | None  # the rows that `top` found, in its order
-
-    def with_threads(self, threads: int) -> "_View":
-        return replace(self, model=self.model.with_threads(threads))
-
-    def tables(self, read: Batch, rows: Integers, start: int) -> tuple[Table, Table]:
-        """A batch's cells and roles, which is all that a writer needs, and some rows as a table."""
-        with about_file(self.typing.path):
-            cells = read()
-            is_plain = isinstance(cells, Cells) and all(t.is_numeric() for t in cells.frame.dtypes)
-            if self.fitted and is_plain:  # No cell's value depends on the other rows.
-                table = self.typing.table_of(take_rows(cells, np.append(rows, 0)))
-                some = replace(table.take(np.arange(len(rows))), numbers=start + rows)
-            else:
-                table = self.typing.table_of(cells)
-                cells, some = table.cells, table.take(rows, start)
-        return replace(table.outline(), row_count=count_rows(cells), cells=cells), some
-
-    def excerpt(self, some: Table, scores: Floats) -> Result:
-        prepared, groups, _ = self.model.arrange(some)
-        if self.fitted and groups:
-            (group,), sampled = groups, self.model.members[()]
-            index, numbers = group.detector.index, some.numbers_of(group.members)
-            own = np.searchsorted(sampled[:-1], numbers)
-            copy = np.append(index.first_rows, -1)[index.find(prepared.take(group.members))]
-            groups = [replace(group, places=np.where(sampled[own] == numbers, own, copy))]
-        return Result(self.model, prepared, groups, scores, self.threshold, [], fitted=self.fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -167,12 +127,12 @@ class PagedResult(Outcome):
 
     def explain(self, row: int) -> "Explanation":
         """The cells that set a row apart from the normal rows most like it. Rows count from 0."""
-        return self._look_at(np.array([require_row(row, self.row_count)]), _explain_first)[0]
+        return self._look_at(np.array([require_row(row, self.row_count)]), explain_first)[0]
 
     def _look_at(self, rows: Integers, work: Callable[[Result, Integers], Any]) -> list[Any]:
         wanted = {page: places for page, _, places in self.paged.pages.by_page(np.unique(rows))}
         given = *self._inputs, Each(wanted), work
-        return self.batches.backend.run("Finding reasons", _look, wanted, *given)
+        return self.batches.backend.run("Finding reasons", look, wanted, *given)
 
     @cached_property
     def _inputs(self) -> tuple[Any, ...]:
@@ -180,8 +140,8 @@ class PagedResult(Outcome):
         backend, pages = self.batches.backend, self.paged.pages
         is_top = self.fitted and isinstance(self.model.recipe.method, Farthest)
         ranked = self.top_rows() if is_top else None
-        view = _View(self.model, self.typing, self.threshold, self.fitted, ranked)
-        shared = backend.share(_View.with_threads, view, backend.task_threads)
+        view = View(self.model, self.typing, self.threshold, self.fitted, ranked)
+        shared = backend.share(View.with_threads, view, backend.task_threads)
         return Each(self.batches.readers), pages.box, Each(pages.starts), shared
 
     def _with_cut(self, model: Model, threshold: float, cut: Cut) -> "PagedResult":
@@ -207,12 +167,12 @@ class PagedResult(Outcome):
     def _outputs(self) -> Iterator[tuple[Table, dict[str, Any]]]:
         """Singly, because each comes to the caller."""
         given = self.paged.pages.addresses, *self._inputs
-        return self.batches.backend.stream("Writing rows", _output, *given, together=1)
+        return self.batches.backend.stream("Writing rows", output, *given, together=1)
 
     def _write_folder(self, path: Path) -> None:
         with atomic_folder(path) as folder:
             backend, addresses = self.batches.backend, self.paged.pages.addresses
-            names = backend.stream("Writing rows", _write_part, addresses, *self._inputs, folder)
+            names = backend.stream("Writing rows", write_part, addresses, *self._inputs, folder)
             with closing(names):  # type: ignore[type-var]
                 written = set(names)
             for file in folder.iterdir():
@@ -223,7 +183,7 @@ class PagedResult(Outcome):
         """The whole input in memory, with the scores, flags and reasons added."""
         outputs, original = self._outputs(), self.batches.original
         if self.batches.path is not None or original is None:
-            return pl.concat([to_frame(*output) for output in outputs], how="vertical_relaxed")
+            return pl.concat([to_frame(*batch) for batch in outputs], how="vertical_relaxed")
         added = pl.concat([pl.DataFrame(columns) for _, columns in outputs])
         return to_frame(
             read_table(original, self.typing.options, self.typing.schema), added.to_dict()
@@ -254,57 +214,3 @@ def _highest(scores: Floats, count: int, floor: float | None = None) -> tuple[In
         above = np.flatnonzero(scores > floor)
         rows = above[highest_rows(scores[above], count)]
     return rows, scores[rows]
-
-
-def _look(
-    _: int,
-    read: Batch,
-    scores: Inbox,
-    start: int,
-    view: _View,
-    rows: Integers,
-    work: Callable[[Result, Integers], Any],
-) -> Any:
-    result = view.excerpt(view.tables(read, rows, start)[1], read_page(scores)[rows, 0])
-    return work(result, np.arange(len(rows)))
-
-
-def _explain_first(result: Result, rows: Integers) -> "Explanation":
-    return result.explain(rows[0])
-
-
-def _output(
-    _: int, read: Batch, scores: Inbox, start: int, view: _View
-) -> tuple[Table, dict[str, Any]]:
-    """A batch and its added columns. Only the rows that have a reason are looked at again."""
-    found = read_page(scores)[:, 0]
-    has_columns = any(detector.fit.columns for detector in view.model.detectors.values())
-    rows = np.flatnonzero(~(found <= view.threshold) | has_columns)
-    table, odd = view.tables(read, rows, start)
-    reasons = pl.repeat(None, len(found), dtype=pl.String, eager=True)
-    added: dict[str, Any] = {
-        "outlier_score": found,
-        "is_outlier": found > view.threshold,
-        "outlier_reason": reasons,
-    }
-    if len(rows):
-        some = view.excerpt(odd, found[rows]).added_columns()
-        reasons.scatter(rows, some["outlier_reason"])
-        added |= some if has_columns else {}
-    if view.ranked is not None:
-        ranks = np.flatnonzero((view.ranked >= start) & (view.ranked < start + len(found)))
-        added["outlier_rank"] = -np.isnan(found).astype(np.int32)  # -1 if it has no score
-        added["outlier_rank"][view.ranked[ranks] - start] = ranks + 1
-    return table, added
-
-
-def _write_part(
-    address: int, read: Batch, scores: Inbox, start: int, view: _View, folder: Path
-) -> str:
-    if not folder.is_dir():
-        raise AloofError(
-            f"A worker cannot see the folder {folder.parent}. Write to one that all workers share."
-        )
-    name = f"part-{address:06}.parquet"
-    write_table(*_output(address, read, scores, start, view), folder / name)
-    return name

@@ -28,9 +28,10 @@ from aloof.streamed import probes
 from aloof.streamed.by_value import draw_by_value, thin_by_value
 from aloof.streamed.counting import Counting
 from aloof.streamed.neighbours import score_by_neighbours
-from aloof.streamed.pages import PagedRanking, PagedStatistics, Pages, Patches, read_page
+from aloof.streamed.pages import Pages, Patches, read_page
 from aloof.streamed.parts import Job, Parts, split_by_space
 from aloof.streamed.stages import Work
+from aloof.streamed.statistics import PagedRanking, PagedStatistics
 from aloof.threads import Workers
 from aloof.thresholds import default_max_outliers
 

@@ -1,25 +1,17 @@
-"""A table of numbers that lies in pages, and what a few passes over them can tell."""
+"""A table of numbers that lies in pages, and the passes over them."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.backends import Backend, Box, Each, Inbox, Outbox, Parcel
-from aloof.backends.mail import Fold, only
-from aloof.column_statistics import ColumnStatistics
-from aloof.jit import kernel
-from aloof.ranking import Ranking
+from aloof.backends.mail import Fold, Summary, only
 from aloof.search.sampling import sample_of
 
-Summary = TypeVar("Summary")
-
-_MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
-_INFINITY = 0x7FF0_0000_0000_0000
-_MOST_COUNTERS = 2**19  # in one pass of `select`
 _SMALLEST_GLIMPSE, _LARGEST_GLIMPSE = 256, 2**14
 
 
@@ -131,25 +123,6 @@ class Pages:
         taken = self.backend.run("Fetching rows", _take, wanted, self.box, Each(wanted))
         return np.concatenate([np.empty((0, self.width)), *taken])
 
-    def select(self, columns: Integers, ranks: Integers) -> Floats:
-        """In each of the `columns`, the value that has that rank from the lowest. Gaps have none.
-
-        Each pass counts the values by some more of their leading bits.
-        """
-        counters = min(_MOST_COUNTERS, max(int(self.sizes.max()), 2**14)) // len(ranks)
-        bits = min(max(counters.bit_length(), 4), 16)
-        prefixes, ranks, shift = np.zeros(len(ranks), np.uint64), ranks.copy(), 64
-        while shift:
-            digits = min(bits, shift)
-            shift -= digits
-            given = columns, prefixes, shift, digits
-            ends = self.total("Ranking values", _count_digits, add_counts, *given).cumsum(axis=1)
-            found = (ends <= ranks[:, None]).sum(axis=1)
-            ranks -= np.where(found > 0, ends[np.arange(len(ranks)), found - 1], 0)
-            prefixes = prefixes << np.uint64(digits) | found.astype(np.uint64)
-        signed = (prefixes ^ np.uint64(2**63)).view(np.int64)
-        return np.copysign(np.abs(signed).view(np.float64), signed)
-
 
 def add_counts(total: Integers | None, counts: Integers) -> Integers:
     """A `Fold`."""
@@ -187,68 +160,6 @@ def _draw(address: int, page: Inbox, share: float) -> Floats:
 
 def _take(_: int, page: Inbox, numbers: Integers) -> Floats:
     return read_page(page)[numbers]
-
-
-def _count_digits(
-    rows: Floats, columns: Integers, prefixes: Any, shift: int, digits: int
-) -> Integers:
-    counts = np.zeros((len(columns), 2**digits), np.int32)
-    _count_matching(rows.view(np.int64), columns.copy(), prefixes.copy(), shift, digits, counts)
-    return counts
-
-
-@kernel
-def _count_matching(
-    bits: Integers, columns: Integers, prefixes: Any, shift: int, digits: int, counts: Integers
-) -> None:
-    last_digit = np.uint64(counts.shape[1] - 1)
-    for row in range(len(bits)):
-        for target in range(len(columns)):
-            value = bits[row, columns[target]]
-            magnitude = value & _MAGNITUDE
-            # An unsigned number that sorts as the float does.
-            key = np.uint64(-magnitude if value < 0 else magnitude) ^ np.uint64(1 << 63)
-            key >>= np.uint64(shift)
-            if magnitude <= _INFINITY and key >> np.uint64(digits) == prefixes[target]:
-                counts[target, key & last_digit] += 1
-
-
-class PagedStatistics(ColumnStatistics):
-    def __init__(self, pages: Pages) -> None:
-        self._pages, self.width = pages, pages.width
-
-    def over_chunks(self, function: Callable[..., Summary], *given: Any) -> Iterator[Summary]:
-        return self._pages.map("Measuring columns", function, *given)
-
-    def middle_values(self, columns: Integers, counts: Integers) -> Floats:
-        ranks = np.concatenate([(counts - 1) // 2, counts // 2])
-        return self._pages.select(np.tile(columns, 2), ranks).reshape(2, -1)
-
-
-class PagedRanking(Ranking):
-    def __init__(self, pages: Pages) -> None:
-        super().__init__(np.empty(0))
-        self.pages = pages
-
-    def over_chunks(self, function: Callable[..., Summary], *given: Any) -> Iterator[Summary]:
-        return self.pages.map("Counting scores", _of_column, function, *given)
-
-    def at(self, *ranks: int) -> list[float]:
-        return self.pages.select(np.zeros(len(ranks), np.int64), np.array(ranks)).tolist()
-
-    def ascending(self, first: int) -> Iterator[Floats]:
-        last, step = len(self) - 1, max(self.pages.backend.task_bytes // 32, 64)
-        for start in range(first, max(last, first + 1), step):
-            low, high = self.at(start, min(start + step, last))
-            yield np.sort(np.concatenate([[low, high], *self.over_chunks(_between, low, high)]))
-
-
-def _between(scores: Floats, low: float, high: float) -> Floats:
-    return scores[(scores > low) & (scores < high)]
-
-
-def _of_column(rows: Floats, function: Callable[..., Summary], *given: Any) -> Summary:
-    return function(rows[:, 0], *given)
 
 
 class Patches:
