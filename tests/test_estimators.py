@@ -121,3 +121,28 @@ def test_integer_column_names_are_matched_too():
 def test_a_column_that_holds_no_numbers_is_named(cells):
     with pytest.raises(aloof.AloofError, match="Column 'odd' does not hold numbers"):
         aloof.KNN(1).fit(pd.DataFrame({"x": [1.0, 2, 3], "odd": cells}))
+
+
+@pytest.mark.parametrize("kind", [pl.Date, pl.Datetime, pl.Duration, pl.Time])
+def test_polars_dates_are_not_taken_for_numbers(kind):
+    frame = pl.DataFrame(sample_rows()).with_columns(day=pl.int_range(pl.len()).cast(kind))
+    with pytest.raises(AloofError, match="'day' does not hold numbers"):
+        KNN().fit(frame)
+
+
+def test_a_masked_value_is_not_taken_for_a_number():
+    with pytest.raises(AloofError, match="Row 170, column 2"):
+        KNN().fit(np.ma.masked_greater(sample_rows(), 70))
+
+
+@pytest.mark.parametrize("rows", [6, 300])
+def test_details_name_the_search_of_a_small_table(rows):
+    details = aloof.DBOutlier().fit(np.random.default_rng(0).normal(size=(rows, 2))).details_
+    assert (details["algorithm"], details["distinct_rows"]) == ("dense", rows)
+
+
+def test_an_estimator_that_has_scored_a_row_can_be_pickled():
+    rows = np.random.default_rng(0).normal(size=(9000, 2))
+    estimator, row = KNN().fit(rows), rows[:1] + 1
+    expected = estimator.outlier_score(row)
+    assert pickle.loads(pickle.dumps(estimator)).outlier_score(row) == expected

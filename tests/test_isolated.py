@@ -57,3 +57,10 @@ def test_a_forked_child_has_its_own_helper():
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(isolated.call, [os.getpid]) != own
     assert isolated.call(os.getpid) == own
+
+
+@pytest.mark.parametrize("executable", ["", None, "/bin/false", "/no/such/python"])
+def test_without_an_interpreter_the_work_is_done_here(monkeypatch, executable):
+    monkeypatch.setattr(isolated, "_idle", [])
+    monkeypatch.setattr("sys.executable", executable)
+    assert isolated.call(os.getpid) == os.getpid()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from aloof.model.result import Result as Result
     from aloof.model.top import top_outliers as top_outliers
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _ESTIMATORS = (
     "ABOD",

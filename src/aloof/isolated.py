@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from aloof.errors import AloofError
 
@@ -42,30 +42,28 @@ if hasattr(os, "register_at_fork"):  # A forked child must not talk to its paren
 
 def warm_up(module: str) -> None:
     """Start a helper that imports `module` while this process does something else."""
-    if not _idle:
-        _idle.append(_start(module))
+    with suppress(OSError):
+        if not _idle:
+            _idle.append(_start(module))
 
 
 def call(work: Callable[[], Output], limits: Limits | None = None) -> Output:
     """What `work()` returns or raises. Both it and its result must be fit for pickling."""
-    helper, began, is_over = _take(), time.monotonic(), threading.Event()
-    assert helper.stdin and helper.stdout
+    if (helper := _take()) is None:  # Python is embedded in an application, or may start nothing.
+        return work()
+    began, is_over = time.monotonic(), threading.Event()
     if limits:
         threading.Thread(target=_enforce, args=(helper, limits, is_over), daemon=True).start()
     is_kept = False
     try:
-        pickle.dump(work, helper.stdin)
-        helper.stdin.flush()
-        output, failure = pickle.load(helper.stdout)
+        output, failure = _ask(helper, work)
         is_kept = time.monotonic() - began < _KEPT_SECONDS
-    except (EOFError, OSError, pickle.UnpicklingError) as error:
-        raise Crash("its reader crashed, or ran out of memory") from error
     finally:
         is_over.set()
         _idle.append(helper) if is_kept else _stop(helper)
     if failure:
         raise failure
-    return output
+    return cast(Output, output)
 
 
 def rehearse(work: Callable[[], object]) -> None:
@@ -77,15 +75,39 @@ def _discard(work: Callable[[], object]) -> None:
     work()
 
 
-def _take() -> "subprocess.Popen[bytes]":
+def _take() -> "subprocess.Popen[bytes] | None":
+    """A helper that answers: an idle one, unless Ctrl-C has ended it, or else a new one."""
     with suppress(IndexError):
-        while (helper := _idle.pop()).poll() is not None:  # Ctrl-C reaches idle helpers too.
-            _stop(helper)
+        while not _answers(helper := _idle.pop()):
+            pass
         return helper
-    return _start()
+    with suppress(OSError):
+        return helper if _answers(helper := _start()) else None
+    return None
+
+
+def _answers(helper: "subprocess.Popen[bytes]") -> bool:
+    """If it does not, it is stopped."""
+    with suppress(Crash):
+        return bool(_ask(helper, partial(bool, 1))[0])
+    _stop(helper)
+    return False
+
+
+def _ask(helper: "subprocess.Popen[bytes]", work: Callable[[], Any]) -> tuple[Any, Any]:
+    assert helper.stdin and helper.stdout
+    try:
+        pickle.dump(work, helper.stdin)
+        helper.stdin.flush()
+        output, failure = pickle.load(helper.stdout)
+    except (EOFError, OSError, pickle.UnpicklingError) as error:
+        raise Crash("its reader crashed, or ran out of memory") from error
+    return output, failure
 
 
 def _start(*modules: str) -> "subprocess.Popen[bytes]":
+    if not sys.executable or getattr(sys, "frozen", False):  # Then it is no interpreter.
+        raise FileNotFoundError(sys.executable)
     imports = ", ".join([*modules, __name__])
     code = f"import gc; gc.disable(); import {imports}; gc.enable(); {__name__}.serve()"
     return subprocess.Popen(

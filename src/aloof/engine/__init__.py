@@ -3,7 +3,6 @@
 from aloof.engine.graph import Graph
 from aloof.engine.index import Index
 from aloof.engine.settings import SearchSettings
-from aloof.search.neighbourhoods import Neighbourhoods, neighbour_distances
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Neighbourhoods, Queries, neighbour_distances
 
 __all__ = ["Graph", "Index", "Neighbourhoods", "Queries", "SearchSettings", "neighbour_distances"]

@@ -19,9 +19,9 @@ from aloof.search.candidates import Candidates
 from aloof.search.decider import Decider
 from aloof.search.distinct import Distinct, merge_copies
 from aloof.search.every_row import in_columns
-from aloof.search.neighbourhoods import Neighbourhoods
+from aloof.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.search.sampling import sample_of, sample_positions
-from aloof.search.shortlists import Queries, Table
+from aloof.search.shortlists import Table
 from aloof.threads import Workers, available_cores, slices
 
 EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
@@ -41,6 +41,11 @@ class Catalogue:
         if settings.device == "cuda":
             require_distance(self.exact)
         self.details: dict[str, Any] = {}
+        self._forget()
+
+    def _forget(self) -> None:
+        """Drop all that searches have built."""
+        vars(self).pop("columns", None)
         self._spaces: dict[tuple[bool, type[Any]], Space] = {}
         self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
         self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
@@ -50,9 +55,13 @@ class Catalogue:
 
     def __getstate__(self) -> dict[str, Any]:
         # Blocks are laid out for this processor, and device tables are in this GPU's memory.
-        state = {**vars(self), "_spaces": {}, "_unrotated": {}, "device_tables": {}}
-        state.pop("columns", None)
-        return {**state, "prepared": ([], []), "remembered": None}
+        bare = object.__new__(type(self))
+        bare.__setstate__(vars(self))
+        return vars(bare)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
 
     def place(self, rows: Floats) -> Floats:
         """Rows in the one layout that the kernels are compiled for."""

@@ -16,7 +16,7 @@ from aloof.metrics.exact import Exact
 from aloof.search.grid import Cells, Grid, sort_by_cell, tally
 from aloof.search.grid_colours import Colouring, colour_cells, grid_for, measure_layer_two
 from aloof.search.grid_sweep import Lines, sweep_cost
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Queries
 
 _MOST_COMPARISONS = 5e10
 # A tree takes as long as measuring this many pairs, and so many more for each of its rows.

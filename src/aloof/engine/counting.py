@@ -13,8 +13,8 @@ from aloof.engine.space import Route, Space
 from aloof.search.blocks import Blocks
 from aloof.search.decider import Decider
 from aloof.search.nearby import search_nearby
+from aloof.search.neighbourhoods import Queries
 from aloof.search.sampling import mixed_order, sample_of
-from aloof.search.shortlists import Queries
 from aloof.simd import LANES
 
 _STEP_QUERIES = 2**14

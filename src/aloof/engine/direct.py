@@ -12,12 +12,13 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.engine.catalogue import Catalogue
+from aloof.engine.planner import UNPROBED
 from aloof.jit import UncheckedCalls
 from aloof.search.candidates import KeyedCandidates
 from aloof.search.decider import Decider
 from aloof.search.every_row import EveryRow
 from aloof.search.group_walk import GroupWalk, walk_group
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Queries
 from aloof.simd import LANES
 from aloof.threads import slices
 
@@ -27,6 +28,7 @@ _SEARCH_QUERY, _SEARCH_QUERY_COLUMN = 700, 12
 _LONE_QUERY = 4000  # in the tree
 _STEP = 1_000_000  # long enough to be worth another thread
 
+_EVERY_PAIR = "dense", "so few rows that every pair is measured"
 _EVERY_ROW_CALLS = UncheckedCalls()
 _FIRST_NUMBERS = [np.arange(count, dtype=np.int32) for count in range(LANES + 1)]
 
@@ -36,6 +38,7 @@ Work = Callable[[Decider, Integers], None]
 
 class _Prepared(NamedTuple):
     decider: Decider
+    plan: tuple[str, str]  # the algorithm, and why
     walk: Callable[[Floats, int, float], bool] | None = None  # to be run before the decider
 
 
@@ -52,12 +55,13 @@ def run_directly(
 
     idle = catalogue.prepared[has_gaps]
     try:
-        decider, walk = prepared = idle.pop()
+        prepared = idle.pop()
     except IndexError:  # the first such call, or one beside another thread's
         if (prepared := _prepare(catalogue, queries, has_gaps)) is None:
             return False
-        decider, walk = prepared
+    decider, plan, walk = prepared
     if is_served := walk is None or walk(queries.rows, wanted, radius):
+        catalogue.record_search(*plan)
         work(decider, _FIRST_NUMBERS[count])
     idle.append(prepared)
     return is_served
@@ -67,20 +71,20 @@ def _prepare(catalogue: Catalogue, queries: Queries, has_gaps: bool) -> _Prepare
     settings = catalogue.settings
     is_quick = settings.algorithm == "auto" and _query_cycles(catalogue, has_gaps) <= _LONE_QUERY
     if is_quick or _is_worth_every_pair(catalogue, len(queries.rows), has_gaps):
-        return _Prepared(_every_row(catalogue, has_gaps))
+        return _Prepared(_every_row(catalogue, has_gaps), _EVERY_PAIR)
     if settings.algorithm not in ("auto", "tree") or settings.device != "cpu":
         return None
-    catalogue.record_search("tree", "too few rows to be worth a probe")
     space, calls = catalogue.space(queries), UncheckedCalls()
     walk = GroupWalk.through(space.tree, space.projection)
     lists = KeyedCandidates.of(walk.nearest, slice(LANES))
     decider = Decider(catalogue.table, lists, walk.nearest.keys.shape[1], calls)
-    return _Prepared(decider, partial(calls.call, walk_group, walk))
+    return _Prepared(decider, ("tree", UNPROBED), partial(calls.call, walk_group, walk))
 
 
 def _run_in_steps(catalogue: Catalogue, count: int, has_gaps: bool, work: Work, task: str) -> bool:
     if not _is_worth_every_pair(catalogue, count, has_gaps):
         return False
+    catalogue.record_search(*_EVERY_PAIR)
     numbers = np.arange(count, dtype=np.int32)
     size = _STEP // (_query_cycles(catalogue, has_gaps) + _SEARCH_QUERY)
     steps = slices(count, min(max(size, count // (8 * catalogue.workers.count), 1), 2**13))
@@ -91,7 +95,6 @@ def _run_in_steps(catalogue: Catalogue, count: int, has_gaps: bool, work: Work, 
 
 
 def _every_row(catalogue: Catalogue, has_gaps: bool) -> Decider:
-    catalogue.record_search("dense", "so few rows that every pair is measured")
     count, is_simple = len(catalogue.locations), catalogue.exact.is_simple and not has_gaps
     source = EveryRow.among(count, catalogue.columns if is_simple else None)
     return Decider(catalogue.table, source, count, _EVERY_ROW_CALLS)

@@ -14,8 +14,8 @@ from aloof.engine.planner import probe_seconds
 from aloof.engine.space import Space
 from aloof.gpu.bounds import suits_tensor_cores
 from aloof.metrics.projection import Projection
+from aloof.search.neighbourhoods import Queries
 from aloof.search.sampling import sample_of
-from aloof.search.shortlists import Queries
 from aloof.simd import LANES
 from aloof.threads import Workers
 

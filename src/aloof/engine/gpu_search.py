@@ -14,8 +14,7 @@ from aloof.gpu.bounds import suits_tensor_cores
 from aloof.gpu.images import TILE_ROWS, DeviceTable
 from aloof.gpu.marks import Marks, Request
 from aloof.gpu.sweeps import Sweeper, using_device
-from aloof.search.neighbourhoods import Neighbourhoods
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.threads import Workers, slices
 
 _ROOMINESS = 4  # Only the part of a list that is used is paid for, so lists can be long.

@@ -8,8 +8,7 @@ import numpy as np
 from aloof.arrays import Floats
 from aloof.engine.catalogue import Catalogue
 from aloof.engine.nearest import NearestSearch
-from aloof.search.neighbourhoods import Neighbourhoods
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Neighbourhoods, Queries
 
 _SMALL_GRAPH = 2**23  # entries that are always worth keeping: 100 MB
 

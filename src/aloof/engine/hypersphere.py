@@ -17,9 +17,8 @@ from aloof.metrics.exact import Exact, distance_table
 from aloof.search.grid import EDGE, Grid, sort_by_cell, tally
 from aloof.search.grid_nearest import CROWDED, TOO_SMALL, Ball, search_ball
 from aloof.search.grid_sweep import Lines, Sweep
-from aloof.search.neighbourhoods import Neighbourhoods
+from aloof.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.search.sampling import sample_of
-from aloof.search.shortlists import Queries
 from aloof.threads import slices
 
 _STEP_CANDIDATES = 2**18

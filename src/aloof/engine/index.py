@@ -21,7 +21,7 @@ from aloof.engine.settings import SearchSettings
 from aloof.metrics import Metric
 from aloof.search.distinct import find_rows
 from aloof.search.nearby import mean_keys
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Queries
 
 Source = TypeVar("Source")
 Made = TypeVar("Made")

@@ -29,8 +29,7 @@ from aloof.search import dense
 from aloof.search.blocks import Blocks
 from aloof.search.candidates import KeyedCandidates
 from aloof.search.decider import LARGEST_BATCH, Decider
-from aloof.search.neighbourhoods import Neighbourhoods, neighbour_distances
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Neighbourhoods, Queries, neighbour_distances
 from aloof.simd import LANES
 from aloof.threads import slices
 

@@ -8,8 +8,7 @@ from aloof.arrays import Floats, Integers
 from aloof.engine.catalogue import Catalogue
 from aloof.engine.nearest import NearestSearch
 from aloof.metrics.exact import distance_table
-from aloof.search.neighbourhoods import Neighbourhoods
-from aloof.search.shortlists import Queries
+from aloof.search.neighbourhoods import Neighbourhoods, Queries
 
 _FEW_DIFFERENCES = 2**17  # Up to here, measuring every pair is quicker than starting a search.
 

@@ -13,6 +13,8 @@ from aloof.engine.space import Route, Space
 from aloof.search.blocks import Blocks
 from aloof.simd import LANES
 
+UNPROBED = "too few rows to be worth a probe"
+
 _CYCLE_SECONDS = 3e-10
 _QUERY_CYCLES = 1500  # collecting and deciding, which both searches pay
 _DROPPED_CYCLES = 150
@@ -41,7 +43,7 @@ def plan(
         seconds = (cycles + LANES * _QUERY_CYCLES) * _CYCLE_SECONDS
         return Route(space, name, *estimate, reason, seconds)
 
-    tree = route("tree", "too few rows to be worth a probe", scans_in_all * scan_cycles / 2)
+    tree = route("tree", UNPROBED, scans_in_all * scan_cycles / 2)
     if algorithm != "dense" and (groups < 8 or groups * leaves * columns < 20_000):
         return tree
 

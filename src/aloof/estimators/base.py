@@ -119,10 +119,16 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
             X = _copy(X, self.threads)
         elif fitting or not self._is_ready(X):
+            X = X if fitting else self._in_fitted_order(X)
+            # scikit-learn would take a masked value as it is, and Polars' dates as numbers.
+            if isinstance(X, np.ma.MaskedArray):
+                X = np.ma.filled(X.astype(np.float64), np.nan)
+            if hasattr(X, "collect_schema") and any(kind.is_temporal() for kind in X.dtypes):
+                _require_numeric_columns(X)
             try:
                 X = validate_data(
                     self,
-                    X if fitting else self._in_fitted_order(X),
+                    X,
                     reset=fitting,
                     dtype=np.float64,
                     order="C",
@@ -172,8 +178,8 @@ def _column_names(X: Any) -> list[Any]:
 def _require_numeric_columns(X: Any) -> None:
     for name in _column_names(X):
         try:
-            if np.asarray(X[name]).dtype.kind == "M":
-                raise TypeError("it holds dates")
+            if np.asarray(X[name]).dtype.kind in "Mm":
+                raise TypeError("it holds dates or times")
             np.asarray(X[name], np.float64)
         except (TypeError, ValueError) as error:
             raise AloofError(

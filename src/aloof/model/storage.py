@@ -12,6 +12,7 @@ from aloof.backends.budget import SPARE_BYTES, free_memory, index_bytes, show_si
 from aloof.errors import AloofError
 from aloof.model.recipe import Recipe, RowOptions
 from aloof.table import Schema, TableOptions, about_file
+from aloof.table.forks import require_working_polars
 from aloof.threads import available_cores
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def open_batches(
 
     from aloof.model.batches import Batches, Guard
 
+    require_working_polars()
     if storage.has_cluster:
         _refuse("A cluster works on a table in pieces", needs.obstacle)
         backend: Backend = _join_cluster(storage)

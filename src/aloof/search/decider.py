@@ -9,9 +9,9 @@ import numpy as np
 
 from aloof.arrays import Floats, Integers
 from aloof.jit import UncheckedCalls, inline, kernel
-from aloof.search.neighbourhoods import Neighbourhoods, list_neighbours
+from aloof.search.neighbourhoods import Neighbourhoods, Queries, list_neighbours
 from aloof.search.selection import select
-from aloof.search.shortlists import Queries, Query, Shortlist, Source, Table
+from aloof.search.shortlists import Query, Shortlist, Source, Table
 from aloof.simd import LANES, element, leading_lanes, load, prefetch, store, sum_lanes
 
 LARGEST_BATCH = 2**19  # entries, of 12 bytes each

@@ -1,4 +1,4 @@
-"""The neighbours of a batch of queries, and how a shortlist is sorted into them."""
+"""Queries and their neighbours, and how a shortlist is sorted into those."""
 
 from typing import NamedTuple
 
@@ -21,6 +21,11 @@ from aloof.simd import (
 )
 
 _LONGEST_RANKED = 1024  # Ranking by counting is quadratic, but the fastest sort up to here.
+
+
+class Queries(NamedTuple):
+    rows: Floats  # as `Catalogue.place` returns them, or a run of those
+    own: Integers  # the location that each one is, or -1 for a new row
 
 
 @compiled_methods

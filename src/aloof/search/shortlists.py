@@ -29,11 +29,6 @@ class Table(NamedTuple):
         return where(used, element(self.copies, where(used, members, 0)), 0)
 
 
-class Queries(NamedTuple):
-    rows: Floats  # as `Catalogue.place` returns them, or a run of those
-    own: Integers  # the location that each one is, or -1 for a new row
-
-
 class Query(NamedTuple):
     """One query, and what its shortlist must hold. That never includes its own location."""
 

@@ -21,6 +21,7 @@ import numpy as np
 from aloof.atomic import as_path
 from aloof.errors import AloofError, ScratchError
 from aloof.table.destinations import check_destination
+from aloof.table.forks import require_working_polars
 from aloof.table.from_array import array_names, as_array, is_all_numbers, table_from_array
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
@@ -57,6 +58,8 @@ def read_table(
     from aloof.table.files import read_file
 
     path = os.fspath(source)
+    if not path.endswith(".npy"):
+        require_working_polars()
     with about_file(path):
         table = type_cells(read_file(path, options, schema), options, schema, "npy")
     table.source = source_name(path)
@@ -94,6 +97,8 @@ def is_frame(source: Any) -> bool:
 def type_cells(source: Any, options: TableOptions, schema: Schema | None, format: str) -> Table:
     """Type `Cells`, a frame or an array. `format` is what an array's reading is called."""
     is_cells = hasattr(type(source), "point_columns")  # Importing Cells would import Polars.
+    if schema and _is_pandas_row(source, schema):
+        source = source.to_frame().T.infer_objects()
     if not (is_cells or is_frame(source)):
         source = as_array(source)
         if is_all_numbers(options, schema):
@@ -107,6 +112,13 @@ def type_cells(source: Any, options: TableOptions, schema: Schema | None, format
     cells.frame.columns = array_names(source)
     cells.header, cells.named, cells.reading = None, False, {"format": format}
     return table_from_cells(cells, options, schema)
+
+
+def _is_pandas_row(source: Any, schema: Schema) -> bool:
+    """As `frame.iloc[7]` gives it: a series that has the columns' names as its index."""
+    is_series = hasattr(source, "iloc") and source.ndim == 1
+    names = [column.name for column in schema.columns if column.used]
+    return is_series and bool(names) and all(name in source.index for name in names)
 
 
 def to_frame(table: Table, added: Mapping[str, Any]) -> Any:
@@ -129,4 +141,5 @@ def write_batches(
     """As `write_table`, for tables with the same columns that arrive one after another."""
     from aloof.table import writers
 
+    require_working_polars()
     writers.write_batches(batches, path, task)

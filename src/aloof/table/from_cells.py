@@ -15,6 +15,7 @@ from aloof.table.cells import Cells
 from aloof.table.choices import Choice, gather_choices, match_schema
 from aloof.table.columns import RawColumn, apply, decide
 from aloof.table.dates import proven_order
+from aloof.table.forks import require_working_polars
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.sentinels import sentinel_notes
@@ -30,6 +31,8 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
     """Give each column a role, or take the roles from `schema`."""
     if cells.frame.is_empty():
         raise AloofError(f"The table has no {'rows' if cells.frame.width else 'columns'}.")
+    if not all(kind.is_numeric() for kind in cells.frame.dtypes):
+        require_working_polars()
     names = cells.frame.columns
     if schema:
         specs = match_schema(names, cells.named, schema)

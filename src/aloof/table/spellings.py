@@ -134,6 +134,8 @@ def read_number(text: str) -> Number | None:
         for mark, pattern in _DIGITS.items()
         if pattern.fullmatch(digits)
     }
+    if parts["exponent"] and len(by_decimal) > 1:  # 1.186e-01 has no thousands mark.
+        by_decimal = {mark: by_decimal[mark] for mark in by_decimal if mark in digits} or by_decimal
     unit = (parts["currency"] or "") + (parts["unit"] or "")
     return Number(by_decimal, unit) if by_decimal else None
 
