@@ -1,5 +1,6 @@
 """These tests run on the GPU if there is one, and otherwise in Triton's interpreter."""
 
+import math
 import os
 from importlib.util import find_spec
 
@@ -30,21 +31,47 @@ def is_interpreted(search):
 
 @pytest.fixture
 def tall_tiles(is_interpreted, monkeypatch):
-    """The interpreter's time goes on each operation, and hardly on the size of its operands."""
+    """With a thousand rows, the interpreter's time would go on the number of its operations."""
+    from aloof.gpu import images, sweeps
+
     if is_interpreted:
-        monkeypatch.setattr("aloof.gpu.sweeps.TILE_QUERIES", 1024)
+        monkeypatch.setattr(images, "PADDED_TO", 1024)
+        monkeypatch.setattr(sweeps, "tile_for", lambda *_: sweeps.Tile(1024, 256, warps=4))
 
 
 @pytest.fixture
-def launches(search, monkeypatch):
-    """The arguments of each launch of the kernel."""
+def decide_on(is_interpreted, monkeypatch):
+    """Chooses who measures the survivors, which the size of the search would do otherwise."""
+    if is_interpreted:
+        monkeypatch.setattr("aloof.gpu.deciding.TILE_PAIRS", 2**13)
+
+    def choose(device):
+        least = 0 if device == "cuda" else math.inf
+        monkeypatch.setattr("aloof.engine.gpu_search._LEAST_DECIDED_QUERIES", least)
+
+    return choose
+
+
+def watch(name, monkeypatch):
+    """The arguments of each launch of a kernel."""
     from aloof.gpu import kernels
 
-    seen, run = [], kernels.sweep.run
+    kernel = getattr(kernels, name)
+    seen, run = [], kernel.run
 
     def note_and_run(*arguments, **keywords):
         seen.append(keywords)
         return run(*arguments, **keywords)
 
-    monkeypatch.setattr(kernels.sweep, "run", note_and_run)
+    monkeypatch.setattr(kernel, "run", note_and_run)
     return seen
+
+
+@pytest.fixture
+def launches(search, monkeypatch):
+    return watch("sweep", monkeypatch)
+
+
+@pytest.fixture
+def measurements(search, monkeypatch):
+    return watch("measure", monkeypatch)

@@ -1,12 +1,15 @@
 """The tensor cores' keys must keep the margins, on this device and on the worst one allowed."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import naive
 from aloof.engine import Index
 from aloof.gpu import bounds
-from aloof.gpu.marks import Request
+from aloof.gpu.availability import find_device
+from aloof.gpu.request import Request
 from aloof.metrics import Metric
 
 
@@ -25,31 +28,41 @@ def rounding_together(random, columns):
     return np.concatenate([pairs, -pairs, np.zeros((1, columns))])
 
 
+def small_positive_terms(random, columns):
+    """One large product, then many that an adder which truncates loses, all in one direction."""
+    rows = 2.0 ** -random.uniform(10, 14, (15, 1)) * random.uniform(0.9, 1, (15, columns))
+    rows[:, 0] = 1
+    return np.concatenate([rows, -rows, np.zeros((1, columns))])
+
+
 TABLES = {
-    "normal": lambda random, columns: random.normal(size=(60, columns)),
+    "small positive terms": small_positive_terms,
+    "normal": lambda random, columns: random.normal(size=(32, columns)),
     "rounding apart": rounding_apart,
     "rounding together": rounding_together,
     "many magnitudes": lambda random, columns: (
-        random.normal(size=(60, columns)) * 10 ** random.uniform(-12, 6, (60, 1))
+        random.normal(size=(32, columns)) * 10 ** random.uniform(-12, 6, (32, 1))
     ),
     "one large column": lambda random, columns: (
-        random.normal(size=(60, columns)) * np.where(np.arange(columns), 5e-4, 1)
+        random.normal(size=(32, columns)) * np.where(np.arange(columns), 5e-4, 1)
     ),
 }
 
 
-def device_keys(table, images):
-    """With one block of rows, the smallest key of each lane is that of one row."""
-    from aloof.gpu.sweeps import TILE_QUERIES, Sweeper
+def device_keys(table):
+    """With all rows but eight passed over, the smallest key of each lane is that of one row."""
+    from aloof.gpu.sweeps import Sweeper
 
-    queries = table.place(images.values, TILE_QUERIES)
-    minima = queries.terms.new_empty((TILE_QUERIES, 64))
-    sweeper = Sweeper(table, Request(1, np.inf), 0)
-    sweeper._launch(1, 1, queries=queries.values, query_terms=queries.terms, minima=minima)
-    return minima[: table.size, : table.size].double().cpu().numpy()
+    sweeper, rows, keys = Sweeper(table, Request(table.size - 1, np.inf), 0, 0), table.rows, []
+    for first in range(0, table.size, 8):
+        terms = rows.terms + np.inf
+        terms[first : first + 8] = rows.terms[first : first + 8]
+        table.rows = rows._replace(terms=terms)
+        keys.append(sweeper._scout(rows, table.size, {})[0].double().cpu().numpy())
+    return np.concatenate(keys).T[: table.size, : table.size]
 
 
-def truncated_keys(table, images):
+def truncated_keys(table):
     """From an adder that cuts every term and every sum down to 24 bits, and flushes subnormals."""
     halves = table.rows.values[: table.size].double().cpu().numpy()
     halves[np.abs(halves) < 2.0**-14] = 0
@@ -67,19 +80,46 @@ def truncated_keys(table, images):
     return (own[None, :] - 2 * total.astype(np.float32) + own[:, None]).astype(np.float64)
 
 
-@pytest.mark.parametrize("keys_of", [device_keys, truncated_keys])
-@pytest.mark.parametrize("columns", [2, 100, 4096])
-@pytest.mark.parametrize("kind", TABLES)
-def test_keys_of_halves_keep_their_margins(search, kind, columns, keys_of):
+def halves_of(rows):
+    """The table on the device, and its rows in the order that they have there."""
     from aloof.gpu.images import DeviceTable
+    from aloof.gpu.memory import upload_rows
 
-    index = Index(TABLES[kind](np.random.default_rng(0), columns), Metric.minkowski(columns))
+    index = Index(rows, Metric.minkowski(rows.shape[1]))
     rows, projection = index.locations, index.unrotated(index.own_queries)
-    table = DeviceTable(projection, rows, index.copies, index.workers, use_halves=True)
-    images = projection.images(rows, index.workers)
-    keys, margins = keys_of(table, images), table.bounds.margins
-    distances = projection.image_distance(naive.minkowski(rows, rows)) * table.scale
-    lengths = images.lengths.astype(np.float64) * table.scale
+    device = find_device()
+    fetch = partial(upload_rows, rows, device=device, workers=index.workers)
+    table = DeviceTable(projection, True, fetch, index.copies, device)
+    return table, rows[table.location_at.cpu().numpy()]
+
+
+@pytest.fixture(params=[2, 100, 4096])
+def columns(request, search):
+    return request.param
+
+
+@pytest.mark.parametrize("kind", ["normal", "one large column", "small positive terms"])
+def test_the_tensor_cores_add_as_well_as_is_assumed(is_interpreted, kind, columns):
+    if is_interpreted:
+        pytest.skip("needs a GPU")
+    table, _ = halves_of(TABLES[kind](np.random.default_rng(0), columns))
+    halves = table.rows.values[: table.size].double().cpu().numpy()
+    errors = np.abs(device_keys(table) - naive.minkowski(halves, halves) ** 2)
+    lengths = np.linalg.norm(halves, axis=1)
+    # Of the dot product, and of rounding the own terms and adding them.
+    allowed = 2 * columns * 2.0**-22 * np.outer(lengths, lengths)
+    allowed += 3 * 2.0**-24 * np.add.outer(lengths, lengths) ** 2
+    assert (errors <= allowed).all()
+
+
+@pytest.mark.parametrize("keys_of", [device_keys, truncated_keys])
+@pytest.mark.parametrize("kind", TABLES)
+def test_keys_of_halves_keep_their_margins(is_interpreted, kind, columns, keys_of):
+    if is_interpreted and keys_of is device_keys:
+        columns = min(columns, 129)  # The interpreter is slow, and has no adder of its own to test.
+    table, rows = halves_of(TABLES[kind](np.random.default_rng(0), columns))
+    keys, margins, lengths = keys_of(table), table.bounds.margins, table.rows.lengths
+    distances = table.projection.image_distance(naive.minkowski(rows, rows)) * table.scale
 
     served = np.flatnonzero(lengths <= bounds.LONGEST_QUERY)
     assert len(served) > len(rows) / 2

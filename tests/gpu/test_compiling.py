@@ -1,4 +1,4 @@
-"""Compiles the kernel for real GPUs, since the interpreter accepts code that the compiler refuses.
+"""Compiles the kernels for real GPUs, since the interpreter accepts code that the compiler refuses.
 
 That needs no device. It does need a process in which Triton does not interpret, so this file also
 runs as a script: it reads launches, and prints what the compiler made of them.
@@ -19,6 +19,7 @@ import numpy as np
 MOST_SHARED_BYTES = 99 * 1024
 # Each generation's own instruction, with the sums in float32 that the margins assume.
 TENSOR_INSTRUCTIONS = {80: r"mma\..*\.f32\.f16\.f16\.f32", 90: r"wgmma\..*\.f32\.f16\.f16"}
+ROUNDED_STEPS = {f"{step}.rn.f64" for step in ("add", "sub", "mul", "sqrt")}
 
 
 def launch_each_variant(search):
@@ -35,16 +36,16 @@ def launch_each_variant(search):
         return Index(rows, Metric("minkowski", np.ones(3), order, np.array([0, 1, 0])), search)
 
     # The launcher makes a constant of the number 1. A code beyond 2^24 calls for float64.
-    for index in numbers(16, 2), numbers(1, 1), with_categories_and_gaps(1, 5):
-        index.nearest(2).visit(len)
     for index in (
-        numbers(128, 2),
         numbers(129, 2),
-        numbers(3, 1),
+        numbers(1, 1),
+        with_categories_and_gaps(1, 5),
         with_categories_and_gaps(2, 2**30),
     ):
         index.nearest(2).visit(len)
-        index.count_within(1.0)
+    for index in numbers(128, 2), numbers(3, 1):
+        radii = index.nearest(2).map(lambda batch: batch.distances[batch.offsets[1:] - 1])
+        index.count_within(radii[0])  # A pair at the very radius has to be marked.
         index.nearest_outranking(np.arange(8))
 
 
@@ -60,7 +61,7 @@ def compile_launch(launch, capability):
     from triton.backends.compiler import GPUTarget
     from triton.runtime.jit import MockTensor
 
-    from aloof.gpu.kernels import sweep
+    from aloof.gpu import kernels
 
     driver = SimpleNamespace(
         get_current_device=lambda: 0,
@@ -69,7 +70,8 @@ def compile_launch(launch, capability):
     )
     triton.runtime.driver.set_active(driver)
     tensors = {name: MockTensor(value) for name, value in launch.items() if isinstance(value, str)}
-    compiled = sweep.run(**launch | tensors)
+    kernel = kernels.measure if "distances" in launch else kernels.sweep
+    compiled = kernel.run(**launch | tensors)
     with tempfile.NamedTemporaryFile() as cubin:
         cubin.write(compiled.asm["cubin"])
         cubin.flush()
@@ -78,15 +80,22 @@ def compile_launch(launch, capability):
     return {
         "shared_bytes": compiled.metadata.shared,
         "spilled_bytes": int(re.search(r"STACK:(\d+)", usage)[1]),
+        "float64_steps": sorted(
+            set(re.findall(r"\b(?:add|sub|mul|fma|sqrt)\S*\.f64", compiled.asm["ptx"]))
+        ),
         "products": sorted(
             set(re.findall(r"\b(?:wgmma\.mma_async|mma)\.sync\S+", compiled.asm["ptx"]))
         ),
     }
 
 
-def test_every_variant_compiles_fits_and_uses_the_tensor_cores(search, launches):
+def test_every_variant_compiles_fits_and_uses_the_tensor_cores(
+    search, launches, measurements, monkeypatch
+):
+    monkeypatch.setattr("aloof.engine.gpu_search._LEAST_DECIDED_QUERIES", 0)
     launch_each_variant(search)
-    variants = [json.loads(text) for text in sorted(set(map(describe, launches)))]
+    seen = [*launches, *measurements[:2]]
+    variants = [json.loads(text) for text in sorted(set(map(describe, seen)))]
     assert {variant["rows"] for variant in variants} == {f"torch.float{n}" for n in (16, 32, 64)}
 
     def compile_all(capability):
@@ -106,6 +115,8 @@ def test_every_variant_compiles_fits_and_uses_the_tensor_cores(search, launches)
             assert bool(compiled["products"]) == uses_halves, variant
             assert all(re.fullmatch(expected, name) for name in compiled["products"]), compiled
             assert not (uses_halves and compiled["spilled_bytes"]), variant
+            if "distances" in variant:  # Steps that name their rounding are never fused.
+                assert {"sub.rn.f64"} <= set(compiled["float64_steps"]) <= ROUNDED_STEPS, compiled
 
 
 if __name__ == "__main__":

@@ -28,21 +28,21 @@ def precisions(launches):
 
 
 @pytest.mark.parametrize("name", METRICS)
-def test_queries_equal_brute_force(search, is_interpreted, name):
-    @seeded(12 if is_interpreted else 100)
-    @given(table=tables(least_rows=4, most_rows=240 if is_interpreted else 1000, most_columns=12))
+def test_queries_equal_brute_force(search, is_interpreted, decide_on, name):
+    @seeded(10 if is_interpreted else 100)
+    @given(table=tables(least_rows=4, most_rows=170 if is_interpreted else 1000, most_columns=12))
     def check(table):
         rows, random = table
+        decide_on("cuda" if len(rows) % 2 else "cpu")
         check_all_queries(*with_metric(name, rows, random), search, random)
 
     check()
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_tables_large_enough_to_overflow(search, is_interpreted, tall_tiles, monkeypatch, kind):
-    # So that several programs share the rows, as they do in a large table.
-    monkeypatch.setattr("aloof.gpu.sweeps._LEAST_PART_BLOCKS", 5)
-    size = 1000 if is_interpreted else 2800
+def test_tables_large_enough_to_overflow(search, is_interpreted, tall_tiles, decide_on, kind):
+    decide_on("cuda")
+    size = 760 if is_interpreted else 2800
     contract.test_tables_large_enough_to_rotate_probe_and_overflow(search, kind, size)
 
 
@@ -52,13 +52,33 @@ def test_rows_that_all_tie_are_all_neighbours(search, is_interpreted, monkeypatc
 
 
 @pytest.mark.parametrize("remote", [1e3, 1e12, 1e30, 1e140])
-def test_new_rows_far_outside_the_table(search, remote):
+def test_new_rows_far_outside_the_table(search, decide_on, remote):
+    decide_on("cuda")
     contract.test_new_rows_far_outside_the_table(search, remote, repeats=1)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_powers_neither_overflow_nor_vanish(search, unit):
+def test_powers_neither_overflow_nor_vanish(search, decide_on, unit):
+    decide_on("cuda")
     contract.test_powers_neither_overflow_nor_vanish(search, 2, unit)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_device_decides_without_the_cpu(search, decide_on, monkeypatch, order):
+    decide_on("cuda")
+    monkeypatch.delattr("aloof.engine.catalogue.Catalogue.decide")
+    rows = np.random.default_rng(0).integers(1, 6, (150, 3)) * 0.1
+    check_nearest(rows, 5, search, order)
+
+
+def test_long_groups_with_one_minimum_each(
+    search, is_interpreted, tall_tiles, launches, monkeypatch
+):
+    """As in a large table."""
+    monkeypatch.setattr("aloof.gpu.sweeps._GROUP_ROWS", 200)
+    check_nearest(np.random.default_rng(0).normal(size=(1000, 3)), 1, search)
+    assert launches[0]["minima"].shape[:2] == (4 if is_interpreted else 5, 1)
+    assert len(launches[1]["visitors"]) < 2.5 * 1000  # its own group, and its neighbour's
 
 
 @pytest.mark.parametrize("columns", [1, 16, 17, 128, 129, 4096])

@@ -56,7 +56,7 @@ def test_a_pickled_estimator_holds_nothing_of_the_device(search):
 
 @pytest.mark.parametrize(
     ("shape", "order", "device"),
-    [((400_000, 2), 2, "cpu"), ((50_000, 8), 2, "cuda"), ((10_000, 64), 1, "cuda")],
+    [((500_000, 2), 1, "cpu"), ((50_000, 8), 2, "cuda"), ((10_000, 64), 1, "cuda")],
 )
 def test_the_quicker_device_is_chosen_without_building_the_tree(search, shape, order, device):
     rows = np.random.default_rng(0).normal(size=shape)
@@ -64,13 +64,21 @@ def test_the_quicker_device_is_chosen_without_building_the_tree(search, shape, o
     index = Index(rows, Metric.minkowski(shape[1], order), settings)
     assert takes_gpu(index, index.own_queries) == (device == "cuda")
     assert index.details["device"] == device
-    assert not index._spaces
+    assert not index.has_tree
+
+
+def test_a_few_new_rows_go_to_a_tree_that_is_built_already(search):
+    rows = np.random.default_rng(0).normal(size=(200_000, 2))
+    index = Index(rows, Metric.minkowski(2), replace(search, algorithm="auto"))
+    assert takes_gpu(index, index.new_queries(rows[:100]))
+    index.space(index.own_queries)
+    assert not takes_gpu(index, index.new_queries(rows[:100]))
 
 
 @pytest.mark.parametrize(
     ("estimator", "rows", "options", "why"),
     [
-        (aloof.KNN, ROWS, {}, "estimated to be quicker"),
+        (aloof.KNN, np.random.default_rng(0).normal(size=(2500, 2)), {}, "estimated to be quicker"),
         (aloof.KNN, ROWS, {"algorithm": "tree"}, "asked for"),
         (aloof.KNN, ROWS[:30], {}, "only on the CPU"),
         (aloof.DBOutlier, ROWS, {"algorithm": "cell", "radius": 2}, "only on the CPU"),
@@ -92,10 +100,10 @@ def limit_memory(monkeypatch, most_queries):
 
     launch = Sweeper._launch
 
-    def launch_or_fail(self, *arguments, **keywords):
-        if len(keywords["query_terms"]) > most_queries:
+    def launch_or_fail(self, queries, *arguments, **keywords):
+        if len(queries.lengths) > most_queries:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        launch(self, *arguments, **keywords)
+        launch(self, queries, *arguments, **keywords)
 
     monkeypatch.setattr(Sweeper, "_launch", launch_or_fail)
 
@@ -103,12 +111,19 @@ def limit_memory(monkeypatch, most_queries):
 @pytest.mark.parametrize("is_foreseen", [True, False])
 def test_scarce_memory_shrinks_the_batch(search, launches, monkeypatch, is_foreseen):
     if is_foreseen:
-        monkeypatch.setattr("aloof.gpu.sweeps.free_bytes", lambda device: 2**19)
+        monkeypatch.setattr("aloof.engine.gpu_search.free_bytes", lambda device: 2**19)
     else:
         limit_memory(monkeypatch, 128)
     table = np.random.default_rng(0).normal(size=(300, 3)), Metric.minkowski(3)
     assert listed(Index(*table, search).nearest(4)) == listed(Index(*table).nearest(4))
     assert {len(launch["query_terms"]) for launch in launches} == {128}
+
+
+def test_queries_with_more_pairs_than_fit_are_served_in_pieces(search, launches, monkeypatch):
+    monkeypatch.setattr("aloof.engine.gpu_search.free_bytes", lambda device: 2**21)
+    table = np.random.default_rng(0).normal(size=(100, 3)), Metric.minkowski(3)
+    assert listed(Index(*table, search).within(9)) == listed(Index(*table).within(9))
+    assert len(launches) == 2 * 3
 
 
 def test_no_memory_at_all_is_reported(search, monkeypatch):
@@ -143,7 +158,7 @@ def test_a_missing_gpu_is_reported(search, monkeypatch, build, capability, messa
 def test_a_missing_extra_is_reported(monkeypatch, missing):
     monkeypatch.setitem(sys.modules, missing, None)
     with pytest.raises(AloofError, match=r"pip install '\.\[gpu\]'"):
-        aloof.KNN(device="cuda").fit(ROWS)
+        SearchSettings(device="cuda")
 
 
 def test_an_unknown_device_is_refused():

@@ -1,8 +1,8 @@
 """Chooses between the GPU and the CPU's tree, without building the tree.
 
 The GPU compares every pair, so the tree wins on a long table with few independent columns. Trees of
-two small samples show how its work grows with the rows. The GPU's costs are rough estimates for an
-H100, from its rates of arithmetic. A wrong choice costs time, and never changes an answer.
+two small samples show how its work grows with the rows. The costs were measured on an H100 with 16
+CPU cores. A wrong choice costs time, and never changes an answer.
 """
 
 import math
@@ -17,12 +17,23 @@ from aloof.metrics.projection import Projection
 from aloof.search.neighbourhoods import Queries
 from aloof.search.sampling import sample_of
 from aloof.simd import LANES
-from aloof.threads import Workers
+from aloof.threads import Workers, available_cores
 
-_START_SECONDS = 1e-3  # launches, and waiting for small copies
-_PAIR_SECONDS = 5e-13
-_HALF_CELL_SECONDS, _PLAIN_CELL_SECONDS = 1e-14, 2e-13  # for each column of a pair
-_BUILD_ROW_SECONDS, _BUILD_CELL_SECONDS = 1e-7, 1e-8  # of a tree, on one core
+# On the GPU:
+_START_SECONDS = 9.5e-3  # launches, and waiting for small copies
+_MOST_WAITING = 16  # searches that take their turns on the device before one
+_UPLOAD_CELL_SECONDS = 7e-10
+_QUERY_SECONDS = 1.6e-7  # selecting, deciding and handing on
+_PAIR_SECONDS = 1.8e-13
+_HALF_CELL_SECONDS, _PLAIN_CELL_SECONDS = 3.5e-15, 1.8e-13  # for each column of a pair
+# In the tree, besides the walk that the samples measure:
+_TREE_START_SECONDS = 3e-3
+_BUILD_ROW_SECONDS, _BUILD_CELL_SECONDS = 1e-7, 1e-8  # on one core
+_LISTING_SECONDS = 7e-7  # for each query, on one core
+_UNSHARED_SECONDS = 2.5e-7  # for each query, however many cores there are
+_SHORT_WALK_SECONDS = 0.02  # More cores hardly shorten a walk of up to this.
+
+_PROBED_CELL_SECONDS = 2e-8
 _SMALL_SAMPLE, _LARGE_SAMPLE = 512, 4096
 _PROBED_NEIGHBOURS = 16
 
@@ -53,16 +64,34 @@ def takes_gpu(catalogue: Catalogue, queries: Queries, only: Integers | None = No
 
 
 def _is_tree_quicker(catalogue: Catalogue, projection: Projection, queries: int) -> bool:
-    (rows, columns), threads = catalogue.locations.shape, catalogue.workers.count
-    cell = _HALF_CELL_SECONDS if suits_tensor_cores(projection) else _PLAIN_CELL_SECONDS
-    gpu = _START_SECONDS + queries * rows * (_PAIR_SECONDS + columns * cell)
-    # Queries are arranged in a tree of their own, unless they are the rows.
-    build = max(rows, queries) * (_BUILD_ROW_SECONDS + columns * _BUILD_CELL_SECONDS) / threads
-    if gpu < build:
-        return False
+    spare = _gpu_seconds(catalogue, projection, queries) - _least_tree_seconds(catalogue, queries)
     if catalogue.tree_query_seconds is None:
+        rows, columns = catalogue.locations.shape
+        if spare < min(rows, _LARGE_SAMPLE) * columns * _PROBED_CELL_SECONDS:
+            return False  # The tree could not win back the time that it takes to find out.
         catalogue.tree_query_seconds = _query_seconds(catalogue, projection)
-    return build + queries * catalogue.tree_query_seconds / threads < gpu
+    walk = queries * catalogue.tree_query_seconds
+    return max(walk / catalogue.workers.count, min(walk, _SHORT_WALK_SECONDS)) < spare
+
+
+def _gpu_seconds(catalogue: Catalogue, projection: Projection, queries: int) -> float:
+    rows, columns = catalogue.locations.shape
+    # A search on one thread is usually one of several side by side, which share the device.
+    turns = min(available_cores(), _MOST_WAITING) if catalogue.workers.count == 1 else 1
+    uploaded = queries if catalogue.device_tables else max(rows, queries)
+    cell = _HALF_CELL_SECONDS if suits_tensor_cores(projection) else _PLAIN_CELL_SECONDS
+    query = _QUERY_SECONDS + rows * (_PAIR_SECONDS + columns * cell)
+    return turns * _START_SECONDS + uploaded * columns * _UPLOAD_CELL_SECONDS + queries * query
+
+
+def _least_tree_seconds(catalogue: Catalogue, queries: int) -> float:
+    """If walking it were free."""
+    rows, columns = catalogue.locations.shape
+    # Queries are arranged in a tree of their own, unless they are the rows.
+    arranged = queries if catalogue.has_tree else max(rows, queries)
+    build = arranged * (_BUILD_ROW_SECONDS + columns * _BUILD_CELL_SECONDS)
+    shared = (build + queries * _LISTING_SECONDS) / catalogue.workers.count
+    return _TREE_START_SECONDS + queries * _UNSHARED_SECONDS + shared
 
 
 def _query_seconds(catalogue: Catalogue, projection: Projection) -> float:

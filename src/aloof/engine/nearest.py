@@ -24,7 +24,7 @@ from aloof.engine.hypersphere import search_hyperspheres
 from aloof.engine.planner import plan
 from aloof.engine.rounds import EVERY_ROW, Round, Unsettled, run_rounds
 from aloof.engine.space import Route
-from aloof.gpu.marks import Request
+from aloof.gpu.request import Request
 from aloof.search import dense
 from aloof.search.blocks import Blocks
 from aloof.search.candidates import KeyedCandidates

@@ -1,6 +1,7 @@
-"""The GPU as a filter: it proposes candidates, and the CPU measures them. See docs/gpu.md.
+"""Searches on the GPU. See docs/gpu.md.
 
-`kernels` compares queries with rows, `images` puts rows on the device with their error bounds, and
-`sweeps` launches the one on the other. These need PyTorch and Triton, so only a search that was
-asked to use the GPU imports them, after `availability` has found that it can.
+`images` puts rows on the device, `sweeps` finds the pairs that `bounds` cannot rule out, and
+`deciding` measures those. `kernels` holds their Triton code, and `memory` their transfers. These
+need PyTorch and Triton, so only a search that was asked to use the GPU imports them, after
+`availability` has found that it can.
 """

@@ -55,8 +55,8 @@ def suits_tensor_cores(projection: Projection) -> bool:
 
 
 def half_scale(lengths: Approximate) -> float:
-    """The power of two that fits the bulk of the images into float16, whatever a wild row does."""
-    reach = min(float(lengths.max()), _BULK_REACH * float(np.median(lengths)))
+    """The power of two that fits the bulk of the images into float16, from a sample's lengths."""
+    reach = _BULK_REACH * float(np.median(lengths))
     return math.ldexp(LONGEST_QUERY / 2, -max(math.frexp(reach)[1], -100))
 
 
