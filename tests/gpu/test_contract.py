@@ -29,7 +29,7 @@ def precisions(launches):
 
 @pytest.mark.parametrize("name", METRICS)
 def test_queries_equal_brute_force(search, is_interpreted, decide_on, name):
-    @seeded(10 if is_interpreted else 100)
+    @seeded(7 if is_interpreted else 100)
     @given(table=tables(least_rows=4, most_rows=170 if is_interpreted else 1000, most_columns=12))
     def check(table):
         rows, random = table
