@@ -7,6 +7,7 @@ from hypothesis import given
 import naive
 from aloof import AloofError
 from aloof.engine import Index, SearchSettings
+from aloof.engine.survey import is_blurred
 from aloof.metrics import Metric
 from awkward import KINDS, ORDERS, expected_lists, listed, seeded, tables, with_metric
 
@@ -189,3 +190,9 @@ def test_cosine_brings_rows_of_any_size_to_the_same_bits():
     scaled = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
     expected = scaled / np.sqrt(np.cumsum(scaled**2, axis=1)[:, -1:])
     assert np.array_equal(Metric("cosine", np.ones(9)).place(rows), expected)
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("far clusters", True), ("heavy tails", False)])
+def test_a_sample_shows_whether_float32_would_blur_a_table(kind, expected):
+    index = Index(KINDS[kind](np.random.default_rng(6), (3000, 3)), Metric.minkowski(3))
+    assert is_blurred(index.exact, index.locations) == expected

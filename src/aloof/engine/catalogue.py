@@ -1,7 +1,6 @@
 """What an index knows about its table: the locations, and the spaces built on them so far."""
 
-import math
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,24 +8,22 @@ import numpy as np
 from aloof.arrays import Floats, Integers, as_rows
 from aloof.engine.settings import SearchSettings
 from aloof.engine.space import Route, Space
+from aloof.engine.survey import SHARED_VALUES, any_gaps, extent_of, is_blurred
 from aloof.errors import AloofError
 from aloof.gpu.availability import require_distance
-from aloof.jit import kernel
 from aloof.metrics import ColumnKind, Metric
-from aloof.metrics.exact import Exact, distance_table
+from aloof.metrics.exact import Exact
 from aloof.metrics.projection import Projection
 from aloof.search.candidates import Candidates
 from aloof.search.decider import Decider
 from aloof.search.distinct import Distinct, merge_copies
 from aloof.search.every_row import in_columns
 from aloof.search.neighbourhoods import Neighbourhoods, Queries
-from aloof.search.sampling import sample_of, sample_positions
+from aloof.search.sampling import sample_of
 from aloof.search.shortlists import Table
 from aloof.threads import Workers, available_cores, slices
 
 EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
-_NEAR_PLACES = 12
-_SHARED_VALUES = 2**19
 _PLACED_VALUES = 2**17  # at a time, so that the steps of `Metric.place` stay in the cache
 
 
@@ -65,7 +62,7 @@ class Catalogue:
 
     def place(self, rows: Floats) -> Floats:
         """Rows in the one layout that the kernels are compiled for."""
-        if rows.size <= _SHARED_VALUES or not self.metric.changes_rows:
+        if rows.size <= SHARED_VALUES or not self.metric.changes_rows:
             return as_rows(self.metric.place(rows))
         placed = np.empty(rows.shape)
         parts = slices(len(rows), max(_PLACED_VALUES // rows.shape[1], 1))
@@ -115,27 +112,16 @@ class Catalogue:
 
     @cached_property
     def _has_gaps(self) -> bool:
-        rows = self.locations
-        parts = self.workers.map_slices(lambda part: has_gaps(rows[part]), *_shares(rows))
-        return any(parts)
+        return any_gaps(self.locations, self.workers)
 
     def has_gaps(self, queries: Queries) -> bool:
         """Whether the table or the queries do."""
-        return self._has_gaps or (queries.rows is not self.locations and has_gaps(queries.rows))
+        rows = queries.rows
+        return self._has_gaps or (rows is not self.locations and any_gaps(rows, self.workers))
 
     @cached_property
     def _is_blurred(self) -> bool:
-        """Whether many rows are seen to be too near their neighbours for float32 to tell apart.
-
-        Rows that are close in the sorted order show this before a search is wasted on finding out.
-        """
-        if len(self.locations) < 64 * _NEAR_PLACES:
-            return False
-        places = sample_positions(len(self.locations) - _NEAR_PLACES, 12)
-        pairs = self.locations[places], self.locations[places + _NEAR_PLACES]
-        distances = distance_table(self.exact, *pairs)
-        blur = np.sort(distances)[:, 6] * (1e-12 if self.exact.is_cosine else 1e-6)
-        return bool(np.count_nonzero((distances.diagonal() < blur) & (blur < math.inf)) > 3)
+        return is_blurred(self.exact, self.locations)
 
     def space(self, queries: Queries, precise: bool = False) -> Space:
         """The space that can serve these queries, in float64 if it must be `precise`."""
@@ -197,35 +183,3 @@ class Catalogue:
         """Say why the GPU is idle, if it was asked for and no search has used it."""
         if self.settings.device == "cuda" and "device" not in self.details:
             self.details.update(device="cpu", device_reason=reason)
-
-
-def extent_of(rows: Floats, workers: Workers) -> Floats:
-    """The largest magnitude in each column."""
-
-    def measure(part: slice) -> Floats:
-        extent = np.zeros(rows.shape[1])
-        _measure_extent(rows[part], extent)
-        return extent
-
-    return reduce(np.maximum, workers.map_slices(measure, *_shares(rows)))
-
-
-def _shares(rows: Floats) -> tuple[int, int]:
-    """The number of rows, and how many of them are worth another thread for a glance at each."""
-    return len(rows), _SHARED_VALUES // rows.shape[1]
-
-
-@kernel
-def has_gaps(rows: Floats) -> bool:
-    found = False
-    for value in rows.flat:
-        found |= math.isnan(value)
-    return found
-
-
-@kernel
-def _measure_extent(rows: Floats, extent: Floats) -> None:
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            magnitude = abs(rows[row, column])
-            extent[column] = magnitude if magnitude > extent[column] else extent[column]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from aloof.arrays import Floats, Integers
-from aloof.engine.catalogue import EXACT_CODES, extent_of, has_gaps
+from aloof.engine.catalogue import EXACT_CODES
 from aloof.engine.counter import Counter, CountQuestion
+from aloof.engine.survey import any_gaps, extent_of
 from aloof.metrics.projection import Projection
 from aloof.search.blocks import Blocks, full_bounds, pack
 from aloof.search.sampling import mixed_order, sample_of
@@ -52,11 +53,12 @@ def _prepare(
 
 def _project(question: CountQuestion, rows: Floats, queries: Floats) -> Projection:
     exact, sample = question.exact, sample_of(rows, _SAMPLE_ROWS)
-    extent = extent_of(rows, question.workers)
-    any_gaps = has_gaps(rows) or (queries is not rows and has_gaps(queries))
+    workers = question.workers
+    extent = extent_of(rows, workers)
+    has_gaps = any_gaps(rows, workers) or (queries is not rows and any_gaps(queries, workers))
     if not (extent[exact.nominal] >= EXACT_CODES).any():
-        projection = Projection(exact, sample, extent, any_gaps, np.float32)
-        lengths = projection.images(sample_of(queries, _SAMPLE_ROWS), question.workers).lengths
+        projection = Projection(exact, sample, extent, has_gaps, np.float32)
+        lengths = projection.images(sample_of(queries, _SAMPLE_ROWS), workers).lengths
         if not question.is_too_coarse(projection, lengths):
             return projection
-    return Projection(exact, sample, extent, any_gaps, np.float64)
+    return Projection(exact, sample, extent, has_gaps, np.float64)
