@@ -19,7 +19,8 @@ from aloof.simd import LANES
 
 _STEP_QUERIES = 2**14
 _PROBED_GROUPS = 4
-_MOST_LISTED = 512  # For more, a count that takes whole nodes beats one that measures each row.
+# A direct count measures every row that it counts, where a search takes them by the block.
+_SHORT_LIST, _LONG_LIST = 64, 512  # for any number of queries, and for a few hundred
 
 
 def count_within(catalogue: Catalogue, queries: Queries, question: CountQuestion) -> Integers:
@@ -29,7 +30,8 @@ def count_within(catalogue: Catalogue, queries: Queries, question: CountQuestion
     def count(decider: Decider, numbers: Integers) -> None:
         decider.counts(queries, numbers, radius, enough, found)
 
-    is_listable = enough <= _MOST_LISTED or len(catalogue.locations) <= 4 * _MOST_LISTED
+    listed = min(enough, len(catalogue.locations))
+    is_listable = listed <= _SHORT_LIST or (listed <= _LONG_LIST and listed * len(found) <= 2**17)
     if is_listable and run_directly(catalogue, queries, enough, radius, count, TASK):
         return found
     if takes_gpu(catalogue, queries):
