@@ -161,7 +161,7 @@ def time_cluster(folder: Path, rows: int, only: str | None) -> None:
                 aloof.detect(path, method, **options, **where).write(output)
 
             work(source / "part.0.parquet")
-            seconds[method].append(median_seconds(work, repeats=3, budget=4))
+            seconds[method].append(median_seconds(work, repeats=3, budget=60))
             assert digests.setdefault(method, found := digest(output)) == found
 
     time_all(threads=2)

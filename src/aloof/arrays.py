@@ -25,5 +25,5 @@ def as_rows(values: Any) -> Floats:
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    memory = np.empty(math.prod(shape) + 64, dtype)
     return np.ndarray(shape, dtype, memory, -addressof(c_char.from_buffer(memory.data)) % 64)

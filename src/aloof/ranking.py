@@ -66,8 +66,10 @@ class Ranking:
 
     def around(self, value: float) -> Standing:
         if value not in self._standings:
-            counts = zip((0, 0, 0), *self.over_chunks(_count_around, value), strict=True)
-            self._standings[value] = Standing(*map(sum, counts))
+            below = equal = above = 0
+            for counts in self.over_chunks(_count_around, value):
+                below, equal, above = below + counts[0], equal + counts[1], above + counts[2]
+            self._standings[value] = Standing(below, equal, above)
         return self._standings[value]
 
     def next_to(self, value: float) -> tuple[float, float]:

@@ -26,7 +26,7 @@ from aloof.threads import slices
 _SEARCH_START = 1_000_000
 _SEARCH_QUERY, _SEARCH_QUERY_COLUMN = 700, 12
 _LONE_QUERY = 4000  # in the tree
-_STEP = 1_000_000  # long enough to be worth another thread
+_STEP = 1_500_000  # long enough to be worth another thread
 
 _EVERY_PAIR = "dense", "so few rows that every pair is measured"
 _EVERY_ROW_CALLS = UncheckedCalls()
@@ -51,7 +51,7 @@ def run_directly(
     """
     count, has_gaps = len(queries.rows), catalogue.has_gaps(queries)
     if count > LANES:
-        return _run_in_steps(catalogue, count, has_gaps, work, task)
+        return _run_in_steps(catalogue, queries, has_gaps, work, task)
 
     idle = catalogue.prepared[has_gaps]
     try:
@@ -81,23 +81,30 @@ def _prepare(catalogue: Catalogue, queries: Queries, has_gaps: bool) -> _Prepare
     return _Prepared(decider, ("tree", UNPROBED), partial(calls.call, walk_group, walk))
 
 
-def _run_in_steps(catalogue: Catalogue, count: int, has_gaps: bool, work: Work, task: str) -> bool:
+def _run_in_steps(
+    catalogue: Catalogue, queries: Queries, has_gaps: bool, work: Work, task: str
+) -> bool:
+    count = len(queries.rows)
     if not _is_worth_every_pair(catalogue, count, has_gaps):
         return False
     catalogue.record_search(*_EVERY_PAIR)
     numbers = np.arange(count, dtype=np.int32)
-    size = _STEP // (_query_cycles(catalogue, has_gaps) + _SEARCH_QUERY)
-    steps = slices(count, min(max(size, count // (8 * catalogue.workers.count), 1), 2**13))
+    shares = count * (_query_cycles(catalogue, has_gaps) + _SEARCH_QUERY) // _STEP + 1
+    if shares == 1:
+        work(_every_row(catalogue, has_gaps, queries is catalogue.own_queries), numbers)
+        return True
+    steps = slices(count, min(-(-count // min(shares, 8 * catalogue.workers.count)), 2**13))
     catalogue.workers.map(
         lambda step: work(_every_row(catalogue, has_gaps), numbers[step]), steps, task
     )
     return True
 
 
-def _every_row(catalogue: Catalogue, has_gaps: bool) -> Decider:
-    count, is_simple = len(catalogue.locations), catalogue.exact.is_simple and not has_gaps
-    source = EveryRow.among(count, catalogue.columns if is_simple else None)
-    return Decider(catalogue.table, source, count, _EVERY_ROW_CALLS)
+def _every_row(catalogue: Catalogue, has_gaps: bool, serves_all: bool = False) -> Decider:
+    """`serves_all` if every location will be among its queries."""
+    is_simple = catalogue.exact.is_simple and not has_gaps
+    source = EveryRow.among(catalogue.table, catalogue.columns if is_simple else None, serves_all)
+    return Decider(catalogue.table, source, len(catalogue.locations), _EVERY_ROW_CALLS)
 
 
 def _is_worth_every_pair(catalogue: Catalogue, queries: int, has_gaps: bool) -> bool:

@@ -19,4 +19,5 @@ def at_least_the_fence(cut: float, scores: Ranking) -> float:
 
 def quantiles(scores: Ranking, *shares: float, first: int = 0) -> list[float]:
     """At these ascending shares of the scores from rank `first` up, each rounded down to one."""
-    return scores.at(*(first + int(share * (len(scores) - first - 1)) for share in shares))
+    span = len(scores) - first - 1
+    return scores.at(*[first + int(share * span) for share in shares])

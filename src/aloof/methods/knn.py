@@ -38,11 +38,11 @@ class NearestNeighbours(NeighbourMethod):
 
     def threshold(self, scores: Ranking) -> float:
         """Far above the median on a log scale, by a spread that outliers do not widen."""
-        positive = scores.around(0.0).above
-        if positive <= max(1, len(scores) // 100):
+        positive, count = scores.around(0.0).above, len(scores)
+        if positive <= max(1, count // 100):
             return 0.0  # Nearly every row has k copies, so the few that don't are odd.
-        first = 0 if 2 * positive > len(scores) + 1 else len(scores) - positive
+        first = 0 if 2 * positive > count + 1 else count - positive
         median, next_up, high = quantiles(scores, 0.5, 0.55, 0.9, first=first)
         # On a grid many distances are equal, and the edges reach twice as far.
-        on_grid = positive < len(scores) or next_up <= median * (1 + 1e-6)
+        on_grid = positive < count or next_up <= median * (1 + 1e-6)
         return max(fence(median, high), median * (2 + 1e-6) * on_grid)

@@ -20,7 +20,6 @@ from aloof.simd import (
     load,
     store,
     store_chosen,
-    sum_lanes,
     where,
 )
 
@@ -95,10 +94,8 @@ def _keep_doubtful(
     Returns the rows that come before them and, if only one is left, that location; or else -1.
     """
     members, count = self.listed.members, element(self.listed.counts, slot)
+    table.weigh(members[slot], count, query.own, shortlist.weights)
     for first in range(0, count, LANES):
-        rows = load(members, (slot, first))
-        used = leading_lanes(count - first) & ~(rows == query.own)
-        store(shortlist.weights, first, table.copies_of(rows, used))
         store(self.spare_keys, first, load(self.keys, (slot, first)))
     key = select(self.spare_keys, shortlist.weights, count, query.rank)
     lowest, highest = self.margins.doubtful_keys(key, element(self.lengths, slot))
@@ -114,9 +111,11 @@ def _keep_doubtful(
         if is_at_key:
             at_key = element(members, (slot, first + first_lane(is_at_key)))
         nearer = used & (keys < lowest)
-        copies = table.copies_of(rows, nearer)
-        passed += sum_lanes(copies) if table.has_copies else count_lanes(nearer)
         doubtful = used & ~nearer & (keys <= highest)
+        while nearer and table.has_copies:
+            passed += element(table.copies, element(members, (slot, first + first_lane(nearer))))
+            nearer &= nearer - 1
+        passed += count_lanes(nearer)
         store_chosen(members, (slot, kept), rows, doubtful)
         kept += count_lanes(doubtful)
     self.listed.counts[slot] = kept

@@ -12,7 +12,7 @@ from aloof.jit import UncheckedCalls, inline, kernel
 from aloof.search.neighbourhoods import Neighbourhoods, Queries, list_neighbours
 from aloof.search.selection import select
 from aloof.search.shortlists import Query, Shortlist, Source, Table
-from aloof.simd import LANES, element, leading_lanes, load, prefetch, store, sum_lanes
+from aloof.simd import LANES, element, prefetch
 
 LARGEST_BATCH = 2**19  # entries, of 12 bytes each
 
@@ -158,9 +158,8 @@ def _own_rows(table: Table, own: int) -> int:
 @inline
 def _weigh(table: Table, shortlist: Shortlist, count: int) -> int:
     """Fill in the rows at each member, and return their sum."""
-    total = 0
-    for first in range(0, count, LANES):
-        weights = table.copies_of(load(shortlist.members, first), leading_lanes(count - first))
-        store(shortlist.weights, first, weights)
-        total += sum_lanes(weights)
+    table.weigh(shortlist.members, count, -1, shortlist.weights)
+    total = 0 if table.has_copies else count
+    for place in range(count if table.has_copies else 0):
+        total += element(shortlist.weights, place)
     return total

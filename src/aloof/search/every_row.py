@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers, aligned_empty
+from aloof.arrays import Approximate, Floats, Integers, aligned_empty
 from aloof.jit import compiled_methods, inline, kernel
 from aloof.metrics.exact import Exact, add_term, distance, total_at
 from aloof.metrics.margins import Rounding
@@ -20,6 +20,7 @@ from aloof.simd import (
     largest_lane,
     leading_lanes,
     load,
+    load_column,
     minimum,
     ramp,
     repeat,
@@ -32,6 +33,9 @@ from aloof.simd import (
 _MOST_MISSES = 4
 _LISTED = -1
 _NO_LENGTH = np.zeros(1, np.float32)
+_LEAST_MIRRORED_COLUMNS = 12  # With fewer, a key is quicker to work out than to mirror.
+_ROUNDING = Rounding()
+_NO_PAIRS = np.empty((0, 0), np.float32)
 _NO_BLOCKS = np.empty((0, 0, 0))
 
 
@@ -55,16 +59,24 @@ def _transpose(locations: Floats, blocks: Floats) -> None:
 @compiled_methods
 class EveryRow(NamedTuple):
     blocks: Floats  # from `in_columns`; without any, the pairs are measured one by one
+    pairs: Approximate  # the keys between locations, if they were worked out beforehand
     found: KeyedCandidates  # one list, which at first has a key for every location
     misses: Integers  # how many queries in succession `_blocks_in_reach` has not helped
 
     @classmethod
-    def among(cls, locations: int, blocks: Floats | None) -> "EveryRow":
+    def among(cls, table: Table, blocks: Floats | None, serves_all: bool) -> "EveryRow":
         """`blocks` are for a simple metric on rows without gaps."""
-        lists = aligned_empty((3, (locations // LANES + 2) * LANES), np.float32)
-        listed = Candidates(lists[2:].view(np.int32), np.empty(1, np.int32))
-        found = KeyedCandidates(listed, lists[:1], _NO_LENGTH, Rounding(), lists[1])
-        return cls(_NO_BLOCKS if blocks is None else blocks, found, np.zeros(1, np.int32))
+        count, columns = table.locations.shape
+        lists = aligned_empty((3, (count // LANES + 2) * LANES), np.float32)
+        counts = np.zeros(2, np.int32)
+        listed = Candidates(lists[2:].view(np.int32), counts)
+        found = KeyedCandidates(listed, lists[:1], _NO_LENGTH, _ROUNDING, lists[1])
+        pairs = _NO_PAIRS
+        if serves_all and blocks is not None and columns >= _LEAST_MIRRORED_COLUMNS:
+            pairs = aligned_empty((len(blocks) * LANES,) * 2, np.float32)
+            square = aligned_empty((LANES, LANES), np.float32)
+            _fill_pairs(table.exact, table.locations, blocks, square, pairs)
+        return cls(_NO_BLOCKS if blocks is None else blocks, pairs, found, counts[1:])
 
     def measure(
         self, table: Table, slot: int, query: Query, shortlist: Shortlist
@@ -97,12 +109,35 @@ class EveryRow(NamedTuple):
 
 @inline
 def _keys(self: EveryRow, exact: Exact, query: Query, block: int) -> Lanes:
-    total = repeat(0, self.blocks)
-    for column in range(self.blocks.shape[1]):
-        value = element(query.rows, (query.number, column))
-        total = add_term(exact, total, load(self.blocks, (block, column, 0)) - value, column)
+    if len(self.pairs):
+        keys: Lanes = load(self.pairs, (query.own, block * LANES))
+        return keys
+    return _measure_block(exact, query.rows, query.number, self.blocks, block)
+
+
+@inline
+def _measure_block(exact: Exact, rows: Floats, row: int, blocks: Floats, block: int) -> Lanes:
+    total = repeat(0, blocks)
+    for column in range(blocks.shape[1]):
+        difference = load(blocks, (block, column, 0)) - element(rows, (row, column))
+        total = add_term(exact, total, difference, column)
     keys: Lanes = to_single(total)
     return keys
+
+
+@kernel
+def _fill_pairs(
+    exact: Exact, locations: Floats, blocks: Floats, square: Approximate, pairs: Approximate
+) -> None:
+    """Each pair of blocks is measured once, and serves both."""
+    for block in range(len(blocks)):
+        for first in range(0, block * LANES + 1, LANES):
+            for lane in range(min(LANES, len(locations) - first)):
+                keys = _measure_block(exact, locations, first + lane, blocks, block)
+                store(pairs, (first + lane, block * LANES), keys)
+                store(square, (lane, 0), keys)
+            for lane in range(LANES if first < block * LANES else 0):
+                store(pairs, (block * LANES + lane, first), load_column(square, lane))
 
 
 @inline

@@ -12,7 +12,18 @@ import numpy as np
 from aloof.arrays import Floats, Integers, aligned_empty
 from aloof.jit import compiled_methods, inline
 from aloof.metrics.exact import Exact
-from aloof.simd import LANES, Lanes, Mask, count_lanes, element, load, repeat, store_chosen, where
+from aloof.simd import (
+    LANES,
+    Lanes,
+    Mask,
+    count_lanes,
+    element,
+    load,
+    repeat,
+    store,
+    store_chosen,
+    where,
+)
 
 
 @compiled_methods
@@ -22,11 +33,15 @@ class Table(NamedTuple):
     copies: Integers  # the number of rows at each location
     has_copies: bool
 
-    def copies_of(self, members: Lanes, used: Mask) -> Lanes:
-        """The rows at each of the `used` locations, and 0 in the other lanes. For kernels."""
-        if not self.has_copies:
-            return where(used, repeat(1, members), 0)
-        return where(used, element(self.copies, where(used, members, 0)), 0)
+    def weigh(self, members: Integers, count: int, own: int, weights: Integers) -> None:
+        """Fill in the rows at the first `count` members, and 0 for the location `own`."""
+        if self.has_copies:  # One by one, since that is quicker than a vector's gather.
+            for place in range(count):
+                member = element(members, place)
+                weights[np.uint64(place)] = element(self.copies, member) * (member != own)
+        else:
+            for first in range(0, count, LANES):
+                store(weights, first, where(~(load(members, first) == own), repeat(1, weights), 0))
 
 
 class Query(NamedTuple):

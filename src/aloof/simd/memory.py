@@ -34,13 +34,10 @@ def _store(builder: Any, vector: Any, address: Any) -> None:
 
 def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     table = context.make_array(signature.args[0])(context, builder, values[0])
-    rows, first = values[1], table.data
-    if isinstance(signature.args[1], types.BaseTuple):
-        rows, column = cgutils.unpack_tuple(builder, values[1])
-        first = builder.gep(first, [column])
+    rows, column = cgutils.unpack_tuple(builder, values[1])
     wide = LanesType(types.int64)
     stride = as_lanes(context, builder, builder.extract_value(table.strides, 0), types.int64, wide)
-    top = builder.ptrtoint(first, ir.IntType(64))
+    top = builder.ptrtoint(builder.gep(table.data, [column]), ir.IntType(64))
     offsets = builder.mul(builder.sext(rows, stride.type), stride)
     addresses = builder.add(offsets, as_lanes(context, builder, top, types.int64, wide))
     pointers = builder.inttoptr(addresses, ir.VectorType(table.data.type, LANES))
@@ -54,9 +51,9 @@ def _gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def element(typing: Any, array: Any, position: Any) -> Any:
     """`array[position]`, without the test for a negative index.
 
-    With `Lanes` of numbers as the first index, it gives `Lanes` of elements.
+    In a table, `(rows, column)` with `Lanes` of row numbers gives `Lanes` of elements.
     """
-    if isinstance(position[0] if isinstance(position, types.BaseTuple) else position, LanesType):
+    if isinstance(position, types.BaseTuple) and isinstance(position[0], LanesType):
         return LanesType(array.dtype)(array, position), _gather
     return array.dtype(array, position), lambda context, builder, signature, values: builder.load(
         _address(context, builder, signature, values)
