@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding as llvm
 from numba.core import event, types
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import overload_method
@@ -50,6 +51,16 @@ class _Entry(CompileResultCacheImpl):
         # that it names: for some NumPy functions, one that imports SciPy's linear algebra.
         *rest, environments = super().reduce(compiled)
         return *rest, tuple(environment for environment in environments if environment.consts)
+
+    def rebuild(self, context: Any, payload: tuple[Any, ...]) -> Any:
+        # Parsing the bitcode is most of a load, and only compiling a caller needs it.
+        (name, kind, (machine_code, bitcode)), *rest = payload
+        symbols = rest[0].llvm_func_name, rest[0].llvm_cpython_wrapper_name  # Numba looks these up.
+        outline = "".join(f'define void @"{symbol}"() {{ ret void }}\n' for symbol in symbols)
+        stand_in = llvm.parse_assembly(outline).as_bitcode()
+        compiled = super().rebuild(context, ((name, kind, (machine_code, stand_in)), *rest))
+        compiled.library._get_module_for_linking = functools.partial(llvm.parse_bitcode, bitcode)
+        return compiled
 
 
 class _Cache(FunctionCache):
