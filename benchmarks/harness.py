@@ -1,10 +1,12 @@
 """What the benchmarks share: inputs, timing and Markdown tables."""
 
 import argparse
+import compileall
 import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,11 @@ def steady_seconds(work: Callable[[], Any]) -> float:
     time.sleep(0.05)  # The threads of whatever ran before spin for a while.
     later = median_seconds(work, 200, budget=0.5)
     return min(first, later) if later > 0.5 else later
+
+
+def compile_bytecode() -> None:
+    """As pip does on installing, and has done for the peers. It matters when timing a process."""
+    compileall.compile_dir(Path(find_spec("aloof").origin).parent, quiet=1)
 
 
 def in_new_process(work: Callable[..., Any], *arguments: Any, cap: float | None = None) -> Any:

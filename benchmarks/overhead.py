@@ -18,7 +18,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 import aloof
 from aloof.column_statistics import ColumnStatistics
 from aloof.scaling import fit_scaling
-from harness import median_seconds, print_header, print_row
+from harness import compile_bytecode, median_seconds, print_header, print_row
 
 RANDOM = np.random.default_rng(0)
 PEER_SCRIPT = """
@@ -43,6 +43,7 @@ def whole_process() -> None:
         path = str(Path(folder) / "small.csv")
         pl.DataFrame(RANDOM.normal(size=(300, 5)).round(3)).write_csv(path)
         ours, peer = python("-m", "aloof", "detect", path), python("-c", PEER_SCRIPT, path)
+        compile_bytecode()
         ours()  # compiles, if need be
         compare("`aloof detect` on 300 x 5, whole process", ours, peer, runs=5)
 

@@ -22,7 +22,7 @@ import polars as pl
 import aloof
 import method_peers
 from aloof.methods import METHODS
-from harness import print_header, print_row, steady_seconds
+from harness import compile_bytecode, print_header, print_row, steady_seconds
 from method_peers import peer_of
 from neighbours import check_by_brute_force
 from peers import best_peer
@@ -99,6 +99,7 @@ def sensors(rows: int, seed: int = 11) -> np.ndarray:
 
 
 def methods(sizes: list[int]) -> None:
+    compile_bytecode()
     interfaces = "Estimator", "`detect`", "Command", "1 new row", f"{NEW_ROWS:,} new"
     print_header("Method", "Rows", *interfaces)
     for size in sizes:

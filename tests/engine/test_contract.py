@@ -196,3 +196,12 @@ def test_cosine_brings_rows_of_any_size_to_the_same_bits():
 def test_a_sample_shows_whether_float32_would_blur_a_table(kind, expected):
     index = Index(KINDS[kind](np.random.default_rng(6), (3000, 3)), Metric.minkowski(3))
     assert is_blurred(index.exact, index.locations) == expected
+
+
+def test_kth_distance_where_gaps_put_many_rows_at_distance_0(search):
+    rows = np.random.default_rng(7).integers(0, [2, 10**6], (900, 2)).astype(float)
+    rows[:6, 1] = np.nan
+    index = Index(rows, Metric.minkowski(2), search)
+    distances = naive.minkowski(index.locations, index.locations)
+    for k in (3, 60):
+        assert index.kth_distances(k).tolist() == kth_distances(distances, index.copies, k, True)

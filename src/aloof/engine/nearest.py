@@ -18,6 +18,8 @@ from aloof.collectors.nearest import (
 )
 from aloof.collectors.outranking import Outranking
 from aloof.engine.catalogue import Catalogue
+from aloof.engine.counter import CountQuestion
+from aloof.engine.counting import count_within
 from aloof.engine.direct import run_directly
 from aloof.engine.gpu_plan import takes_gpu
 from aloof.engine.hypersphere import search_hyperspheres
@@ -159,6 +161,17 @@ class KthSearch(NearestSearch):
             distances[batch.queries] = neighbour_distances(batch, wanted)
 
         super().__init__(catalogue, queries, consume, wanted)
+
+    def _run_round(self, current: Round) -> Unsettled:
+        """Gaps can put much of a table at distance 0 from a row. A count finds enough of those."""
+        left, catalogue = super()._run_round(current), self.catalogue
+        if not len(left.blurred) or not catalogue.space(self.queries).projection.is_partial:
+            return left
+        queries = Queries(self.queries.rows[left.blurred], self.queries.own[left.blurred])
+        question = CountQuestion(catalogue.exact, 0.0, self.wanted + 1, catalogue.workers)
+        is_zero = count_within(catalogue, queries, question) > self.wanted
+        self.distances[left.blurred[is_zero]] = 0
+        return left._replace(blurred=left.blurred[~is_zero])
 
     def _settle_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
         source = KeyedCandidates.of(nearest, slots)

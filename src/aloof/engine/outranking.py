@@ -23,9 +23,12 @@ def nearest_outranking(
     asked = by_rank if only is None else only
     if catalogue.settings.algorithm == "auto" and len(asked) * locations.size <= _FEW_DIFFERENCES:
         table = distance_table(catalogue.exact, locations[asked], locations[by_rank])
-        table[ranks[asked, None] <= np.arange(len(ranks))] = math.inf
-        distances[asked] = table.min(axis=1)
-        parents[asked] = np.where(distances[asked] < math.inf, by_rank[table.argmin(axis=1)], -1)
+        np.copyto(
+            table, math.inf, where=ranks[asked, None] <= np.arange(len(ranks), dtype=np.int32)
+        )
+        nearest = table.argmin(axis=1)
+        distances[asked] = lengths = table[np.arange(len(asked)), nearest]
+        parents[asked] = np.where(lengths < math.inf, by_rank[nearest], -1)
         return parents, distances
 
     def consume(batch: Neighbourhoods) -> None:

@@ -176,7 +176,8 @@ class DensityPeaksMethod(Method):
             hops = deltas[members]
             if not len(hops := hops[hops > 0]):
                 continue
-            median = np.median(hops)
+            ordered = np.sort(hops)  # `np.median` takes several times as long on a small cluster.
+            median = (ordered[(len(hops) - 1) // 2] + ordered[len(hops) // 2]) / 2
             exponent = math.frexp(median)[1]  # A unit in which the squares stay in range.
             hops = np.ldexp(hops[hops <= _WILD_MEDIANS * median], -exponent)
             if len(members) < _SMALL_GROUP:

@@ -55,7 +55,7 @@ def _growing_radii(index: Index, fraction: float) -> list[float]:
     distances = np.sort(distances[(distances > 0) & (distances < math.inf)])
     first = int(1.25 * fraction * len(distances)) + 10
     places = first * 2 ** np.arange(16)
-    return [*np.unique(distances[places[places < len(distances)]]), math.inf]
+    return [*dict.fromkeys(distances[places[places < len(distances)]].tolist()), math.inf]
 
 
 def _pair_distances(index: Index, radius: float) -> Floats:
