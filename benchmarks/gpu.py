@@ -18,10 +18,10 @@ import numpy as np
 
 import aloof
 from aloof.engine import Index, Neighbourhoods, SearchSettings
-from aloof.gpu.availability import find_device
-from aloof.metrics import Metric
-from aloof.search.sampling import sample_of
-from aloof.threads import available_cores
+from aloof.engine.distance import Metric
+from aloof.engine.gpu.availability import find_device
+from aloof.runtime.threads import available_cores
+from aloof.stats.sampling import sample_of
 from harness import geometric_mean, median_seconds, normal_rows, print_header, print_row
 
 SHAPES = [(204_800, 8), (204_800, 128), (1_024_000, 32)]

@@ -16,8 +16,8 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
 import aloof
-from aloof.column_statistics import ColumnStatistics
-from aloof.scaling import fit_scaling
+from aloof.stats.columns import ColumnStatistics
+from aloof.stats.scaling import fit_scaling
 from harness import compile_bytecode, median_seconds, print_header, print_row
 
 RANDOM = np.random.default_rng(0)

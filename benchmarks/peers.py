@@ -9,7 +9,7 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
-from aloof.threads import available_cores
+from aloof.runtime.threads import available_cores
 from harness import in_new_process, steady_seconds
 
 Search = Callable[[np.ndarray, int], object]

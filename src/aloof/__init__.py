@@ -11,7 +11,7 @@ from aloof.errors import AloofError, AloofWarning
 
 if TYPE_CHECKING:
     from aloof.estimators import *  # noqa: F403
-    from aloof.model.fitting import detect as detect
+    from aloof.model.fit import detect as detect
     from aloof.model.model import Model as Model
     from aloof.model.model import load as load
     from aloof.model.result import Result as Result
@@ -37,7 +37,7 @@ _ESTIMATORS = (
     "SpatialOutlier",
 )
 _HOMES = {
-    "detect": "aloof.model.fitting",
+    "detect": "aloof.model.fit",
     "load": "aloof.model.model",
     "top_outliers": "aloof.model.top",
     "Model": "aloof.model.model",

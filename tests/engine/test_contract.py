@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-import naive
 from aloof import AloofError
 from aloof.engine import Index, SearchSettings
-from aloof.engine.survey import is_blurred
-from aloof.metrics import Metric
-from awkward import KINDS, ORDERS, expected_lists, listed, seeded, tables, with_metric
+from aloof.engine.distance import Metric
+from aloof.engine.profile import is_blurred
+from reference import naive
+from support.awkward import KINDS, ORDERS, expected_lists, listed, seeded, tables, with_metric
 
 METRICS = [*ORDERS, "cosine", "euclidean with gaps", "gower"]
 

@@ -32,7 +32,8 @@ def is_interpreted(search):
 @pytest.fixture
 def tall_tiles(is_interpreted, monkeypatch):
     """With a thousand rows, the interpreter's time would go on the number of its operations."""
-    from aloof.gpu import images, sweeps
+    from aloof.engine.gpu import projected_rows as images
+    from aloof.engine.gpu import sweeps
 
     if is_interpreted:
         monkeypatch.setattr(images, "PADDED_TO", 1024)
@@ -43,18 +44,18 @@ def tall_tiles(is_interpreted, monkeypatch):
 def decide_on(is_interpreted, monkeypatch):
     """Chooses who measures the survivors, which the size of the search would do otherwise."""
     if is_interpreted:
-        monkeypatch.setattr("aloof.gpu.deciding.TILE_PAIRS", 2**13)
+        monkeypatch.setattr("aloof.engine.gpu.decider.TILE_PAIRS", 2**13)
 
     def choose(device):
         least = 0 if device == "cuda" else math.inf
-        monkeypatch.setattr("aloof.engine.gpu_search._LEAST_DECIDED_QUERIES", least)
+        monkeypatch.setattr("aloof.engine.gpu.search._LEAST_DECIDED_QUERIES", least)
 
     return choose
 
 
 def watch(name, monkeypatch):
     """The arguments of each launch of a kernel."""
-    from aloof.gpu import kernels
+    from aloof.engine.gpu import kernels
 
     kernel = getattr(kernels, name)
     seen, run = [], kernel.run

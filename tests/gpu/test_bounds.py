@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 import pytest
 
-import naive
 from aloof.engine import Index
-from aloof.gpu import bounds
-from aloof.gpu.availability import find_device
-from aloof.gpu.request import Request
-from aloof.metrics import Metric
+from aloof.engine.distance import Metric
+from aloof.engine.gpu import bounds
+from aloof.engine.gpu.availability import find_device
+from aloof.engine.gpu.request import Request
+from reference import naive
 
 
 def rounding_apart(random, columns):
@@ -51,7 +51,7 @@ TABLES = {
 
 def device_keys(table):
     """With all rows but eight passed over, the smallest key of each lane is that of one row."""
-    from aloof.gpu.sweeps import Sweeper
+    from aloof.engine.gpu.sweeps import Sweeper
 
     sweeper, rows, keys = Sweeper(table, Request(table.size - 1, np.inf), 0, 0), table.rows, []
     for first in range(0, table.size, 8):
@@ -82,8 +82,8 @@ def truncated_keys(table):
 
 def halves_of(rows):
     """The table on the device, and its rows in the order that they have there."""
-    from aloof.gpu.images import DeviceTable
-    from aloof.gpu.memory import upload_rows
+    from aloof.engine.gpu.memory import upload_rows
+    from aloof.engine.gpu.projected_rows import DeviceTable
 
     index = Index(rows, Metric.minkowski(rows.shape[1]))
     rows, projection = index.locations, index.unrotated(index.own_queries)

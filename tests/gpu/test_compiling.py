@@ -25,7 +25,7 @@ ROUNDED_STEPS = {f"{step}.rn.f64" for step in ("add", "sub", "mul", "sqrt")}
 def launch_each_variant(search):
     """Each question with each estimate, through the engine, so that the arguments are real."""
     from aloof.engine import Index
-    from aloof.metrics import Metric
+    from aloof.engine.distance import Metric
 
     def numbers(columns, order):
         rows = np.random.default_rng(0).normal(size=(8, columns))
@@ -61,7 +61,7 @@ def compile_launch(launch, capability):
     from triton.backends.compiler import GPUTarget
     from triton.runtime.jit import MockTensor
 
-    from aloof.gpu import kernels
+    from aloof.engine.gpu import kernels
 
     driver = SimpleNamespace(
         get_current_device=lambda: 0,
@@ -92,7 +92,7 @@ def compile_launch(launch, capability):
 def test_every_variant_compiles_fits_and_uses_the_tensor_cores(
     search, launches, measurements, monkeypatch
 ):
-    monkeypatch.setattr("aloof.engine.gpu_search._LEAST_DECIDED_QUERIES", 0)
+    monkeypatch.setattr("aloof.engine.gpu.search._LEAST_DECIDED_QUERIES", 0)
     launch_each_variant(search)
     seen = [*launches, *measurements[:2]]
     variants = [json.loads(text) for text in sorted(set(map(describe, seen)))]

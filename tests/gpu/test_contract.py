@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-import naive
 from aloof.engine import Index
-from aloof.metrics import ColumnKind, Metric
-from awkward import KINDS, seeded, tables, with_metric
+from aloof.engine.distance import ColumnKind, Metric
 from engine import test_contract as contract
 from engine.test_contract import check_all_queries, expected_lists, listed
+from reference import naive
+from support.awkward import KINDS, seeded, tables, with_metric
 
 METRICS = ["euclidean", "cosine", "manhattan", "euclidean with gaps", "gower"]
 
@@ -47,7 +47,7 @@ def test_tables_large_enough_to_overflow(search, is_interpreted, tall_tiles, dec
 
 
 def test_rows_that_all_tie_are_all_neighbours(search, is_interpreted, monkeypatch):
-    monkeypatch.setattr("aloof.engine.gpu_search._ROOMINESS", 1)
+    monkeypatch.setattr("aloof.engine.gpu.search._ROOMINESS", 1)
     contract.test_rows_that_all_tie_are_all_neighbours(search, 70 if is_interpreted else 1100)
 
 
@@ -66,7 +66,7 @@ def test_powers_neither_overflow_nor_vanish(search, decide_on, unit):
 @pytest.mark.parametrize("order", [1, 2])
 def test_the_device_decides_without_the_cpu(search, decide_on, monkeypatch, order):
     decide_on("cuda")
-    monkeypatch.delattr("aloof.engine.catalogue.Catalogue.decide")
+    monkeypatch.delattr("aloof.engine.indexed_rows.Catalogue.decide")
     rows = np.random.default_rng(0).integers(1, 6, (150, 3)) * 0.1
     check_nearest(rows, 5, search, order)
 
@@ -75,7 +75,7 @@ def test_long_groups_with_one_minimum_each(
     search, is_interpreted, tall_tiles, launches, monkeypatch
 ):
     """As in a large table."""
-    monkeypatch.setattr("aloof.gpu.sweeps._GROUP_ROWS", 200)
+    monkeypatch.setattr("aloof.engine.gpu.sweeps._GROUP_ROWS", 200)
     check_nearest(np.random.default_rng(0).normal(size=(1000, 3)), 1, search)
     assert launches[0]["minima"].shape[:2] == (4 if is_interpreted else 5, 1)
     assert len(launches[1]["visitors"]) < 2.5 * 1000  # its own group, and its neighbour's
@@ -130,7 +130,7 @@ def test_clipped_rows_are_not_taken_for_near_ones(search):
 def test_tight_clusters_far_apart_get_a_finer_estimate(
     search, tall_tiles, launches, monkeypatch, apart, finest
 ):
-    monkeypatch.setattr("aloof.engine.gpu_search._ROOMINESS", 1)
+    monkeypatch.setattr("aloof.engine.gpu.search._ROOMINESS", 1)
     rows = np.random.default_rng(0).normal(size=(600, 3)) + apart * (np.arange(600) % 3)[:, None]
     check_nearest(rows, 5, search)
     assert max(precisions(launches)) == finest

@@ -12,10 +12,10 @@ from numpy.testing import assert_array_equal
 import aloof
 from aloof import AloofError
 from aloof.engine import Index, SearchSettings
-from aloof.engine.gpu_plan import takes_gpu
-from aloof.metrics import Metric
-from contract import sample_rows
+from aloof.engine.distance import Metric
+from aloof.engine.gpu.plan import takes_gpu
 from engine.test_contract import listed
+from support.contract import sample_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::aloof.AloofWarning")
 ROWS = sample_rows()
@@ -96,7 +96,7 @@ def limit_memory(monkeypatch, most_queries):
     """Make the device run out of memory for a batch of more queries than this."""
     import torch
 
-    from aloof.gpu.sweeps import Sweeper
+    from aloof.engine.gpu.sweeps import Sweeper
 
     launch = Sweeper._launch
 
@@ -111,7 +111,7 @@ def limit_memory(monkeypatch, most_queries):
 @pytest.mark.parametrize("is_foreseen", [True, False])
 def test_scarce_memory_shrinks_the_batch(search, launches, monkeypatch, is_foreseen):
     if is_foreseen:
-        monkeypatch.setattr("aloof.engine.gpu_search.free_bytes", lambda device: 2**19)
+        monkeypatch.setattr("aloof.engine.gpu.search.free_bytes", lambda device: 2**19)
     else:
         limit_memory(monkeypatch, 128)
     table = np.random.default_rng(0).normal(size=(300, 3)), Metric.minkowski(3)
@@ -120,7 +120,7 @@ def test_scarce_memory_shrinks_the_batch(search, launches, monkeypatch, is_fores
 
 
 def test_queries_with_more_pairs_than_fit_are_served_in_pieces(search, launches, monkeypatch):
-    monkeypatch.setattr("aloof.engine.gpu_search.free_bytes", lambda device: 2**21)
+    monkeypatch.setattr("aloof.engine.gpu.search.free_bytes", lambda device: 2**21)
     table = np.random.default_rng(0).normal(size=(100, 3)), Metric.minkowski(3)
     assert listed(Index(*table, search).within(9)) == listed(Index(*table).within(9))
     assert len(launches) == 2 * 3

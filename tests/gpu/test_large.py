@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 
 import aloof
 from aloof.engine import Index
-from aloof.gpu.availability import find_device
-from aloof.metrics import Metric
-from awkward import KINDS, with_metric
+from aloof.engine.distance import Metric
+from aloof.engine.gpu.availability import find_device
+from support.awkward import KINDS, with_metric
 
 pytestmark = pytest.mark.filterwarnings("ignore::aloof.AloofWarning")
 TABLES = KINDS | {
@@ -140,7 +140,7 @@ def allow_megabytes():
 def test_scarce_memory_changes_no_answer(allow_megabytes, monkeypatch, megabytes, is_foreseen):
     """The smallest amount holds the table in float16, but not in float64."""
     if not is_foreseen:
-        monkeypatch.setattr("aloof.engine.gpu_search.free_bytes", lambda device: 2**40)
+        monkeypatch.setattr("aloof.engine.gpu.search.free_bytes", lambda device: 2**40)
     rows = np.random.default_rng(0).normal(size=(50_000, 128))
     expected = aloof.LOF(device="cuda").fit(rows).scores_
     allow_megabytes(megabytes)

@@ -28,7 +28,7 @@ INTERRUPTED = 130
 
 _ISOLATED_READERS = {
     **dict.fromkeys(["parquet", "arrow", "feather"], "polars"),
-    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "aloof.table.sheets"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "aloof.table.read.excel_worker"),
 }
 
 
@@ -64,7 +64,7 @@ def _warm_up_reader(arguments: list[str]) -> None:
     for before, name in pairwise(arguments):
         module = _ISOLATED_READERS.get(name.lower().rpartition(".")[2])
         if module and before not in ("-o", "--output"):
-            from aloof.isolated import warm_up
+            from aloof.table.read.subprocess_reader import warm_up
 
             warm_up(module)
 

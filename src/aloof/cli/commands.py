@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from aloof import __version__
-from aloof.atomic import as_path
 from aloof.cli.flags import Command, Flag, describe, given
 from aloof.cli.watcher import reporting
 from aloof.errors import AloofError
-from aloof.options import declared_options, pick
+from aloof.runtime.atomic import as_path
+from aloof.runtime.options import declared_options, pick
 
 if TYPE_CHECKING:
     from aloof.model.outcome import Outcome
@@ -42,7 +42,7 @@ def _method_flags(taken: Collection[str]) -> list[Flag]:
 
 
 def _storage_flags() -> list[Flag]:
-    from aloof.backends import StorageOptions
+    from aloof.partitioned.backends import StorageOptions
 
     return _section("Tables larger than memory", StorageOptions, without=["client"])
 
@@ -50,9 +50,9 @@ def _storage_flags() -> list[Flag]:
 def _detect_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
     from aloof.model.distance import DistanceOptions
-    from aloof.model.recipe import RowOptions
+    from aloof.model.options import RowOptions
+    from aloof.stats.thresholds import Cut
     from aloof.table import TableOptions
-    from aloof.thresholds import Cut
 
     common = [
         *_section("The cut (one at most; by default the method's own, which may flag none)", Cut),
@@ -67,8 +67,8 @@ def _detect_flags() -> list[Flag]:
 def _score_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
     from aloof.model.model import FROZEN_OPTIONS
+    from aloof.stats.thresholds import Cut
     from aloof.table import TableOptions
-    from aloof.thresholds import Cut
 
     return [
         *_section("Another cut than the model's (one at most)", Cut),
@@ -80,9 +80,9 @@ def _score_flags() -> list[Flag]:
 
 def _top_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
-    from aloof.methods.top import Farthest
+    from aloof.methods.neighbours.top import Farthest
     from aloof.model.distance import DistanceOptions
-    from aloof.model.recipe import RowOptions
+    from aloof.model.options import RowOptions
     from aloof.table import TableOptions
 
     return [
@@ -153,7 +153,7 @@ def detect(
     FILE is CSV, TSV, Excel, Parquet, Arrow, JSON Lines, ARFF or .npy, or a folder of Parquet
     files; - is standard input.
     """
-    from aloof.model import fitting
+    from aloof.model import fit as fitting
 
     inputs = [file, *filter(None, [options["edges"]])]
     _check_outputs(inputs, options, output, report, as_json, save)
@@ -184,7 +184,7 @@ def score(
 ) -> None:
     """Score a new table with a saved model."""
     from aloof.model.model import FILE_OPTIONS, load
-    from aloof.thresholds import Cut
+    from aloof.stats.thresholds import Cut
 
     _check_outputs([file, model], options, output, report, as_json, save=None)
     options = given(options)

@@ -13,8 +13,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from aloof.cli.flags import for_terminal, printable
-from aloof.describing import describe_columns, describe_run, spell_number, spell_pairs
-from aloof.wording import count_of, share_of
+from aloof.report.summary import describe_columns, describe_run, spell_number, spell_pairs
+from aloof.runtime.messages import count_of, share_of
 
 if TYPE_CHECKING:
     from aloof.model.outcome import Listed, Outcome
@@ -111,8 +111,8 @@ def show_table(table: "Table", source: str, as_json: bool) -> None:
 
 def show_methods(as_json: bool) -> None:
     from aloof.methods import METHODS
-    from aloof.model.recipe import DEFAULT_METHOD
-    from aloof.options import declared_options
+    from aloof.model.options import DEFAULT_METHOD
+    from aloof.runtime.options import declared_options
 
     described: dict[str, dict[str, Any]] = {
         name: {

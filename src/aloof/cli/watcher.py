@@ -14,7 +14,7 @@ import click
 
 from aloof.cli.flags import for_terminal
 from aloof.errors import AloofWarning
-from aloof.progress import Watcher, watching
+from aloof.runtime.progress import Watcher, watching
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

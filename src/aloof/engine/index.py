@@ -7,21 +7,21 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
-from aloof.engine.catalogue import Catalogue
-from aloof.engine.count_plans import count_rows
-from aloof.engine.counter import CountQuestion
-from aloof.engine.counting import count_within
-from aloof.engine.graph import Graph
-from aloof.engine.kernel_sums import kernel_sums
-from aloof.engine.nearest import KthSearch
-from aloof.engine.outranking import nearest_outranking
-from aloof.engine.rounds import EVERY_ROW
+from aloof.engine.distance import Metric
+from aloof.engine.distinct import find_rows
+from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.queries.count import count_within
+from aloof.engine.queries.count_plans import count_rows
+from aloof.engine.queries.graph import Graph
+from aloof.engine.queries.kernel_sums import kernel_sums
+from aloof.engine.queries.nearest import KthSearch
+from aloof.engine.queries.outranking import nearest_outranking
+from aloof.engine.search.counter import CountQuestion
+from aloof.engine.search.nearby import mean_keys
+from aloof.engine.search.neighbourhoods import Queries
+from aloof.engine.search.retries import EVERY_ROW
 from aloof.engine.settings import SearchSettings
-from aloof.metrics import Metric
-from aloof.search.distinct import find_rows
-from aloof.search.nearby import mean_keys
-from aloof.search.neighbourhoods import Queries
+from aloof.runtime.arrays import Floats, Integers
 
 Source = TypeVar("Source")
 Made = TypeVar("Made")

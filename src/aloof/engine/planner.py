@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aloof.collectors import Collector
+from aloof.engine.collectors import Collector
+from aloof.engine.search.blocks import Blocks
 from aloof.engine.space import Route, Space
-from aloof.search.blocks import Blocks
-from aloof.simd import LANES
+from aloof.runtime.simd import LANES
 
 UNPROBED = "too few rows to be worth a probe"
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from aloof.gpu.availability import find_device
-from aloof.options import option, require_choice, require_count
+from aloof.engine.gpu.availability import find_device
+from aloof.runtime.options import option, require_choice, require_count
 
 TRAVERSALS = ("auto", "tree", "dense")  # These can answer every question.
 COUNT_ALGORITHMS = ("cell", "nested-loop")

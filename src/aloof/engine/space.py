@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
-from aloof.collectors import Collector
-from aloof.metrics.estimates import Estimate
-from aloof.metrics.margins import Margins
-from aloof.metrics.projection import Projection
-from aloof.search import dense
-from aloof.search.blocks import Blocks, full_bounds, pack
-from aloof.search.partition import partition
-from aloof.search.tree import Tree
-from aloof.simd import LANES
-from aloof.threads import Workers
+from aloof.engine.collectors import Collector
+from aloof.engine.distance.estimates import Estimate
+from aloof.engine.distance.margins import Margins
+from aloof.engine.distance.projection import Projection
+from aloof.engine.search import dense
+from aloof.engine.search.blocks import Blocks, full_bounds, pack
+from aloof.engine.search.partition import partition
+from aloof.engine.search.tree import Tree
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.simd import LANES
+from aloof.runtime.threads import Workers
 
 
 class Space:

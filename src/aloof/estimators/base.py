@@ -10,15 +10,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from aloof.arrays import Floats, Integers, as_rows
 from aloof.errors import AloofError
-from aloof.jit import kernel
 from aloof.methods import METHODS
 from aloof.model.detector import Detector, first_cell, require_two_rows
 from aloof.model.distance import DistanceOptions, Layout, build_metric
-from aloof.model.recipe import COMMON_OPTIONS, Recipe
-from aloof.options import declared_options
-from aloof.threads import Workers, available_cores, slices
+from aloof.model.options import COMMON_OPTIONS, Recipe
+from aloof.runtime.arrays import Floats, Integers, as_rows
+from aloof.runtime.jit import kernel
+from aloof.runtime.options import declared_options
+from aloof.runtime.threads import Workers, available_cores, slices
 
 _PART_VALUES = 2**18
 

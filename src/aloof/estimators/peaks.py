@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from aloof.arrays import Integers
 from aloof.estimators.base import OutlierEstimator
 from aloof.model.detector import Detector
+from aloof.runtime.arrays import Integers
 
 
 class DensityPeaks(OutlierEstimator, method="peaks"):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from aloof.arrays import Floats, as_rows
 from aloof.errors import AloofError
 from aloof.estimators.base import OutlierEstimator
-from aloof.methods.spatial_globe import degree_columns, require_degrees
+from aloof.methods.spatial.globe import degree_columns, require_degrees
+from aloof.runtime.arrays import Floats, as_rows
 
 
 class SpatialOutlier(OutlierEstimator, method="spatial"):

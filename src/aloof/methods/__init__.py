@@ -1,21 +1,21 @@
 """The detection methods, by the names that `detect` and the command line know them by."""
 
-from aloof.methods.angle import AngleBased
-from aloof.methods.auto import Auto
+from aloof.methods.angle.method import AngleBased
+from aloof.methods.auto.method import Auto
 from aloof.methods.base import Fit, Method, State
-from aloof.methods.cof import ConnectivityOutlierFactor
 from aloof.methods.db import DistanceBased
-from aloof.methods.deviation import Deviation
-from aloof.methods.esd import ExtremeStudentisedDeviate
-from aloof.methods.inflo import InfluencedOutlierness
-from aloof.methods.knn import NearestNeighbours
-from aloof.methods.ldof import LocalDistanceOutlierFactor
-from aloof.methods.lof import LocalOutlierFactor
-from aloof.methods.loop import LocalOutlierProbability
-from aloof.methods.mahalanobis import Mahalanobis
-from aloof.methods.peaks import DensityPeaksMethod
-from aloof.methods.spatial import Spatial
-from aloof.methods.zscore import ZScore
+from aloof.methods.neighbours.cof import ConnectivityOutlierFactor
+from aloof.methods.neighbours.inflo import InfluencedOutlierness
+from aloof.methods.neighbours.knn import NearestNeighbours
+from aloof.methods.neighbours.ldof import LocalDistanceOutlierFactor
+from aloof.methods.neighbours.lof import LocalOutlierFactor
+from aloof.methods.neighbours.loop import LocalOutlierProbability
+from aloof.methods.peaks.method import DensityPeaksMethod
+from aloof.methods.spatial.method import Spatial
+from aloof.methods.statistical.deviation import Deviation
+from aloof.methods.statistical.esd import ExtremeStudentisedDeviate
+from aloof.methods.statistical.mahalanobis import Mahalanobis
+from aloof.methods.statistical.zscore import ZScore
 
 METHODS: dict[str, type[Method]] = {
     method.name: method

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.arrays import Floats, Integers
 from aloof.engine import Index
 from aloof.engine.settings import TRAVERSALS
+from aloof.runtime.arrays import Floats, Integers
 
 # NumPy arrays and JSON values, which is what a saved model can hold.
 State: TypeAlias = dict[str, Any]

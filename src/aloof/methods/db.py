@@ -8,19 +8,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
 from aloof.engine import Index
 from aloof.engine.settings import COUNT_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
-from aloof.jit import kernel
 from aloof.methods.base import Fit, Method, State
-from aloof.methods.knn import NearestNeighbours
-from aloof.methods.lof import k_distance
-from aloof.methods.top import PrunedSearch
-from aloof.options import option, require_between, require_count
-from aloof.ranking import Ranking
-from aloof.search.sampling import sample_positions
-from aloof.thresholds import Cut
+from aloof.methods.neighbours.knn import NearestNeighbours
+from aloof.methods.neighbours.lof import k_distance
+from aloof.methods.neighbours.top import PrunedSearch
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.jit import kernel
+from aloof.runtime.options import option, require_between, require_count
+from aloof.stats.ranking import Ranking
+from aloof.stats.sampling import sample_positions
+from aloof.stats.thresholds import Cut
 
 _USUAL_MAX_COUNT = 20
 _SAMPLE_ROWS = 1000

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.backends import Backend, Each
 from aloof.errors import AloofError, ScratchError
-from aloof.table import Schema, Table, TableOptions, about_file, source_name, type_cells, witnesses
-from aloof.table.sources import Batch, Source, count_rows
-from aloof.table.witnesses import Witnesses
+from aloof.partitioned.backends import Backend, Each
+from aloof.table import Schema, Table, TableOptions, about_file, source_name, type_cells
+from aloof.table.infer import role_sample as witnesses
+from aloof.table.infer.role_sample import Witnesses
+from aloof.table.read.source import Batch, Source, count_rows
 
 _MOST_NOTES = 30
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.arrays import Flags, Floats
 from aloof.engine import Index
+from aloof.engine.distance import Metric
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
 from aloof.methods.base import Fit, Method
-from aloof.metrics import Metric
+from aloof.runtime.arrays import Flags, Floats
 
 
 @dataclass(frozen=True, eq=False)

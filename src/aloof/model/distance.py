@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Flags, Floats, Integers
-from aloof.column_statistics import ColumnStatistics
+from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods.base import Method
-from aloof.metrics import Metric
-from aloof.options import option, require_choice
-from aloof.scaling import SCALINGS, column_ranges, fit_scaling
+from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.options import option, require_choice
+from aloof.stats.columns import ColumnStatistics
+from aloof.stats.scaling import SCALINGS, column_ranges, fit_scaling
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
 METRICS = (*ORDERS, "minkowski", "cosine", "gower")

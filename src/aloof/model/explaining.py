@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
 from aloof.engine import Index
+from aloof.engine.distance import ColumnKind
 from aloof.errors import AloofError
-from aloof.methods.spatial import Spatial
-from aloof.metrics import ColumnKind
+from aloof.methods.spatial.method import Spatial
 from aloof.model.detector import Detector
 from aloof.model.groups import Group
 from aloof.reasons import Comparison, Explanation, Reference, reference_size
-from aloof.search.sampling import sample_positions
+from aloof.runtime.arrays import Floats, Integers
+from aloof.stats.sampling import sample_positions
 from aloof.table import Column
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
 from aloof.errors import AloofError
 from aloof.methods import Method
 from aloof.model.detector import Detector
 from aloof.model.prepare import GroupKey, Prepared
-from aloof.progress import Watcher, current_watcher, watching
-from aloof.wording import count_of, some_of
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import count_of, some_of
+from aloof.runtime.progress import Watcher, current_watcher, watching
 
 
 @dataclass(frozen=True, eq=False)

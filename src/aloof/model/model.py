@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from aloof.arrays import Floats, Integers
-from aloof.backends import StorageOptions
-from aloof.backends.budget import index_bytes
 from aloof.engine import Index
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
+from aloof.model.archive import read_archive, write_archive
 from aloof.model.detector import Detector
 from aloof.model.groups import CommonScale, Group, map_groups, name_group
+from aloof.model.options import Recipe, RowOptions
 from aloof.model.prepare import GroupKey, Prepared, prepare
-from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.result import Result
 from aloof.model.saving import from_plain, to_plain
 from aloof.model.storage import Needs, open_batches, why_not_in_pieces
-from aloof.options import option_names, pick, refuse_unknown
-from aloof.store import read_archive, write_archive
+from aloof.partitioned.backends import StorageOptions
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.memory import index_bytes
+from aloof.runtime.messages import some_of
+from aloof.runtime.options import option_names, pick, refuse_unknown
 from aloof.table import Schema, Table, TableOptions, check_destination, read_table, source_name
-from aloof.wording import some_of
 
 if TYPE_CHECKING:
     from aloof.model.paged_result import PagedResult

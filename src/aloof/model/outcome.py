@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
-from aloof.options import declared_options
-from aloof.ranking import Ranking
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import count_of, share_of
+from aloof.runtime.options import declared_options
+from aloof.stats.ranking import Ranking
+from aloof.stats.thresholds import Cut
 from aloof.table import Table
-from aloof.thresholds import Cut
-from aloof.wording import count_of, share_of
 
 if TYPE_CHECKING:
     from aloof.model.model import Model

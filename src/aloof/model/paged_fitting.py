@@ -8,31 +8,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
-from aloof.backends import Outbox
-from aloof.backends.budget import SPARE_BYTES, show_size
+from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods import Method
-from aloof.methods.auto_reference import sample_size
-from aloof.methods.neighbour_method import UsesNeighbours
-from aloof.metrics import Metric
+from aloof.methods.auto.reference import sample_size
+from aloof.methods.neighbours.base import UsesNeighbours
 from aloof.model.batches import Batches, Notes, Typing
+from aloof.model.columns import settle, suit_small_table
 from aloof.model.detector import require_two_rows
 from aloof.model.distance import build_metric, lacks_direction, no_direction
 from aloof.model.groups import CommonScale
 from aloof.model.model import Model
+from aloof.model.options import Recipe, RowOptions
 from aloof.model.outcome import flagged_share
 from aloof.model.paged_model import Numbering, PagedTraining
 from aloof.model.paged_result import PagedResult
 from aloof.model.prepare import prepare, require_enough_rows
-from aloof.model.recipe import Recipe, RowOptions
 from aloof.model.result import Result
-from aloof.model.settling import settle, suit_small_table
+from aloof.partitioned import forecast
+from aloof.partitioned.backends import Outbox
+from aloof.partitioned.dataset import Paged, fit_pages
+from aloof.partitioned.pages import Made, Pages, rows_to_draw
+from aloof.partitioned.statistics import PagedRanking, PagedStatistics
 from aloof.reasons import reference_size
-from aloof.streamed import forecast
-from aloof.streamed.fitting import Paged, fit_pages
-from aloof.streamed.pages import Made, Pages, rows_to_draw
-from aloof.streamed.statistics import PagedRanking, PagedStatistics
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.memory import SPARE_BYTES, show_size
 from aloof.table import Table, TableOptions
 from aloof.table.spellings import listing
 

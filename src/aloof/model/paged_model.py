@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aloof.arrays import Integers
-from aloof.backends import Box, Each, Inbox, Outbox
-from aloof.backends.mail import only
 from aloof.engine import Index
+from aloof.engine.distance import Metric
 from aloof.methods import Fit
-from aloof.metrics import Metric
 from aloof.model.detector import Detector
 from aloof.model.model import Model
+from aloof.partitioned.backends import Box, Each, Inbox, Outbox
+from aloof.partitioned.backends.tasks import only
+from aloof.partitioned.dataset import PagedFit
+from aloof.partitioned.pages import Pages, read_page
+from aloof.partitioned.sampling import Below, draw_by_value
+from aloof.partitioned.statistics import PagedRanking
 from aloof.reasons import reference_size
-from aloof.search.sampling import sample_positions
-from aloof.streamed.by_value import Below, draw_by_value
-from aloof.streamed.fitting import PagedFit
-from aloof.streamed.pages import Pages, read_page
-from aloof.streamed.statistics import PagedRanking
+from aloof.runtime.arrays import Integers
+from aloof.stats.sampling import sample_positions
 
 
 @dataclass(frozen=True, eq=False)

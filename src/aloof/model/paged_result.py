@@ -11,12 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from aloof.arrays import Flags, Floats, Integers
-from aloof.atomic import atomic_folder
-from aloof.backends import Each
-from aloof.backends.budget import show_size
 from aloof.errors import AloofError
-from aloof.methods.top import Farthest
+from aloof.methods.neighbours.top import Farthest
 from aloof.model.batches import Batches, Typing
 from aloof.model.explaining import require_row
 from aloof.model.model import Model
@@ -25,7 +21,12 @@ from aloof.model.paged_model import PagedTraining
 from aloof.model.paged_views import View, explain_first, look, output, write_part
 from aloof.model.result import Result, highest_rows
 from aloof.model.storage import NO_REPORT
-from aloof.streamed.statistics import PagedRanking
+from aloof.partitioned.backends import Each
+from aloof.partitioned.statistics import PagedRanking
+from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.atomic import atomic_folder
+from aloof.runtime.memory import show_size
+from aloof.stats.thresholds import Cut
 from aloof.table import (
     Table,
     check_destination,
@@ -33,8 +34,7 @@ from aloof.table import (
     to_frame,
     write_batches,
 )
-from aloof.table.destinations import names_a_folder
-from aloof.thresholds import Cut
+from aloof.table.write.destinations import names_a_folder
 
 if TYPE_CHECKING:
     from aloof.reasons import Explanation

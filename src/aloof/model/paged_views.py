@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from aloof.arrays import Floats, Integers
-from aloof.backends import Inbox
 from aloof.errors import AloofError
 from aloof.model.batches import Typing
 from aloof.model.model import Model
 from aloof.model.result import Result
-from aloof.streamed.pages import read_page
+from aloof.partitioned.backends import Inbox
+from aloof.partitioned.pages import read_page
+from aloof.runtime.arrays import Floats, Integers
 from aloof.table import (
     Table,
     about_file,
     write_table,
 )
 from aloof.table.cells import Cells
-from aloof.table.sources import Batch, count_rows, take_rows
+from aloof.table.read.source import Batch, count_rows, take_rows
 
 if TYPE_CHECKING:
     from aloof.reasons import Explanation

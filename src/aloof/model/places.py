@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
 from aloof.errors import AloofError
-from aloof.methods.spatial import Spatial
-from aloof.methods.spatial_globe import require_degrees
+from aloof.methods.spatial.globe import require_degrees
+from aloof.methods.spatial.method import Spatial
+from aloof.runtime.arrays import Floats, Integers
 from aloof.table import Table
 from aloof.table.spellings import find_name, listing
 from aloof.table.table import require_finite
 
 if TYPE_CHECKING:
-    from aloof.table.edges import Edges
+    from aloof.table.read.edges import Edges
 
 
 def with_edges(method: Spatial, table: Table) -> Spatial:
     """The method with its edges read, and tied to the table's column of IDs."""
-    from aloof.table.edges import identifiers, read_edges
+    from aloof.table.read.edges import identifiers, read_edges
 
     edges = read_edges(method.edges)
     node = _find_node(table, edges) if method.node is None else table.column(method.node).name
@@ -34,7 +34,7 @@ def with_edges(method: Spatial, table: Table) -> Spatial:
 
 def _find_node(table: Table, edges: "Edges") -> str:
     """The column that the file names, or else the one that holds the most of its IDs."""
-    from aloof.table.edges import identifiers
+    from aloof.table.read.edges import identifiers
 
     names = [column.name for column in table.columns]
     if named := find_name(edges.column, names):
@@ -71,7 +71,7 @@ def placed_rows(table: Table, names: Sequence[str], method: Spatial) -> Floats:
 
     import polars as pl
 
-    from aloof.table.edges import identifiers, places_among
+    from aloof.table.read.edges import identifiers, places_among
 
     ids = identifiers(table, names[0])
     nodes = places_among(ids, pl.Series(method.nodes, dtype=pl.String))

@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers, as_rows
+from aloof.engine.distance import Metric
 from aloof.errors import AloofError
-from aloof.methods.spatial import Spatial
-from aloof.metrics import Metric
+from aloof.methods.spatial.method import Spatial
 from aloof.model.detector import first_cell
 from aloof.model.distance import lacks_direction, no_direction
+from aloof.model.options import Recipe, RowOptions
 from aloof.model.places import placed_rows
-from aloof.model.recipe import Recipe, RowOptions
+from aloof.runtime.arrays import Floats, Integers, as_rows
 from aloof.table import Table
 from aloof.table.spellings import fold
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.arrays import Flags, Floats, Integers
 from aloof.model.groups import Group
 from aloof.model.outcome import Listed, Outcome
 from aloof.model.prepare import Prepared
-from aloof.ranking import Ranking
+from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.stats.ranking import Ranking
+from aloof.stats.thresholds import Cut
 from aloof.table import Table, check_destination, to_frame, write_table
-from aloof.thresholds import Cut
 
 if TYPE_CHECKING:
     import polars as pl

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aloof.engine import Index
+from aloof.engine.distance import Metric
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
 from aloof.methods import METHODS
 from aloof.methods.base import Fit, Method
-from aloof.metrics import Metric
 from aloof.model.detector import Detector
 from aloof.model.distance import DistanceOptions
 from aloof.model.groups import CommonScale
-from aloof.model.recipe import Recipe, RowOptions
+from aloof.model.options import Recipe, RowOptions
+from aloof.stats.thresholds import Cut
 from aloof.table import Schema
-from aloof.thresholds import Cut
 
 if TYPE_CHECKING:
     from aloof.model.model import Model

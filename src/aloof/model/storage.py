@@ -6,18 +6,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from aloof.atomic import as_path
-from aloof.backends import Backend, StorageOptions
-from aloof.backends.budget import SPARE_BYTES, free_memory, index_bytes, show_size
 from aloof.errors import AloofError
-from aloof.model.recipe import Recipe, RowOptions
+from aloof.model.options import Recipe, RowOptions
+from aloof.partitioned.backends import Backend, StorageOptions
+from aloof.runtime.atomic import as_path
+from aloof.runtime.memory import SPARE_BYTES, free_memory, index_bytes, show_size
+from aloof.runtime.threads import available_cores
 from aloof.table import Schema, TableOptions, about_file
-from aloof.table.forks import require_working_polars
-from aloof.threads import available_cores
+from aloof.table.read.forks import require_working_polars
 
 if TYPE_CHECKING:
     from aloof.model.batches import Batches
-    from aloof.table.sources import Source
+    from aloof.table.read.source import Source
 
 IN_PIECES = ("auto", "knn", "lof", "loop", "cof", "ldof", "angle", "db")
 NO_REPORT = "a report needs the whole table. Leave the report out, or make one of a sample"
@@ -89,7 +89,7 @@ def open_batches(
         budget = source and _disk_budget(source, _compared(source, reading), storage.budget, needs)
         if not (source and budget):
             return None
-        from aloof.backends.disk import Disk
+        from aloof.partitioned.backends.disk import Disk
 
         threads = needs.threads or available_cores()
         in_turn = needs.model_bytes > 0 or source.least_bytes * threads > budget / 2
@@ -125,8 +125,8 @@ def _bytes_of(data: Any) -> int:
 def _open(
     data: Any, storage: StorageOptions, reading: TableOptions, schema: Schema | None, backend: Any
 ) -> "Source | None":
-    from aloof.table.sources import DaskSource, FrameSource
-    from aloof.table.text_batches import open_file
+    from aloof.table.read.csv_batches import open_file
+    from aloof.table.read.source import DaskSource, FrameSource
 
     if _is_dask_frame(data):
         if backend is None:
@@ -139,7 +139,7 @@ def _open(
 
 
 def _join_cluster(storage: StorageOptions) -> Backend:
-    from aloof.backends.cluster import Cluster, connect
+    from aloof.partitioned.backends.dask import Cluster, connect
 
     if storage.scheduler is None:
         return Cluster(storage.client, storage.budget)

@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-from aloof.arrays import Floats, Integers
-from aloof.backends import StorageOptions
 from aloof.engine.settings import SearchSettings
-from aloof.methods.top import Farthest
+from aloof.methods.neighbours.top import Farthest
 from aloof.model.distance import DistanceOptions
-from aloof.model.fitting import fit_data
-from aloof.model.recipe import Recipe, RowOptions
+from aloof.model.fit import fit_data
+from aloof.model.options import Recipe, RowOptions
 from aloof.model.result import Result
-from aloof.options import option_names, pick, refuse_unknown, require_choice
+from aloof.partitioned.backends import StorageOptions
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.options import option_names, pick, refuse_unknown, require_choice
+from aloof.stats.thresholds import Cut
 from aloof.table import TableOptions
-from aloof.thresholds import Cut
 
 if TYPE_CHECKING:
     from aloof.model.paged_result import PagedResult

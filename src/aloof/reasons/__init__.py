@@ -6,7 +6,7 @@
 - `sentences`  the same in the file's own terms: `Explanation`, and one line for each row
 """
 
-from aloof.reasons.reference import Findings, Reference, reference_size
+from aloof.reasons.blame import Findings, Reference, reference_size
 from aloof.reasons.sentences import Comparison, Explanation, Reason
 
 __all__ = ["Comparison", "Explanation", "Findings", "Reason", "Reference", "reference_size"]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.arrays import Flags, Floats, Integers, as_rows
-from aloof.jit import inline, kernel
-from aloof.methods.auto_ruler import column_steps
+from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
+from aloof.runtime.jit import inline, kernel
+from aloof.stats.robust_scaler import column_steps
 
 # The range of the similar rows leaves out one in so many at each end, so a stray cannot widen it.
 _STRAYS = 10

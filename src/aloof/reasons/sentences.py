@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.arrays import Floats, Integers
+from aloof.reasons.blame import Findings, Reference
 from aloof.reasons.cells import usual_range
-from aloof.reasons.reference import Findings, Reference
+from aloof.runtime.arrays import Floats, Integers
 from aloof.table import Column
 
 _MOST_LEVELS = 3

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
 from aloof.engine import Index, Neighbourhoods, SearchSettings
-from aloof.jit import kernel
-from aloof.metrics import Metric
-from aloof.metrics.exact import distance_table
+from aloof.engine.distance import Metric
+from aloof.engine.distance.exact import distance_table
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.jit import kernel
 
 # Up to here, measuring every pair is quick, and spares a first run seconds of compiling.
 _FEW_CELL_PAIRS = 2**20

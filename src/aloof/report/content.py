@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aloof.describing import describe_columns, describe_run, spell_pairs
 from aloof.report.listing import Listing
-from aloof.wording import count_of, share_of
+from aloof.report.summary import describe_columns, describe_run, spell_pairs
+from aloof.runtime.messages import count_of, share_of
 
 if TYPE_CHECKING:
     from aloof.model.result import Result

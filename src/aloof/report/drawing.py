@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from aloof.arrays import Flags, Floats, Integers
-from aloof.describing import spell_number
 from aloof.report.listing import Listing, json_numbers, shorten
+from aloof.report.summary import spell_number
+from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.table import Column
 
 if TYPE_CHECKING:

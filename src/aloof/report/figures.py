@@ -4,8 +4,6 @@ from collections import Counter
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
-from aloof.describing import spell_number
 from aloof.report.drawing import (
     DASHED,
     FLAGGED,
@@ -18,6 +16,8 @@ from aloof.report.drawing import (
     titled,
 )
 from aloof.report.listing import shorten
+from aloof.report.summary import spell_number
+from aloof.runtime.arrays import Floats, Integers
 
 _BARS = 60
 _MOST_AXES = 12

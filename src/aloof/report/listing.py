@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
-from aloof.describing import spell_number
 from aloof.reasons import Comparison
+from aloof.report.summary import spell_number
+from aloof.runtime.arrays import Floats, Integers
 
 if TYPE_CHECKING:
     from aloof.model.result import Result

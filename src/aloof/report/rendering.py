@@ -10,13 +10,13 @@ import jinja2
 from markupsafe import Markup
 
 from aloof import __version__
-from aloof.atomic import atomic_path
 from aloof.errors import AloofError
 from aloof.report import content
 from aloof.report.drawing import Axis, Dots, Picture
 from aloof.report.figures import distribution, scatter, scatter_axes
 from aloof.report.listing import Listing, json_numbers, to_draw
-from aloof.report.pictures import method_picture
+from aloof.report.method_figures import method_picture
+from aloof.runtime.atomic import atomic_path
 from aloof.table import check_destination
 
 if TYPE_CHECKING:

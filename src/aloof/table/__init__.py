@@ -18,14 +18,14 @@ from typing import Any
 
 import numpy as np
 
-from aloof.atomic import as_path
 from aloof.errors import AloofError, ScratchError
-from aloof.table.destinations import check_destination
-from aloof.table.forks import require_working_polars
-from aloof.table.from_array import array_names, as_array, is_all_numbers, table_from_array
+from aloof.runtime.atomic import as_path
 from aloof.table.options import TableOptions
+from aloof.table.read.arrays import array_names, as_array, is_all_numbers, table_from_array
+from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Column, Table
+from aloof.table.write.destinations import check_destination
 
 __all__ = [
     "Column",
@@ -55,7 +55,7 @@ def read_table(
     if not isinstance(source, str | os.PathLike):
         return type_cells(source, options, schema, "array")
 
-    from aloof.table.files import read_file
+    from aloof.table.read.files import read_file
 
     path = os.fspath(source)
     if not path.endswith(".npy"):
@@ -103,8 +103,8 @@ def type_cells(source: Any, options: TableOptions, schema: Schema | None, format
         source = as_array(source)
         if is_all_numbers(options, schema):
             return table_from_array(source, options, schema, {"format": format})
-    from aloof.table.frames import cells_from_frame
-    from aloof.table.from_cells import table_from_cells
+    from aloof.table.infer.table import table_from_cells
+    from aloof.table.read.frames import cells_from_frame
 
     if is_cells or is_frame(source):
         return table_from_cells(source if is_cells else cells_from_frame(source), options, schema)
@@ -123,7 +123,7 @@ def _is_pandas_row(source: Any, schema: Schema) -> bool:
 
 def to_frame(table: Table, added: Mapping[str, Any]) -> Any:
     """The input with the `added` columns: a pandas or Arrow table as such, all else as Polars."""
-    from aloof.table import writers
+    from aloof.table.write import writers
 
     return writers.to_frame(table, added)
 
@@ -139,7 +139,7 @@ def write_batches(
     task: str | None = None,
 ) -> None:
     """As `write_table`, for tables with the same columns that arrive one after another."""
-    from aloof.table import writers
+    from aloof.table.write import writers
 
     require_working_polars()
     writers.write_batches(batches, path, task)

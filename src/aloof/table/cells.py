@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.table.limits import require_few_columns
+from aloof.table.read.limits import require_few_columns
 
 READING = "Reading the file"  # As progress calls it.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aloof.errors import AloofError
-from aloof.options import option, require_choice, require_count
+from aloof.runtime.options import option, require_choice, require_count
 
 ROLES = ("numeric", "categorical", "ordinal", "binary", "date", "id", "text", "constant", "ignored")
 # The roles whose values can enter a distance.

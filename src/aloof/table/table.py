@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aloof.arrays import Floats, Integers
 from aloof.errors import AloofError
+from aloof.runtime.arrays import Floats, Integers
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.spellings import is_sign, require_name
 
@@ -125,7 +125,7 @@ class Table:
 
     def text(self, name: str, rows: Sequence[int] | None = None) -> list[str | None]:
         """A column's cells as trimmed text, whatever its role. None is a gap."""
-        from aloof.table.categories import column_text, missing_spellings
+        from aloof.table.infer.categories import column_text, missing_spellings
 
         cells = self.typed(name) if rows is None else self.typed(name).gather(list(rows))
         missing = missing_spellings(self.column(name))
@@ -134,7 +134,7 @@ class Table:
 
     def group_keys(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's group (-1 for a gap) and the groups' sorted names, whatever the role."""
-        from aloof.table.categories import column_text, encode, find_categories
+        from aloof.table.infer.categories import column_text, encode, find_categories
 
         column = self.column(name)
         if column.kind != "text" and column.role != "id" and not np.isnan(column.values).all():

@@ -1,0 +1,1 @@
+"""Searches over a grid of cells, for tables of few columns."""

@@ -1,0 +1,185 @@
+"""What an index knows about its table: the locations, and the spaces built on them so far."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aloof.engine.distance import ColumnKind, Metric
+from aloof.engine.distance.exact import Exact
+from aloof.engine.distance.projection import Projection
+from aloof.engine.distinct import Distinct, merge_copies
+from aloof.engine.gpu.availability import require_distance
+from aloof.engine.profile import SHARED_VALUES, any_gaps, extent_of, is_blurred
+from aloof.engine.search.all_pairs import in_columns
+from aloof.engine.search.candidates import Candidates
+from aloof.engine.search.decider import Decider
+from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.engine.search.shortlists import Table
+from aloof.engine.settings import SearchSettings
+from aloof.engine.space import Route, Space
+from aloof.errors import AloofError
+from aloof.runtime.arrays import Floats, Integers, as_rows
+from aloof.runtime.threads import Workers, available_cores, slices
+from aloof.stats.sampling import sample_of
+
+EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
+_PLACED_VALUES = 2**17  # at a time, so that the steps of `Metric.place` stay in the cache
+
+
+class Catalogue:
+    """Nothing is worked out until a query needs it."""
+
+    def __init__(self, rows: Floats, metric: Metric, settings: SearchSettings) -> None:
+        self.rows, self.metric, self.settings = rows, metric, settings
+        self.row_count = len(rows)  # more, in an index whose rows each stand for several
+        self.workers = Workers(settings.threads or available_cores())
+        self.exact = Exact.of(metric)
+        if settings.device == "cuda":
+            require_distance(self.exact)
+        self.details: dict[str, Any] = {}
+        self._forget()
+
+    def _forget(self) -> None:
+        """Drop all that searches have built."""
+        vars(self).pop("columns", None)
+        self._spaces: dict[tuple[bool, type[Any]], Space] = {}
+        self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
+        self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
+        self.remembered: tuple[Any, Any] | None = None  # see `Index.remember`
+        self.device_tables: dict[Any, Any] = {}  # see `gpu_search`
+        self.tree_query_seconds: float | None = None  # see `gpu_plan`
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Blocks are laid out for this processor, and device tables are in this GPU's memory.
+        bare = object.__new__(type(self))
+        bare.__setstate__(vars(self))
+        return vars(bare)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    def place(self, rows: Floats) -> Floats:
+        """Rows in the one layout that the kernels are compiled for."""
+        if rows.size <= SHARED_VALUES or not self.metric.changes_rows:
+            return as_rows(self.metric.place(rows))
+        placed = np.empty(rows.shape)
+        parts = slices(len(rows), max(_PLACED_VALUES // rows.shape[1], 1))
+        try:
+            self.workers.map(
+                lambda part: np.copyto(placed[part], self.metric.place(rows[part])), parts
+            )
+        except AloofError:
+            self.metric.place(rows)  # which raises it again, with the row's number in the table
+            raise
+        return placed
+
+    @cached_property
+    def _distinct(self) -> Distinct:
+        return merge_copies(self.place(self.rows), self.workers)
+
+    @property
+    def locations(self) -> Floats:
+        """The distinct rows, as `Metric.place` returns them, in lexicographic order."""
+        return self._distinct.locations
+
+    @property
+    def copies(self) -> Integers:
+        """The number of rows at each location."""
+        return self._distinct.copies
+
+    @property
+    def inverse(self) -> Integers:
+        """The location of each row."""
+        return self._distinct.inverse
+
+    @cached_property
+    def table(self) -> Table:
+        return Table(self.exact, self.locations, self.copies, len(self.locations) < self.row_count)
+
+    @cached_property
+    def columns(self) -> Floats:
+        return in_columns(self.locations)
+
+    @cached_property
+    def own_queries(self) -> Queries:
+        return Queries(self.locations, np.arange(len(self.locations), dtype=np.int32))
+
+    @cached_property
+    def _extent(self) -> Floats:
+        return extent_of(self.locations, self.workers)
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return any_gaps(self.locations, self.workers)
+
+    def has_gaps(self, queries: Queries) -> bool:
+        """Whether the table or the queries do."""
+        rows = queries.rows
+        return self._has_gaps or (rows is not self.locations and any_gaps(rows, self.workers))
+
+    @cached_property
+    def _is_blurred(self) -> bool:
+        return is_blurred(self.exact, self.locations)
+
+    def space(self, queries: Queries, precise: bool = False) -> Space:
+        """The space that can serve these queries, in float64 if it must be `precise`."""
+        key = self._image_kind(queries, precise or self._is_blurred)
+        if key not in self._spaces:
+            projection = Projection(self.exact, self.locations, self._extent, *key)
+            self._spaces[key] = Space(projection, self.locations, self.workers)
+        return self._spaces[key]
+
+    @property
+    def has_tree(self) -> bool:
+        return bool(self._spaces)
+
+    def unrotated(self, queries: Queries, precise: bool = False) -> Projection:
+        """The same for a search that has no tree: only the projection, which is cheap."""
+        key = self._image_kind(queries, precise)
+        if key not in self._unrotated:
+            sample = sample_of(self.locations, 256)  # too few rows to be rotated
+            self._unrotated.setdefault(key, Projection(self.exact, sample, self._extent, *key))
+        return self._unrotated[key]
+
+    def _image_kind(self, queries: Queries, precise: bool) -> tuple[bool, type[Any]]:
+        """Whether the images must allow for gaps, and their precision."""
+        if not self.exact.is_plain:
+            precise |= bool(
+                (self._extent[self.metric.columns_of(ColumnKind.NOMINAL)] >= EXACT_CODES).any()
+            )
+        return self.has_gaps(queries), np.float64 if precise else np.float32
+
+    def decide(
+        self,
+        queries: Queries,
+        numbers: Integers,
+        candidates: Integers,
+        counts: Integers,
+        wanted: int,
+        radius: float,
+    ) -> Neighbourhoods:
+        """The neighbourhoods of the queries `numbers`, each with `candidates[i, :counts[i]]`.
+
+        A query is left out if its number or its count is negative.
+        """
+        decider = Decider(self.table, Candidates(candidates, counts), candidates.shape[1])
+        room = int(np.maximum(counts + 1, 0).sum())
+        return next(decider.neighbourhoods(queries, numbers, wanted, radius, room))
+
+    def record(self, route: Route) -> None:
+        self.record_search(route.algorithm, route.reason)
+
+    def record_search(self, algorithm: str, reason: str) -> None:
+        """Note the first search, which is the one that served most of the table."""
+        if "algorithm" not in self.details:
+            self.details.update(
+                algorithm=algorithm, reason=reason, distinct_rows=len(self.locations)
+            )
+        self.record_cpu()
+
+    def record_cpu(self, reason: str = "the search that was chosen runs only on the CPU") -> None:
+        """Say why the GPU is idle, if it was asked for and no search has used it."""
+        if self.settings.device == "cuda" and "device" not in self.details:
+            self.details.update(device="cpu", device_reason=reason)

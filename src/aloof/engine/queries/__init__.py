@@ -1,0 +1,1 @@
+"""The questions that an `Index` answers, each with its plans."""

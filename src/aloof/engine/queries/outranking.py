@@ -1,0 +1,45 @@
+"""Finds each location's nearest one among those that are ranked before it."""
+
+import math
+
+import numpy as np
+
+from aloof.engine.distance.exact import distance_table
+from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.queries.nearest import NearestSearch
+from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.runtime.arrays import Floats, Integers
+
+_FEW_DIFFERENCES = 2**17  # Up to here, measuring every pair is quicker than starting a search.
+
+
+def nearest_outranking(
+    catalogue: Catalogue, ranks: Integers, only: Integers | None
+) -> tuple[Integers, Floats]:
+    locations, by_rank = catalogue.locations, np.empty(len(ranks), np.int32)
+    by_rank[ranks] = np.arange(len(ranks))
+    parents, distances = np.full(len(ranks), -1), np.full(len(ranks), math.inf)
+
+    asked = by_rank if only is None else only
+    if catalogue.settings.algorithm == "auto" and len(asked) * locations.size <= _FEW_DIFFERENCES:
+        table = distance_table(catalogue.exact, locations[asked], locations[by_rank])
+        np.copyto(
+            table, math.inf, where=ranks[asked, None] <= np.arange(len(ranks), dtype=np.int32)
+        )
+        nearest = table.argmin(axis=1)
+        distances[asked] = lengths = table[np.arange(len(asked)), nearest]
+        parents[asked] = np.where(lengths < math.inf, by_rank[nearest], -1)
+        return parents, distances
+
+    def consume(batch: Neighbourhoods) -> None:
+        sizes = np.diff(batch.offsets)
+        starts, queries = batch.offsets[:-1][sizes > 0], batch.queries[sizes > 0]
+        distances[queries] = nearest = batch.distances[starts]
+        is_tied = batch.distances == np.repeat(nearest, sizes[sizes > 0])
+        tied_ranks = np.where(is_tied, ranks[batch.neighbours], len(ranks))
+        parents[queries] = by_rank[np.minimum.reduceat(tied_ranks, starts)]
+
+    # As new rows, so that their own copies are left out.
+    queries = Queries(locations, np.full(len(ranks), -1, np.int32))
+    NearestSearch(catalogue, queries, consume, wanted=1, ranks=ranks).run(only)
+    return parents, distances

@@ -1,0 +1,124 @@
+"""Images in blocks of `LANES` rows, column by column, and the comparison of two blocks."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aloof.engine.collectors import Collector
+from aloof.engine.distance.estimates import Estimate
+from aloof.engine.distance.projection import Images
+from aloof.runtime.arrays import Approximate, Integers, aligned_empty
+from aloof.runtime.jit import inline, kernel
+from aloof.runtime.simd import LANES, Mask, element, first_lane, load, repeat, store
+from aloof.runtime.threads import Workers
+
+
+class Blocks(NamedTuple):
+    values: Approximate  # block, column, lane
+    lengths: Approximate  # block, lane
+    own_terms: Approximate  # block, lane
+    members: Integers  # block, lane: the row's number, or -1 in the spare lanes at the end
+
+    def part(self, blocks: Any) -> "Blocks":
+        return Blocks(*(array[blocks] for array in self))
+
+
+def pack(images: Images, order: Integers, bounds: Integers, workers: Workers) -> Blocks:
+    """Block `i` gets the rows `order[bounds[i]:bounds[i + 1]]`."""
+    count, (_, columns), precision = len(bounds) - 1, images.values.shape, images.values.dtype
+    blocks = Blocks(
+        aligned_empty((count, columns, LANES), precision),
+        np.empty((count, LANES), precision),
+        np.empty((count, LANES), precision),
+        np.empty((count, LANES), np.int32),
+    )
+    workers.map_slices(
+        lambda part: pack_blocks(images, order, bounds, part.start, part.stop, blocks),
+        count,
+        8192 // columns,
+    )
+    return blocks
+
+
+def full_bounds(rows: int) -> Integers:
+    """The bounds that fill every block but the last."""
+    return np.minimum(np.arange(0, rows + LANES, LANES), rows)
+
+
+@kernel
+def pack_blocks(
+    images: Images, order: Integers, bounds: Integers, first: int, last: int, blocks: Blocks
+) -> None:
+    for block in range(first, last):
+        for lane in range(LANES):
+            # Spare lanes repeat the last row, so that they widen no box.
+            position = bounds[block] + lane
+            row = order[min(position, bounds[block + 1] - 1)]
+            blocks.members[block, lane] = row if position < bounds[block + 1] else -1
+            blocks.lengths[block, lane] = element(images.lengths, row)
+            blocks.own_terms[block, lane] = element(images.own_terms, row)
+            for column in range(images.values.shape[1]):
+                blocks.values[block, column, lane] = element(images.values, (row, column))
+
+
+@inline
+def estimate_keys(
+    estimate: Estimate,
+    queries: Blocks,
+    group: int,
+    active: Mask,
+    rows: Blocks,
+    block: int,
+    limits: Approximate,
+    keys: Approximate,
+) -> Mask:
+    """Fill `keys[lane]` for each active query of a group, against a block of rows.
+
+    Returns the queries that have a key within their limit.
+    """
+    zero = repeat(0, keys)
+    own_terms = load(rows.own_terms, (block, 0))
+    found = 0
+    while active:
+        # Four queries at once share each load, and keep the arithmetic units from waiting.
+        # If fewer are left, the last is done again.
+        first = first_lane(active)
+        active &= active - 1
+        second = first_lane(active) if active else first
+        active &= active - 1
+        third = first_lane(active) if active else second
+        active &= active - 1
+        fourth = first_lane(active) if active else third
+        active &= active - 1
+
+        one = two = three = four = estimate.begin(zero)
+        for column in range(rows.values.shape[1]):
+            right = load(rows.values, (block, column, 0))
+            left = repeat(element(queries.values, (group, column, first)), zero)
+            one = estimate.include(one, left, right, column)
+            left = repeat(element(queries.values, (group, column, second)), zero)
+            two = estimate.include(two, left, right, column)
+            left = repeat(element(queries.values, (group, column, third)), zero)
+            three = estimate.include(three, left, right, column)
+            left = repeat(element(queries.values, (group, column, fourth)), zero)
+            four = estimate.include(four, left, right, column)
+
+        for lane, total in ((first, one), (second, two), (third, three), (fourth, four)):
+            result = estimate.finish(total, own_terms + element(queries.own_terms, (group, lane)))
+            store(keys, (lane, 0), result)
+            found |= int((result <= element(limits, (group, lane))) != 0) << lane
+    return found
+
+
+@inline
+def offer_keys(
+    collector: Collector, group: int, found: Mask, rows: Blocks, block: int, keys: Approximate
+) -> None:
+    """Hand the collector the rows of a block that are within the limits of the `found` queries."""
+    members = load(rows.members, (block, 0))
+    while found:
+        lane = first_lane(found)
+        found &= found - 1
+        result = load(keys, (lane, 0))
+        hits = (members >= 0) & (result <= element(collector.limits, (group, lane)))
+        collector.accept(group, lane, block, members, result, hits)

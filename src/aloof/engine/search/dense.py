@@ -1,0 +1,101 @@
+"""Compares every block of queries with every block of rows, for tables that no tree can prune."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from aloof.engine.collectors import Collector
+from aloof.engine.distance.estimates import Estimate
+from aloof.engine.search.blocks import Blocks, estimate_keys, offer_keys
+from aloof.runtime.arrays import Approximate, Integers, aligned_empty
+from aloof.runtime.jit import kernel
+from aloof.runtime.progress import current_watcher
+from aloof.runtime.simd import LANES, first_lane, load, load_column, minimum, repeat, store
+from aloof.runtime.threads import Workers, slices
+from aloof.stats.sampling import mixed_order
+
+_PANEL_VALUES = 2**16  # A panel of blocks stays in the second-level cache.
+
+
+def panel_blocks(columns: int) -> int:
+    return min(max(_PANEL_VALUES // (columns * LANES), 4), 2048 // LANES)
+
+
+def search_all(estimate: Estimate, rows: Blocks, queries: Blocks, collector: Collector) -> None:
+    """Offer the collector every row within its limits."""
+    # Rows come in tree order. Taken so, each block could be nearer than all before it; taken in
+    # long strides, the first few already give good limits.
+    visits = mixed_order(len(rows.values))
+    keys = aligned_empty((2, LANES, LANES), rows.values.dtype)
+    for panel in slices(len(queries.values), panel_blocks(rows.values.shape[1])):
+        _scan(estimate, queries, panel.start, panel.stop, rows, visits, False, collector, *keys)
+
+
+def search_pairs(
+    estimate: Estimate, rows: Blocks, collector: Collector, workers: Workers, task: str
+) -> None:
+    """The same where the rows are the queries. Each pair is estimated once, and serves both."""
+    count = len(rows.values)
+    size = min(panel_blocks(rows.values.shape[1]), max(count // (8 * workers.count), 16))
+    panels = slices(count, size)
+
+    def compare(pair: tuple[int, int]) -> None:
+        left, right = panels[pair[0]], panels[pair[1]]
+        visits = np.arange(right.start, right.stop)
+        keys = aligned_empty((2, LANES, LANES), rows.values.dtype)
+        _scan(estimate, rows, left.start, left.stop, rows, visits, True, collector, *keys)
+
+    for number, pairs in enumerate(_rounds(len(panels))):
+        workers.map(compare, pairs)
+        current_watcher().advance(task, number + 1, 1 << (len(panels) - 1).bit_length())
+
+
+def _rounds(panels: int) -> Iterator[list[tuple[int, int]]]:
+    """Every pair of panels once, in rounds in which no two threads share a panel.
+
+    Numbers that differ in low bits come first. They are close in the tree, and so tighten the
+    limits early.
+    """
+    for difference in range(1 << (panels - 1).bit_length()):
+        pairs = ((left, left ^ difference) for left in range(panels))
+        yield [(left, right) for left, right in pairs if left <= right < panels]
+
+
+@kernel
+def _scan(
+    estimate: Estimate,
+    queries: Blocks,
+    first_group: int,
+    last_group: int,
+    rows: Blocks,
+    visits: Integers,
+    both_ways: bool,
+    collector: Collector,
+    keys: Approximate,
+    mirrored: Approximate,
+) -> None:
+    for block in visits:
+        any_active = False
+        for group in range(first_group, min(last_group, block + 1) if both_ways else last_group):
+            limits = collector.limits
+            is_mirrored = both_ways and group != block
+            members = load(queries.members, (group, 0))
+            active = members >= 0 if is_mirrored else load(limits, (group, 0)) >= 0
+            any_active |= active != 0
+            found = estimate_keys(estimate, queries, group, active, rows, block, limits, keys)
+            offer_keys(collector, group, found, rows, block, keys)
+            if not is_mirrored:
+                continue
+            # Only the last block has spare lanes, and it is never a mirrored group.
+            smallest = repeat(math.inf, keys)
+            for lane in range(LANES):
+                smallest = minimum(smallest, load(keys, (lane, 0)))
+            found = waiting = smallest <= load(limits, (block, 0))
+            while waiting:
+                column = first_lane(waiting)
+                waiting &= waiting - 1
+                store(mirrored, (column, 0), load_column(keys, column))
+            offer_keys(collector, block, found, queries, group, mirrored)
+        if not (any_active or both_ways):
+            return

@@ -1,0 +1,132 @@
+"""Angle-based outliers: from outside the data, all other rows lie in much the same direction.
+
+`angle_pairs` works out the factor over a row's neighbours, and `angle_all` over the whole table.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from aloof.engine import Index, Neighbourhoods
+from aloof.errors import AloofError, AloofWarning
+from aloof.methods.angle.all_pairs import all_pairs_seconds, enumeration_seconds, score_by_all_pairs
+from aloof.methods.angle.pairs import Factor, View, score_neighbourhoods
+from aloof.methods.base import Fit, State
+from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values
+from aloof.runtime.arrays import Floats
+from aloof.runtime.options import option, require_choice, require_count
+from aloof.stats.ranking import Ranking
+from aloof.stats.thresholds import Cut, default_max_outliers, threshold_for_gap
+
+FACTORS = {factor.name.lower(): factor for factor in Factor}
+_FEWEST_NEIGHBOURS = 3  # Two make one pair, which has no variance.
+_LONG_SECONDS, _TOO_LONG_SECONDS = 300, 3600
+
+
+@dataclass(frozen=True)
+class AngleBased(NeighbourMethod):
+    name = "angle"
+    finds = "rows outside the data, from which all others lie in the same direction"
+    cost = "one neighbour search; with all pairs, the square of the rows"
+    citation = (
+        "Kriegel, Schubert and Zimek (2008); the gap rule: after a Chinese patent application"
+    )
+
+    takes_categories = False
+    takes_gaps = False
+
+    n_neighbors: int | str = option(  # type: ignore[assignment]
+        50, "The number of nearest rows that a row is judged by, or all."
+    )
+    factor: str = option("weighted", f"What varies between pairs: {', '.join(FACTORS)}.")
+    gap: float = option(1.5, "The step between scores that parts outliers from the rest.")
+    max_outliers: int | None = option(None, "The most rows to flag. By default 5% of the rows.")
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n_neighbors, str):
+            require_count("n_neighbors", self.n_neighbors)
+        elif self.n_neighbors != "all":
+            raise AloofError(
+                f"n_neighbors must be a whole number or all, not {self.n_neighbors!r}."
+            )
+        require_choice("factor", self.factor, FACTORS)
+        if self.gap is None:
+            object.__setattr__(self, "gap", type(self).gap)
+        Cut(gap=self.gap, max_outliers=self.max_outliers)
+
+    def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
+        def score(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+            view = View.of(FACTORS[self.factor], index.exact.weights, n_neighbors)
+            scores = np.empty(len(batch.queries))
+            queries = own.get("rows", index.locations)
+            score_neighbourhoods(view, batch, n_neighbors, queries, index.locations, scores)
+            return scores
+
+        return {"score": score}
+
+    def threshold(self, scores: Ranking) -> float:
+        return threshold_for_gap(scores, self.gap, self.max_outliers)
+
+    def fit(self, index: Index) -> Fit:
+        distinct = len(index.locations)
+        takes_all = self.n_neighbors == "all" and distinct > _FEWEST_NEIGHBOURS
+        n_neighbors = self.n_neighbors if takes_all else self.usable_neighbors(distinct)
+        if n_neighbors:
+            self._check_time(index, n_neighbors)
+        if not n_neighbors:
+            scores = np.zeros(len(index.rows))
+        elif n_neighbors == "all":
+            scores = score_by_all_pairs(index, FACTORS[self.factor], index.locations)[index.inverse]
+        else:
+            scores = self.run_stages(index, int(n_neighbors), None, None)["score"][index.inverse]
+        most = int(self.max_outliers or default_max_outliers(len(scores)))
+        details = {"n_neighbors": n_neighbors, "max_outliers": most}
+        return Fit(
+            scores, self.threshold(Ranking(scores)), {**details, "gap": float(self.gap)}, details
+        )
+
+    def score(self, index: Index, state: State, rows: Floats) -> Floats:
+        if state["n_neighbors"] == "all":
+            return score_by_all_pairs(index, FACTORS[self.factor], index.place(rows))
+        return super().score(index, state, rows) if state["n_neighbors"] else np.zeros(len(rows))
+
+    def usable_neighbors(self, rows: int) -> int:
+        """The neighbours that so many distinct rows allow; 0 if they are too few to judge."""
+        if rows <= _FEWEST_NEIGHBOURS:
+            _warn(f"Angles take at least 4 distinct rows, not {rows}, so every score is 0.")
+            return 0
+        if isinstance(self.n_neighbors, str):
+            raise AloofError(
+                "All pairs need the whole table in memory. Set n_neighbors to a number."
+            )
+        usable = min(max(int(self.n_neighbors), _FEWEST_NEIGHBOURS), rows - 1)
+        if usable != self.n_neighbors:
+            cause = (
+                f"There are only {rows} distinct rows"
+                if usable < self.n_neighbors
+                else "A variance of angles takes three neighbours"
+            )
+            _warn(f"{cause}, so n_neighbors is {usable} instead of {self.n_neighbors}.")
+        return usable
+
+    def _check_time(self, index: Index, n_neighbors: int | str) -> None:
+        factor, (rows, columns) = FACTORS[self.factor], index.locations.shape
+        if isinstance(n_neighbors, str):
+            work, seconds = "All pairs", all_pairs_seconds(factor, rows, columns)
+        else:
+            work = f"The pairs among {n_neighbors:,} neighbours"
+            seconds = enumeration_seconds(factor, n_neighbors, columns)
+        seconds *= rows / index.workers.count
+        work = f"{work} of {rows:,} distinct rows"
+        if seconds > _TOO_LONG_SECONDS:
+            raise AloofError(
+                f"{work} would take about {seconds / 3600:,.1f} hours, and the limit is one. Set "
+                "n_neighbors to a number such as 50, or fit a sample and score the rest with it."
+            )
+        if seconds > _LONG_SECONDS:
+            _warn(f"{work} will take about {seconds / 60:.0f} minutes.")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, AloofWarning, stacklevel=3)

@@ -1,0 +1,122 @@
+"""The base of methods that score a row by passes over its nearest neighbours."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from aloof.engine import Index, Neighbourhoods, Queries
+from aloof.engine.settings import NEAREST_ALGORITHMS, TRAVERSALS
+from aloof.errors import AloofError, AloofWarning
+from aloof.methods.base import Fit, Method, State
+from aloof.runtime.arrays import Floats
+from aloof.runtime.jit import kernel
+from aloof.runtime.options import option, require_count
+from aloof.runtime.simd import element
+from aloof.stats.columns import ColumnStatistics
+from aloof.stats.ranking import Ranking
+
+Values: TypeAlias = Mapping[str, Floats]
+# One pass: a number for each query of a batch. It can read what the earlier passes gave for the
+# queries (`own`, at `batch.queries`) and for the table (`fitted`, at `batch.neighbours`).
+# Queries that are not the index's locations have their values in `own["rows"]`.
+Stage: TypeAlias = Callable[[Neighbourhoods, Values, Values], Floats]
+
+
+@dataclass(frozen=True)
+class UsesNeighbours(Method):
+    """A method that judges a row by a number of its nearest rows."""
+
+    algorithms = (*TRAVERSALS, *NEAREST_ALGORITHMS)
+
+    n_neighbors: int = option(20, "The number of nearest rows that a row is judged by.")
+
+    def __post_init__(self) -> None:
+        require_count("n_neighbors", self.n_neighbors)
+
+    def usable_neighbors(self, rows: int) -> int:
+        if rows < 2:
+            raise AloofError(f"{self.name} compares rows with each other, so it needs at least 2.")
+        if self.n_neighbors >= rows:
+            warnings.warn(
+                f"There are only {rows} rows, so n_neighbors is {rows - 1} instead of "
+                f"{self.n_neighbors}.",
+                AloofWarning,
+                stacklevel=2,
+            )
+        return min(int(self.n_neighbors), rows - 1)
+
+
+@dataclass(frozen=True)
+class NeighbourMethod(UsesNeighbours):
+    """The same stages serve the table's rows and new ones, so a method is written once."""
+
+    @abstractmethod
+    def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
+        """The passes by name, in order. The last is called "score"."""
+
+    @abstractmethod
+    def threshold(self, scores: Ranking) -> float:
+        """The method's own cut for the scores of a table."""
+
+    def calibrate(self, scores: ColumnStatistics) -> State:
+        """What `finish` must know of the last stage's values for the whole table."""
+        return {}
+
+    def finish(self, scores: Floats, state: State) -> Floats:
+        """From the last stage's values to scores. For most methods they are the same."""
+        return scores
+
+    def fit(self, index: Index) -> Fit:
+        n_neighbors = self.usable_neighbors(len(index.rows))
+        values = self.run_stages(index, n_neighbors, None, None)
+        scores = values.pop("score")[index.inverse]
+        details = {"n_neighbors": n_neighbors}
+        state = {**values, **details, **self.calibrate(ColumnStatistics(scores[:, None]))}
+        scores = self.finish(scores, state)
+        return Fit(scores, self.threshold(Ranking(scores)), state, details)
+
+    def score(self, index: Index, state: State, rows: Floats) -> Floats:
+        values = self.run_stages(index, state["n_neighbors"], index.new_queries(rows), state)
+        return self.finish(values["score"], state)
+
+    def run_stages(
+        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: Values | None
+    ) -> dict[str, Floats]:
+        stages = self.stages(index, n_neighbors)
+        graph = index.nearest(n_neighbors, queries, keep=len(stages) > 1)
+        own: dict[str, Floats] = {} if queries is None else {"rows": queries.rows}
+        for name, stage in stages.items():
+            own[name] = graph.map(partial(_apply, stage, own, own if fitted is None else fitted))
+        return own
+
+
+def _apply(stage: Stage, own: Values, fitted: Values, batch: Neighbourhoods) -> Floats:
+    return stage(batch, own, fitted)
+
+
+def ratio_to_neighbours(name: str) -> Stage:
+    """The stage that divides an earlier stage's value by its mean over the neighbours."""
+
+    def stage(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+        ratios = np.empty(len(batch.queries))
+        _ratio_to_mean(batch, own[name], fitted[name], ratios)
+        return ratios
+
+    return stage
+
+
+@kernel
+def _ratio_to_mean(batch: Neighbourhoods, own: Floats, fitted: Floats, ratios: Floats) -> None:
+    for query in range(len(ratios)):
+        total, count = 0.0, 0
+        for entry in range(batch.offsets[query], batch.offsets[query + 1]):
+            rows = batch.rows_at(query, entry)
+            total += rows * element(fitted, batch.neighbours[entry])
+            count += rows
+        # The total is 0 only where there is no second location to give a scale.
+        ratios[query] = own[batch.queries[query]] / (total / count) if total > 0 else 1.0

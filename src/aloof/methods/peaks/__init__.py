@@ -1,0 +1,1 @@
+"""Density peaks, with the three-sigma rule."""

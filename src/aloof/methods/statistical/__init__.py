@@ -1,0 +1,1 @@
+"""Classical tests, which need no neighbours."""

@@ -1,0 +1,65 @@
+"""The largest z-score among a row's values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aloof.engine import Index
+from aloof.methods.base import Fit, Method, State
+from aloof.runtime.arrays import Floats
+from aloof.runtime.jit import kernel
+from aloof.runtime.threads import Workers
+from aloof.stats.columns import ColumnStatistics
+from aloof.stats.scaling import fit_scaling
+
+SHARED_ROWS = 2**16  # One pass over fewer rows is over before another thread can start.
+
+
+@dataclass(frozen=True)
+class ZScore(Method):
+    name = "zscore"
+    finds = "a value more than 3 standard deviations from its column's mean"
+    cost = "linear"
+    citation = "the three-sigma rule"
+
+    default_scale = None
+    takes_categories = False
+    scores_any_row = True
+    unused_options = ("metric", "p", "weights")
+
+    def fit(self, index: Index) -> Fit:
+        scaling = fit_scaling("zscore", ColumnStatistics(index.rows))
+        state = {"means": scaling.centre, "weights": scaling.weights}
+        return Fit(self.score(index, state, index.rows), 3.0, state)
+
+    def fits(self, index: Index, state: State) -> bool:
+        return bool(state["means"].shape == state["weights"].shape == index.rows.shape[1:])
+
+    def score(self, index: Index, state: State, rows: Floats) -> Floats:
+        weights = state["weights"]
+        return largest_deviations(rows, state["means"], weights, weights, index.workers)
+
+
+def largest_deviations(
+    rows: Floats, centres: Floats, below: Floats, above: Floats, workers: Workers
+) -> Floats:
+    """Each row's largest distance from a column's centre, times the weight for that side of it."""
+    scores = np.empty(len(rows))
+    if len(rows) < SHARED_ROWS:
+        _largest(rows, centres, below, above, scores)
+    else:
+        workers.map_slices(
+            lambda part: _largest(rows[part], centres, below, above, scores[part]), len(rows)
+        )
+    return scores
+
+
+@kernel
+def _largest(rows: Floats, centres: Floats, below: Floats, above: Floats, scores: Floats) -> None:
+    for row in range(len(rows)):
+        largest = 0.0
+        for column in range(len(centres)):
+            half = rows[row, column] / 2 - centres[column] / 2  # Halves cannot overflow.
+            deviation = max(half * above[column], -half * below[column])
+            largest = deviation if deviation > largest else largest  # A gap fails the test.
+        scores[row] = 2 * largest

@@ -1,5 +1,0 @@
-"""Distances: what they are (`Metric`), how they are decided, and how a filter estimates them."""
-
-from aloof.metrics.definition import ColumnKind, Metric
-
-__all__ = ["ColumnKind", "Metric"]

@@ -1,0 +1,1 @@
+"""Counting the rows within a radius, across partitions."""

@@ -1,0 +1,73 @@
+"""What the tasks of a `NeighbourMethod` know of it, and how they run its stages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from aloof.engine import Index, Neighbourhoods
+from aloof.methods.angle.method import AngleBased
+from aloof.methods.neighbours.base import NeighbourMethod
+from aloof.methods.neighbours.knn import NearestNeighbours
+from aloof.methods.neighbours.lof import LocalOutlierFactor
+from aloof.methods.neighbours.loop import LocalOutlierProbability
+from aloof.methods.neighbours.top import Farthest
+from aloof.partitioned.nearest.merge import ENTRY_BYTES
+from aloof.partitioned.parts import Job
+from aloof.runtime.arrays import Floats
+from aloof.runtime.memory import SPARE_BYTES
+
+# Hands each batch of some neighbourhoods to its argument.
+Visit: TypeAlias = Callable[[Callable[[Neighbourhoods], None]], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    job: Job
+    method: NeighbourMethod
+    n_neighbors: int
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether the stages may look at the neighbours' values, and not only at distances."""
+        by_distance = NearestNeighbours, LocalOutlierFactor, LocalOutlierProbability
+        return not isinstance(self.method, by_distance)
+
+    @property
+    def reads_ties(self) -> bool:
+        """Whether the stages may go on past the k-th neighbour, to those that tie with it."""
+        return not isinstance(self.method, NearestNeighbours | AngleBased)
+
+    @property
+    def is_kth(self) -> bool:
+        """Whether the score is just the distance to the k-th nearest row."""
+        return type(self.method) in (NearestNeighbours, Farthest) and self.method.aggregate == "kth"  # type: ignore[attr-defined]
+
+    @property
+    def most_entries(self) -> int:
+        """In a list, beyond distance 0."""
+        return 2**31 if self.reads_ties else self.n_neighbors
+
+    @property
+    def room(self) -> int:
+        """The most entries that a crew may hold, each of which may need its row."""
+        entry_bytes = ENTRY_BYTES + 12 * len(self.job.metric.weights)
+        return max((self.job.task_bytes + SPARE_BYTES) // entry_bytes, 2 * self.job.capacity)
+
+    @property
+    def stage_count(self) -> int:
+        no_rows = np.empty((0, len(self.job.metric.weights)))
+        return len(self.method.stages(Index(no_rows, self.job.metric), self.n_neighbors))
+
+    def run_stage(self, index: Index, earlier: list[Floats], visit: Visit) -> Floats:
+        """The stage after the `earlier` ones. Locations that are no queries get 0."""
+        stages = self.method.stages(index, self.n_neighbors)
+        stage, known = list(stages.values())[len(earlier)], dict(zip(stages, earlier, strict=False))
+        values = np.zeros(len(index.copies))
+
+        def consume(batch: Neighbourhoods) -> None:
+            values[batch.own] = stage(batch._replace(queries=batch.own), known, known)
+
+        visit(consume)
+        return values

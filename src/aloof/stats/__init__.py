@@ -1,0 +1,1 @@
+"""Statistics of columns and of scores: sampling, scaling and thresholds."""

@@ -1,0 +1,149 @@
+"""Columns of numbers as people type them: choose the conventions, then parse with them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from aloof.runtime.arrays import Floats, Integers
+from aloof.table.schema import ColumnSchema
+from aloof.table.spellings import (
+    GROUP_SPACES,
+    MISSING,
+    fold,
+    grouped_digits,
+    is_gap,
+    is_sign,
+    read_number,
+)
+
+_SAMPLE_SIZE = 100
+
+
+def sample(text: pl.Series, also_missing: tuple[str, ...] = ()) -> list[str]:
+    """Cells from all over a column, without its gaps."""
+    missing = set(map(fold, also_missing))
+
+    def spread(cells: pl.Series) -> list[str]:
+        step = len(cells) // _SAMPLE_SIZE + 1
+        picked = cells.to_list()[::step] if step < 20 else cells.gather_every(step).to_list()
+        gaps = {
+            c for c in set(picked) if c is None or is_gap(c) or (missing and fold(c) in missing)
+        }
+        return [cell for cell in picked if cell not in gaps]
+
+    found = spread(text)
+    if len(found) < _SAMPLE_SIZE // 5 and len(text) >= _SAMPLE_SIZE:
+        return spread(text.unique().sort())  # The column is mostly gaps.
+    return found
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a sample of a text column says about its numbers."""
+
+    share: float = 0.0  # Of the cells that aren't gaps, the share that are numbers.
+    unit: str = ""
+    decimal: str = ""  # The mark that its own cells prove, if they prove one.
+    ambiguous: str = ""  # A cell such as 1,234, if there is one.
+    ambiguous_count: int = 0
+    has_bare: bool = False  # Whether some numbers have no mark at all.
+
+
+def survey(text: pl.Series, also_missing: tuple[str, ...] = ()) -> Survey:
+    """Look at a sample of the cells, and at those with a mark if the sample has none."""
+    cells = sample(text, also_missing)
+    numbers = [(cell, number) for cell in cells if (number := read_number(cell))]
+    if not numbers:
+        return Survey()
+    share = len(numbers) / len(cells)
+    units = Counter(number.unit for _, number in numbers if number.unit)
+    unit, count = units.most_common(1)[0] if units else ("", 0)
+    unit = unit if is_sign(unit) or 2 * count > len(numbers) else ""
+    marked = [pair for pair in numbers if re.search("[.,]", pair[0])]
+    has_bare = len(marked) < len(numbers)
+    if len(marked) < 5 and len(text) >= _SAMPLE_SIZE:
+        cells = sample(text.filter(text.str.contains("[0-9][.,][0-9]")))
+        marked = [(cell, number) for cell in cells if (number := read_number(cell))]
+    ambiguous = [cell for cell, number in marked if number.is_ambiguous]
+    votes = Counter(next(iter(n.by_decimal)) for _, n in marked if len(n.by_decimal) == 1)
+    decimal, count = votes.most_common(1)[0] if votes else ("", 0)
+    if ambiguous and decimal not in ambiguous[0] and 10 * count < len(ambiguous):
+        decimal = ""  # One stray 1,5 must not turn a column of 12.345 into thousands.
+    if decimal == "," and not ambiguous and 20 * count < len(numbers):
+        decimal = ""  # Nor may it speak for the other columns.
+    return Survey(share, unit, decimal, ambiguous[0] if ambiguous else "", len(ambiguous), has_bare)
+
+
+def parse_numbers(
+    text: pl.Series, spec: ColumnSchema, plain: pl.Series | None = None
+) -> tuple[Floats, Integers]:
+    """The values, with NaN for gaps and bad cells, and the rows of the bad cells.
+
+    `plain` is the text cast to floats, if the caller has it. Each step sees only the cells that the
+    quicker steps before it couldn't read, and a cell's value never depends on another cell.
+    """
+    if spec.decimal == ",":
+        # A cell such as 1.234 is left to the slower steps.
+        without_point = pl.when(~pl.first().str.contains(".", literal=True)).then(pl.first())
+        as_float = without_point.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        plain = text.to_frame().select(as_float).to_series()
+    elif plain is None:
+        plain = text.cast(pl.Float64, strict=False)
+    values = plain.to_numpy()
+    if plain.null_count() == text.null_count():
+        return values, np.empty(0, dtype=np.int64)
+
+    values = values.copy()
+    rows = (plain.is_null() & ~text.is_in(list(MISSING))).arg_true().to_numpy().astype(np.int64)
+    if len(rows) > 1000:
+        values[rows] = _parse_usual(text.gather(rows), spec)
+        rows = rows[np.isnan(values[rows])]
+    odd = text.gather(rows).to_list() if len(rows) else []
+    missing = set(map(fold, spec.na_values))
+    parsed = {cell: _parse_odd(cell, spec, missing) for cell in set(odd)}
+    values[rows] = [np.nan if parsed[cell] is None else parsed[cell] for cell in odd]
+    return values, rows[np.array([parsed[cell] is None for cell in odd], dtype=bool)]
+
+
+def _parse_usual(text: pl.Series, spec: ColumnSchema) -> Floats:
+    """Read the cells that have the column's unit and thousands marks, and nothing stranger."""
+    decimal = spec.decimal or "."
+    unit = pl.escape_regex(spec.unit)
+    digits = grouped_digits(decimal)
+    amount = rf"(?:{digits}\s?(?:{unit})?|{unit}\s?{digits})"
+    usual = text.str.contains(rf"^ *(?:-?{amount}|{unit} ?-{digits}|\({amount}\)) *$")
+    noise = [*filter(None, [spec.unit]), *GROUP_SPACES, "," if decimal == "." else ".", ")"]
+    changes = dict.fromkeys(noise, "") | {decimal: ".", "(": "-"}
+    bare = text.str.replace_many(changes, leftmost=True)
+    return np.where(usual.to_numpy(), bare.cast(pl.Float64, strict=False).to_numpy(), np.nan)
+
+
+def _parse_odd(cell: str, spec: ColumnSchema, missing: set[str]) -> float | None:
+    """One cell's value: NaN for a gap, and None if it is no number in the column's unit."""
+    if is_gap(cell) or (missing and fold(cell) in missing):
+        return np.nan
+    number = read_number(cell)
+    if number and (number.unit in ("", spec.unit) or (not spec.unit and is_sign(number.unit))):
+        return number.value(spec.decimal or ".")
+    return None
+
+
+def without_sentinels(values: Floats, na_values: tuple[str, ...]) -> Floats:
+    """The values, with NaN for those that the user says mean missing."""
+    sentinels = [number.value(".") for text in na_values if (number := read_number(text))]
+    if not sentinels:
+        return values
+    with np.errstate(over="ignore"):
+        rounded = np.array(sentinels, dtype=np.float32)  # As a float32 column holds -999.9.
+    found = np.isin(values, sentinels + rounded[np.isfinite(rounded)].tolist())
+    return np.where(found, np.nan, values)
+
+
+def usual_size(values: Floats) -> float:
+    """Roughly the median magnitude, zeros aside; or 0 if there is none."""
+    sizes = np.abs(values[:: len(values) // 10_000 + 1])
+    logs = np.log10(sizes[(sizes > 0) & (sizes < 1e300)])
+    return float(10 ** (np.round(4 * np.median(logs)) / 4)) if len(logs) else 0.0

@@ -1,0 +1,99 @@
+"""Arrays and nested lists, whose columns are all measurements. Nothing here imports Polars."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from aloof.errors import AloofError
+from aloof.table.infer.overrides import gather_choices, match_schema
+from aloof.table.infer.sentinels import may_be_sentinel, sentinel_notes
+from aloof.table.options import TableOptions
+from aloof.table.schema import ColumnSchema, Schema
+from aloof.table.table import Column, Table, require_finite
+
+
+def as_array(source: Any) -> np.ndarray:
+    """A 2-D array of real numbers. One dimension is one column."""
+    try:
+        if hasattr(source, "toarray"):
+            raise TypeError("it is sparse; call its toarray method")
+        if isinstance(source, np.ma.MaskedArray):
+            source = np.ma.filled(source.astype(np.float64), np.nan)
+        array = np.asarray(source)
+        if array.dtype.kind in "OUS":
+            array = array.astype(np.float64)
+        if array.dtype.kind not in "fiub":
+            raise TypeError(f"it holds {array.dtype}")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise AloofError(
+            f"This {type(source).__name__} is not a table of real numbers ({error}). Pass a path, "
+            "a data frame for columns of text, or rows of numbers that have one length."
+        ) from error
+    if array.ndim not in (1, 2):
+        raise AloofError(f"An array must have rows and columns, not the shape {array.shape}.")
+    if not array.size:
+        raise AloofError(f"The array has no {'columns' if len(array) else 'rows'}.")
+    return array if array.ndim == 2 else array[:, None]
+
+
+def array_names(array: np.ndarray) -> list[str]:
+    """x0, x1 and so on, as in scikit-learn."""
+    return list(_names(array.shape[1]))
+
+
+@lru_cache(16)
+def _names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{place}" for place in range(width))
+
+
+def is_all_numbers(options: TableOptions, schema: Schema | None) -> bool:
+    """Whether an array's numbers can be used as they are."""
+    saved = schema.columns if schema else ()
+    if any(column.na_values or (column.used and column.levels) for column in saved):
+        return False
+    return not (options.roles or options.ordinal or options.asymmetric or options.na_values)
+
+
+def table_from_array(
+    array: np.ndarray, options: TableOptions, schema: Schema | None, reading: dict[str, Any]
+) -> Table:
+    """Type an array for which `is_all_numbers` holds, without copying it."""
+    from aloof.stats.columns import ColumnStatistics  # which imports Numba
+
+    low, high, _ = ColumnStatistics(array).extent
+    specs: Sequence[ColumnSchema]
+    if schema is None:
+        schema = _guess((low < high).tobytes(), options.columns, options.ignore)
+        specs = schema.columns
+    else:
+        specs = match_schema(_names(len(low)), False, schema)
+    columns, suspects = [], []
+    for place, (lowest, highest) in enumerate(zip(low.tolist(), high.tolist(), strict=True)):
+        columns.append(column := _column(specs[place], array[:, place]))
+        if (math.isinf(lowest) or math.isinf(highest)) and column.used:
+            require_finite(column.name, column.values)
+        if may_be_sentinel(lowest, highest):
+            suspects.append(column)
+    notes = sentinel_notes(suspects) if suspects else []
+    return Table(len(array), columns, notes, reading, schema, array)
+
+
+def _column(spec: ColumnSchema, values: np.ndarray) -> Column:
+    """As `copy` would make it. A frozen dataclass's `__init__` takes five times as long."""
+    column = Column.__new__(Column)
+    vars(column).update(vars(spec), load=partial(np.asarray, values, np.float64))
+    return column
+
+
+@lru_cache(16)
+def _guess(varying: bytes, columns: Sequence[str] | None, ignore: Sequence[str] | None) -> Schema:
+    """The roles of columns, each of which varies or not."""
+    choices = gather_choices(_names(len(varying)), TableOptions(columns, ignore))
+    specs = []
+    for (name, choice), varies in zip(choices.items(), varying, strict=True):
+        guess = ("numeric", "it holds numbers") if varies else ("constant", "it has one value")
+        specs.append(ColumnSchema(name, *((choice.role, choice.reason) if choice.role else guess)))
+    return Schema(tuple(specs), named=False)

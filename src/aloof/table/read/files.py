@@ -1,0 +1,47 @@
+"""Hand a file to the reader of its format. What the bytes say counts for more than the name."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+
+from aloof.table.cells import Cells, parsing
+from aloof.table.options import TableOptions
+from aloof.table.read.csv import read_delimited
+from aloof.table.read.decoding import encoding_of, label_text, to_utf8
+from aloof.table.read.formats import identify, is_parquet_file, text_format
+from aloof.table.read.opening import is_folder, opening, read_bytes
+from aloof.table.schema import Schema
+
+
+def read_file(path: str, options: TableOptions, schema: Schema | None) -> Cells | np.ndarray:
+    """Read a whole file or folder, or standard input for `-`."""
+    with opening():
+        is_parquet = options.format is options.sheet is None and is_parquet_file(path)
+    if is_parquet or is_folder(path):
+        from aloof.table.read.parquet import read_parquet_in_place
+
+        return read_parquet_in_place(path)
+    data, name = read_bytes(path)
+    format = identify(data, name, options)
+    if format == "excel":
+        from aloof.table.read.excel import read_workbook
+
+        return read_workbook(data, options, schema)
+    if format in ("parquet", "arrow"):
+        from aloof.table.read.parquet import read_columnar
+
+        return read_columnar(data, format)
+    if format == "npy":
+        with parsing("a .npy file of numbers"):
+            return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    encoding = options.encoding or encoding_of(data)
+    data = to_utf8(data, encoding)
+    format = text_format(data, format, options)
+    if format in ("jsonl", "json", "arff"):
+        from aloof.table.read.records import read_arff, read_json
+
+        cells = (read_arff if format == "arff" else read_json)(data.decode())
+    else:
+        cells = read_delimited(data, replace(options, format=format), schema)
+    return label_text(cells, format, encoding, options)

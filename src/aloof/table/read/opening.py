@@ -1,0 +1,99 @@
+"""From a path to its bytes: files, pipes, and what is within a compressed file."""
+
+import io
+import re
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from aloof.errors import AloofError
+from aloof.runtime.atomic import as_path
+from aloof.table.cells import parsing
+from aloof.table.read.formats import COMPRESSIONS
+from aloof.table.read.limits import LARGEST_UNPACKED_TEXT
+from aloof.table.spellings import listing
+
+_PACKED = {rb"\x1f\x8b": ".gz", rb"BZh\d1AY": ".bz2", rb"\xfd7zXZ": ".xz", rb"\(\xb5/\xfd": ".zst"}
+
+
+@contextmanager
+def opening() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AloofError(f"{error.strerror or error}. Give the path of a readable file.") from error
+
+
+class Stamped(NamedTuple):
+    """A file that is read more than once, and must be the same each time."""
+
+    path: Path
+    stamp: tuple[int, int]
+
+    @classmethod
+    def of(cls, path: str | Path) -> "Stamped":
+        path = as_path(path).absolute()
+        with opening():
+            status = path.stat()
+        return cls(path, (status.st_size, status.st_mtime_ns))
+
+    def unchanged(self) -> Path:
+        if Stamped.of(self.path) != self:
+            raise AloofError("It changed while it was being read. Run again once it is complete.")
+        return self.path
+
+
+def is_folder(path: str) -> bool:
+    if not path:  # As from a shell variable that is not set. It would mean the current folder.
+        raise AloofError("The input's name is empty. Name a file.")
+    with opening():
+        return path != "-" and as_path(path).is_dir()
+
+
+@contextmanager
+def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
+    """A file, or standard input for `-`."""
+    if path == "-" and sys.stdin.isatty():
+        raise AloofError("Nothing is piped in. Pipe a table in, or name a file.")
+    with opening():
+        file = nullcontext(sys.stdin.buffer) if path == "-" else as_path(path).open("rb")
+    with file as raw, parsing("a file or archive that can be read"):
+        yield raw
+
+
+def read_bytes(path: str) -> tuple[bytes, str]:
+    """All that a file holds, unpacked, and the name that says its format."""
+    with open_bytes(path) as file:
+        raw = io.BytesIO(file.read())
+        stream, name = unpacked(raw, path)
+        if stream is raw:
+            return raw.getvalue(), name
+        whole = io.BytesIO()
+        while whole.write(stream.read(2**24)):
+            if whole.tell() > LARGEST_UNPACKED_TEXT:
+                raise AloofError(
+                    f"It unpacks to more than the limit of {LARGEST_UNPACKED_TEXT // 2**20:,} MiB. "
+                    "Unpack it first."
+                )
+    return whole.getvalue(), name
+
+
+def unpacked(raw: IO[bytes], name: str) -> tuple[IO[bytes], str]:
+    """The bytes within a compressed file, or `raw` itself, and the name that says their format."""
+    start = raw.getvalue() if isinstance(raw, io.BytesIO) else raw.peek(16)  # type: ignore[attr-defined]
+    if suffix := next((suffix for mark, suffix in _PACKED.items() if re.match(mark, start)), None):
+        return import_module(COMPRESSIONS[suffix]).open(raw), name
+    if not start.startswith(b"PK\x03\x04"):
+        return raw, name
+    archive = zipfile.ZipFile(raw)
+    members = [m for m in archive.namelist() if not re.search(r"/$|^__MACOSX|\.DS_Store", m)]
+    if {"[Content_Types].xml", "mimetype"}.intersection(members):  # A workbook.
+        raw.seek(0)
+        return raw, name
+    if len(members) != 1:
+        raise AloofError(f"It is an archive of {listing(members)}. Unpack it and name one file.")
+    return archive.open(members[0]), members[0]

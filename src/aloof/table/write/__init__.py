@@ -1,0 +1,1 @@
+"""The input again, with the added columns, in any format."""

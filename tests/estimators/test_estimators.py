@@ -1,0 +1,148 @@
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import aloof
+from aloof import KNN, LOF, AloofError, AloofWarning, estimators
+from support.contract import sample_rows
+
+ESTIMATORS = {
+    name: kind
+    for name, kind in vars(estimators).items()
+    if inspect.isclass(kind) and hasattr(kind, "_method")
+}
+# scikit-learn wants both labels on three clean blobs, where a cautious cut rightly flags nothing.
+CHECKED_WITH = {"contamination": 0.1}
+REQUIRED = {"SpatialOutlier": {"coordinates": (0,)}}
+
+
+def column(*values):
+    return np.array(values, dtype=float)[:, None]
+
+
+@pytest.mark.filterwarnings("ignore::aloof.AloofWarning", "ignore:Skipping check")
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_check_estimator(name):
+    check_estimator(getattr(aloof, name)(**CHECKED_WITH, **REQUIRED.get(name, {})))
+
+
+def test_numbers_are_taken_as_they_are():
+    random = np.random.default_rng(0)
+    rows, new = random.normal(size=(2, 200, 3)) * [1, 10, 100]
+    ours, theirs = LOF().fit(rows), LocalOutlierFactor(novelty=True).fit(rows)
+    assert_allclose(ours.scores_, -theirs.negative_outlier_factor_, rtol=1e-9)
+    assert_allclose(ours.score_samples(new), theirs.score_samples(new), rtol=1e-9)
+
+
+def test_scale_equals_a_scaler_in_a_pipeline():
+    rows = np.random.default_rng(0).normal(size=(100, 3)) * [1, 10, 100]
+    pipeline = make_pipeline(StandardScaler(), KNN(5)).fit(rows)
+    assert_allclose(KNN(5, scale="zscore").fit(rows).scores_, pipeline[-1].scores_)
+
+
+def test_fitted_rows_get_their_fitted_scores():
+    rows = column(0, 1, 2, 3, 50)
+    estimator = KNN(n_neighbors=1).fit(rows)
+    assert estimator.outlier_score(rows).tolist() == [1, 1, 1, 1, 47]
+    assert estimator.outlier_score(column(50, 49, -0.0)).tolist() == [47, 1, 1]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_are_matched_by_name(frame):
+    a, b, c = sample_rows().T
+    estimator = LOF().fit(frame({"a": a, "b": b, "c": c}))
+    assert_array_equal(estimator.outlier_score(frame({"c": c, "a": a, "b": b})), estimator.scores_)
+    with pytest.raises(AloofError, match="- b"):
+        estimator.outlier_score(frame({"c": c, "a": a}))
+
+
+@pytest.mark.parametrize(("value", "spelled"), [(np.nan, "NaN"), (-np.inf, "-inf")])
+def test_bad_values_are_named_by_row_and_column(value, spelled):
+    rows = sample_rows()
+    estimator = KNN().fit(rows)
+    rows[7, 2] = value
+    with pytest.raises(AloofError, match=f"Row 7, column 2 .* is {spelled}"):
+        estimator.predict(rows)
+    with pytest.raises(AloofError, match="Row 7, column 'c'"):
+        KNN().fit(pd.DataFrame(rows, columns=list("abc")))
+
+
+def test_a_failed_fit_leaves_no_half_fitted_estimator():
+    estimator = KNN().fit(sample_rows())
+    with pytest.raises(AloofError, match="two usable rows"):
+        estimator.fit([[1.0, 2.0]])
+    with pytest.raises(NotFittedError):
+        estimator.predict([[1.0, 2.0]])
+
+
+def test_too_many_neighbours_are_clamped_with_a_warning():
+    with pytest.warns(AloofWarning):
+        assert KNN(n_neighbors=9).fit(column(0, 1, 5)).scores_.tolist() == [5, 4, 5]
+
+
+def test_changing_the_arrays_afterwards_changes_nothing():
+    rows = sample_rows()
+    estimator = LOF().fit(rows)
+    expected = LOF().fit(rows).outlier_score(np.r_[rows, rows + 0.1])
+    rows[:] = 0
+    estimator.scores_ /= estimator.scores_.max()
+    again = np.r_[sample_rows(), sample_rows() + 0.1]
+    assert_array_equal(estimator.outlier_score(again), expected)
+    assert_array_equal(pickle.loads(pickle.dumps(estimator)).outlier_score(again), expected)
+
+
+def test_parameters_are_the_declared_options():
+    assert repr(KNN(5, metric="manhattan")) == "KNN(metric='manhattan', n_neighbors=5)"
+    with pytest.raises(TypeError, match="novelty"):
+        LOF(novelty=True)
+
+
+def test_integer_column_names_are_matched_too():
+    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 10, 100], size=(60, 3)))
+    for first, later in [(frame, frame[[2, 0, 1]]), (frame[[2, 0, 1]], frame)]:
+        estimator, result = aloof.KNN().fit(first), aloof.detect(first, "knn")
+        assert (estimator.outlier_score(later) == estimator.scores_).all()
+        assert (result.model.score(later).scores == result.scores).all()
+    assert result.explain(result.ranked(1)[0]).text.startswith("column ")
+
+
+@pytest.mark.parametrize("cells", [["a", "b", "c"], pd.date_range("2024-01-01", periods=3)])
+def test_a_column_that_holds_no_numbers_is_named(cells):
+    with pytest.raises(aloof.AloofError, match="Column 'odd' does not hold numbers"):
+        aloof.KNN(1).fit(pd.DataFrame({"x": [1.0, 2, 3], "odd": cells}))
+
+
+@pytest.mark.parametrize("kind", [pl.Date, pl.Datetime, pl.Duration, pl.Time])
+def test_polars_dates_are_not_taken_for_numbers(kind):
+    frame = pl.DataFrame(sample_rows()).with_columns(day=pl.int_range(pl.len()).cast(kind))
+    with pytest.raises(AloofError, match="'day' does not hold numbers"):
+        KNN().fit(frame)
+
+
+def test_a_masked_value_is_not_taken_for_a_number():
+    with pytest.raises(AloofError, match="Row 170, column 2"):
+        KNN().fit(np.ma.masked_greater(sample_rows(), 70))
+
+
+@pytest.mark.parametrize("rows", [6, 300])
+def test_details_name_the_search_of_a_small_table(rows):
+    details = aloof.DBOutlier().fit(np.random.default_rng(0).normal(size=(rows, 2))).details_
+    assert (details["algorithm"], details["distinct_rows"]) == ("dense", rows)
+
+
+def test_an_estimator_that_has_scored_a_row_can_be_pickled():
+    rows = np.random.default_rng(0).normal(size=(9000, 2))
+    estimator, row = KNN().fit(rows), rows[:1] + 1
+    expected = estimator.outlier_score(row)
+    assert pickle.loads(pickle.dumps(estimator)).outlier_score(row) == expected

@@ -1,0 +1,197 @@
+"""Saved models: what they hold, old ones, and damaged ones."""
+
+import hashlib
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import aloof
+from aloof import AloofError
+from aloof.methods import METHODS
+from aloof.model import archive as store
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ROWS = np.random.default_rng(0).normal(size=(30, 2))
+# Set ALOOF_EXAMPLES for a longer search.
+EXAMPLES = int(os.environ.get("ALOOF_EXAMPLES", 150))
+quick = settings(max_examples=EXAMPLES, deadline=None, derandomize=True)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A model's bytes, its scores for ROWS + 0.1, and a path for damaged copies."""
+    path = tmp_path_factory.mktemp("models") / "model.aloof"
+    model = aloof.detect(ROWS, "lof", n_neighbors=3).model
+    model.save(path)
+    return path.read_bytes(), model.score(ROWS + 0.1).scores, path
+
+
+def members(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def repack(path, contents):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in contents.items():
+            archive.writestr(name, data)
+    return path
+
+
+def test_arrays_and_values_come_back_as_they_were(tmp_path):
+    arrays = [ROWS.T, ROWS[:0], np.arange(3, dtype=np.int32), ROWS > 0, np.array(2.5)]
+    store.write_archive(tmp_path / "a", {"arrays": arrays, "cut": np.inf, "k": np.int64(3)})
+    content = store.read_archive(tmp_path / "a", dict)
+    assert (content["cut"], content["k"]) == (np.inf, 3)
+    for loaded, original in zip(content["arrays"], arrays, strict=True):
+        assert_array_equal(loaded, original, strict=True)
+
+
+def test_a_model_is_json_and_plain_arrays(saved):
+    contents = members(saved[0])
+    assert json.loads(contents.pop("model.json"))["version"] == store.VERSION
+    del contents["sha256.txt"]
+    pools = {name: np.load(io.BytesIO(data), allow_pickle=False) for name, data in contents.items()}
+    assert np.isin(ROWS, pools["float64.npy"]).all()
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("version-*.aloof")), ids=lambda p: p.stem)
+def test_models_saved_by_earlier_versions_still_score(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    result = aloof.load(path).score(FIXTURES / "later.csv")
+    assert_allclose(result.scores, expected["scores"], rtol=1e-12)
+    assert result.is_outlier.tolist() == expected["is_outlier"]
+
+
+def test_a_newer_model_asks_for_an_upgrade(saved):
+    data, _, path = saved
+    repack(path, {"model.json": json.dumps({"format": store.FORMAT, "version": 99})})
+    with pytest.raises(AloofError, match=r"newer aloof, in version 99 .* Upgrade"):
+        aloof.load(path)
+    assert np.isfinite(aloof.load(repack(path, members(data))).threshold)
+
+
+def test_an_edited_model_is_refused(saved):
+    contents = members(saved[0])
+    contents["model.json"] = contents["model.json"].replace(
+        b'"n_neighbors": 3', b'"n_neighbors": 9'
+    )
+    with pytest.raises(AloofError, match="changed after it was saved"):
+        aloof.load(repack(saved[2], contents))
+
+
+@pytest.mark.parametrize(
+    "header", [{"descr": "|O", "shape": (1,)}, {"descr": "<f8", "shape": (10**13,)}]
+)
+def test_an_array_header_is_not_believed(saved, header):
+    array = io.BytesIO()
+    np.lib.format.write_array_header_1_0(array, header | {"fortran_order": False})
+    contents = members(saved[0]) | {"float64.npy": array.getvalue() + bytes(8)}
+    with pytest.raises(AloofError, match="does not hold what its header says"):
+        aloof.load(repack(saved[2], contents))
+
+
+@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_JSON_BYTES"])
+def test_size_limits(saved, monkeypatch, limit):
+    data, _, path = saved
+    model = aloof.load(repack(path, members(data)))
+    monkeypatch.setattr(store, limit, 100)
+    with pytest.raises(AloofError, match="the limit is 100"):
+        aloof.load(path)
+    with pytest.raises(AloofError, match="too large"):
+        model.save(path)
+
+
+def test_other_files_are_refused(tmp_path):
+    (tmp_path / "table.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(AloofError, match="not an aloof model"):
+        aloof.load(tmp_path / "table.csv")
+    with pytest.raises(AloofError, match="No such file"):
+        aloof.load(tmp_path / "absent.aloof")
+
+
+def test_a_failed_save_leaves_the_earlier_model(saved, monkeypatch):
+    data, _, path = saved
+    path.write_bytes(data)
+    model = aloof.load(path)
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(store.npy, "write_array_header_1_0", full_disk)
+    with pytest.raises(AloofError, match="No space left"):
+        model.save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [data]
+
+
+@quick
+@given(st.data())
+def test_damaged_bytes_give_a_clear_error_or_the_same_model(saved, data):
+    original, scores, path = saved
+    start = data.draw(st.integers(0, len(original) - 1))
+    stop = start + data.draw(st.sampled_from([0, 1, 4, len(original)]))
+    path.write_bytes(original[:start] + data.draw(st.binary(max_size=4)) + original[stop:])
+    try:
+        model = aloof.load(path)
+    except AloofError as error:
+        assert str(path) in str(error)
+    else:
+        assert_array_equal(model.score(ROWS + 0.1).scores, scores)
+
+
+@quick
+@given(st.data())
+def test_sealed_nonsense_never_gives_a_traceback_on_loading(saved, data):
+    original, _, path = saved
+    contents = members(original)
+    described = json.loads(contents["model.json"])
+    parent, key = described, "content"
+    while isinstance(parent[key], dict | list) and parent[key] and data.draw(st.integers(0, 5)):
+        parent = parent[key]
+        key = data.draw(
+            st.sampled_from(list(parent if isinstance(parent, dict) else range(len(parent))))
+        )
+    parent[key] = data.draw(st.sampled_from([None, -1, 10**30, "x", [], {}, [[1]], 1e400]))
+    contents["model.json"] = json.dumps(described).encode()
+    seal = hashlib.sha256(contents["model.json"])
+    for name in sorted(name for name in contents if name.endswith(".npy")):
+        seal.update(np.load(io.BytesIO(contents[name])).data)
+    contents["sha256.txt"] = seal.hexdigest()
+    try:
+        assert isinstance(aloof.load(repack(path, contents)), aloof.Model)
+    except AloofError as error:
+        assert "changed after" not in str(error)
+
+
+def arrays_in(value):
+    """Each array of a method's state, as its container and its key there."""
+    for key in value if isinstance(value, dict) else range(len(value)):
+        if isinstance(value[key], np.ndarray):
+            yield value, key
+        elif isinstance(value[key], dict | list):
+            yield from arrays_in(value[key])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_state_array_that_is_cut_short_is_refused(tmp_path, method):
+    options = {"coordinates": ["x0"]} if method == "spatial" else {}
+    aloof.detect(np.r_[ROWS, ROWS + 9], method, **options).model.save(tmp_path / "whole")
+    assert aloof.load(tmp_path / "whole").row_count == 60
+    content = store.read_archive(tmp_path / "whole", dict)
+    for holder, key in arrays_in(content["groups"][0]["fit"]["state"]):
+        whole = holder[key]
+        is_free = key == "points" and "allowances" in holder  # `auto`'s core may have any size.
+        if whole.size and not is_free:
+            holder[key] = whole[:-1]
+            store.write_archive(tmp_path / "short", content)
+            holder[key] = whole
+            with pytest.raises(AloofError, match="damaged"):
+                aloof.load(tmp_path / "short")

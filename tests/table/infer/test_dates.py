@@ -1,0 +1,77 @@
+"""Dates and times of day."""
+
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from aloof.errors import AloofError
+from support.typed_tables import MEASURED, typed
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y %H:%M", "%b %d, %Y", None])
+@pytest.mark.parametrize("year", [2023, 2042, 1924])
+def test_a_mistyped_year_is_pointed_out(form, year):
+    days = [datetime(2024, 3, 1 + day % 28, 9) for day in range(100)]
+
+    def notes():
+        return typed(x=MEASURED[:100], day=[d.strftime(form) if form else d for d in days]).notes
+
+    assert notes() == []
+    days[40] = days[40].replace(year=year)
+    (note,) = notes()
+    assert str(year) in note and "in row 41." in note
+
+
+def test_impossible_dates_are_pointed_out_and_long_tails_are_not():
+    ages = np.random.default_rng(0).exponential(1500, 400).astype("timedelta64[D]")
+    days = (np.datetime64("2024-01-01") - ages).astype(str).tolist()
+    assert typed(x=MEASURED[:400], hired=days).notes == []
+    days[1], days[5] = "2023-02-30", "0221-04-02"
+    assert "in row 2, '0221-04-02' in row 6." in typed(x=MEASURED[:400], hired=days).notes[0]
+
+
+def test_dates_are_compared_if_nothing_else_can_be():
+    assert typed(day=["1970-01-02", "1970-01-05"]).column("day").role == "numeric"
+
+
+def test_ambiguous_dates_matter_only_when_compared(read):
+    content = "day,x\n01/02/2024,1\n03/02/2024,5\n"
+    assert read(content).column("day").role == "date"
+    with pytest.raises(AloofError, match="--date-order"):
+        read(content, columns="day,x")
+    assert np.ptp(read(content, columns="day,x", date_order="dmy").column("day").values) == 2
+
+
+@pytest.mark.parametrize(
+    ("cell", "shown"),
+    [
+        ("2024-03-01T10:30:00+02:00", "2024-03-01 08:30:00"),
+        ("2024-03-01 10:30:05.2Z", "2024-03-01 10:30:05"),
+        ("3/31/2024 12:05 AM", "2024-03-31 00:05:00"),
+        ("1st August 2024 1:05 pm", "2024-08-01 13:05:00"),
+        ("31OCT2024", "2024-10-31"),
+        ("2024年3月1日", "2024-03-01"),
+        ("2024-03", "2024-03-01"),
+        ("Sept 2024", "2024-09-01"),
+        ("18.00.00", "18:00:00"),
+        ("7:15", "07:15:00"),
+    ],
+)
+def test_dates_and_times(cell, shown):
+    column = typed(when=[cell, cell, "NA"], x=[1, 5, 2]).column("when")
+    assert (column.role, column.show(column.values[0])) == ("date", shown)
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "wild"),
+    [
+        (20240301, 1, 20420301),
+        (45352, 1, 51926),
+        (1_709_251_200_000, 86_400_000, 2_277_244_800_000),
+    ],
+)
+def test_a_mistyped_year_is_pointed_out_among_dates_as_numbers(first, step, wild):
+    days = [first + step * (day % 28) for day in range(99)]
+    assert typed(x=MEASURED[:99], date=days).notes == []
+    assert "in row 100." in typed(x=MEASURED[:100], date=[*days, wild]).notes[0]
