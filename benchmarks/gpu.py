@@ -99,9 +99,9 @@ def check_neighbours(rows: np.ndarray) -> None:
         Index(rows, Metric.minkowski(rows.shape[1]), SearchSettings(**options))
         for options in (ON_GPU, {"algorithm": "dense"})
     )
-    sample = sample_of(np.arange(len(on_cpu.locations)), CHECKED_QUERIES)
+    sample = sample_of(np.arange(len(on_cpu.distinct_rows)), CHECKED_QUERIES)
     found = on_gpu.nearest(NEIGHBOURS).map(sum_of_distances)[sample]
-    expected = on_cpu.nearest(NEIGHBOURS, on_cpu.location_queries(sample)).map(sum_of_distances)
+    expected = on_cpu.nearest(NEIGHBOURS, on_cpu.distinct_row_queries(sample)).map(sum_of_distances)
     require_equal(found, expected, f"the neighbours in {rows.shape}")
 
 

@@ -1,7 +1,33 @@
 """What aloof raises and warns with."""
 
+from functools import partial
+from typing import Any, LiteralString, Self
 
-class AloofError(ValueError):
+from aloof.runtime.messages import Message
+
+
+class _WithMessage(Exception):
+    """Takes what a `Message` takes."""
+
+    def __init__(self, code: LiteralString, template: LiteralString = "", /, **values: Any) -> None:
+        plain = Message("bad-input", "{text}", text=code)
+        self.message = Message(code, template, **values) if template else plain
+        super().__init__(str(self.message))
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        return cls(message.code, message.template, **message.values)
+
+    @property
+    def code(self) -> str:
+        """A name for this kind of message, which stays the same from release to release."""
+        return self.message.code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(self.of, self.message), ()
+
+
+class AloofError(_WithMessage, ValueError):
     """Input or options that aloof cannot use. The message names the cause and the cure."""
 
 
@@ -9,5 +35,5 @@ class ScratchError(AloofError):
     """The scratch folder failed, which says nothing about the input."""
 
 
-class AloofWarning(UserWarning):
+class AloofWarning(_WithMessage, UserWarning):
     """The run went on, but not quite as it was asked to."""

@@ -36,16 +36,16 @@ def check_all_queries(rows, metric, distance, search, random):
     split = len(rows) - len(rows) // 4
     rows, new_rows = rows[:split], rows[split:]
     index = Index(rows, metric, search)
-    # Unlike `index.locations`, these are not yet normalised for cosine.
-    locations = rows[np.unique(index.inverse, return_index=True)[1]]
-    own = naive.among(locations, distance)
+    # Unlike `index.distinct_rows`, these are not yet normalised for cosine.
+    distinct_rows = rows[np.unique(index.inverse, return_index=True)[1]]
+    own = naive.among(distinct_rows, distance)
     others = np.where(np.diag(index.copies == 1), np.inf, own)
-    new = distance(new_rows, locations)
+    new = distance(new_rows, distinct_rows)
     k = int(random.choice([1, 5, 20, 70]))
     radius = np.quantile(own[own < np.inf], random.uniform(0, 0.4), method="lower")
 
     for queries, table, counted in ((None, others, own), (index.new_queries(new_rows), new, new)):
-        limits = naive.k_distances(table, locations, k)
+        limits = naive.k_distances(table, distinct_rows, k)
         assert listed(index.nearest(k, queries)) == expected_lists(table, limits)
         assert listed(index.within(radius, queries)) == expected_lists(table, [radius] * len(table))
         counts = (counted <= radius) @ index.copies
@@ -57,13 +57,13 @@ def check_all_queries(rows, metric, distance, search, random):
     # A few queries take a way of their own, whose memory serves again and again.
     for row in range(min(len(new_rows), 2) if search.device == "cpu" else 0):
         query, table = index.new_queries(new_rows[[row]]), new[[row]]
-        limits = naive.k_distances(table, locations, k)
+        limits = naive.k_distances(table, distinct_rows, k)
         assert listed(index.nearest(k, query)) == expected_lists(table, limits)
         assert listed(index.within(radius, query)) == expected_lists(table, [radius])
         assert index.count_within(radius, query, k) == min((table <= radius) @ index.copies, k)
         assert index.kth_distances(k, query).tolist() == kth_distances(table, index.copies, k)
 
-    ranks = random.permutation(len(locations))
+    ranks = random.permutation(len(distinct_rows))
     by_rank = np.argsort(ranks)
     outranking = np.where(ranks[None, :] < ranks[:, None], own, np.inf)[:, by_rank]
     nearest = outranking.min(axis=1)
@@ -95,7 +95,7 @@ def test_tables_large_enough_to_rotate_probe_and_overflow(search, kind, size=280
     random = np.random.default_rng(1)
     rows = KINDS[kind](random, (size, 6))
     index = Index(rows, Metric.minkowski(6), search)
-    distances = naive.minkowski(index.locations, index.locations)
+    distances = naive.minkowski(index.distinct_rows, index.distinct_rows)
     others = np.where(np.diag(index.copies == 1), np.inf, distances)
     limits = np.sort(distances, axis=1)[:, 10]
     assert listed(index.nearest(10)) == expected_lists(others, limits)
@@ -117,7 +117,7 @@ def test_a_few_queries_with_many_neighbours(any_search, radius):
     random = np.random.default_rng(5)
     index = Index(random.normal(size=(2000, 2)), Metric.minkowski(2), any_search)
     queries = index.new_queries(random.normal(size=(12, 2)))
-    distances = naive.minkowski(queries.rows, index.locations)
+    distances = naive.minkowski(queries.rows, index.distinct_rows)
     assert listed(index.within(radius, queries)) == expected_lists(distances, [radius] * 12)
 
 
@@ -128,7 +128,7 @@ def test_new_rows_far_outside_the_table(any_search, remote, repeats):
     index = Index(random.normal(size=(1500, 3)), Metric.minkowski(3), any_search)
     sizes = [[1], [remote], [1], [-remote], [1], [1]] * repeats
     new_rows = random.normal(size=(len(sizes), 3)) * sizes
-    distances = naive.minkowski(new_rows, index.locations)
+    distances = naive.minkowski(new_rows, index.distinct_rows)
     expected = expected_lists(distances, np.sort(distances, axis=1)[:, 4])
     assert listed(index.nearest(5, index.new_queries(new_rows))) == expected
     found = index.kth_distances(5, index.new_queries(new_rows))
@@ -149,22 +149,22 @@ def test_copies_are_merged_across_the_pieces_of_a_long_table():
     rows = np.random.default_rng(4).geometric(0.2, (140_000, 2)).astype(float)
     index = Index(rows, Metric.minkowski(2), SearchSettings(threads=2))
     keys, inverse, copies = np.unique(rows @ [1000, 1], return_inverse=True, return_counts=True)
-    assert np.array_equal(index.locations @ [1000, 1], keys)
+    assert np.array_equal(index.distinct_rows @ [1000, 1], keys)
     assert np.array_equal(index.inverse, inverse)
     assert np.array_equal(index.copies, copies)
 
 
 @seeded(60)
 @given(table=tables(most_rows=3000, most_columns=6))
-def test_locations_are_the_sorted_distinct_rows(table):
+def test_distinct_rows_are_the_sorted_distinct_rows(table):
     rows, random = table
     rows[random.random(rows.shape) < 0.1] = random.choice([np.nan, -np.nan, 0.0, -0.0])
     index = Index(rows, Metric.minkowski(rows.shape[1]), SearchSettings(threads=2))
     comparable = np.nan_to_num(rows, nan=np.inf) + 0.0
-    locations, inverse, copies = np.unique(
+    distinct_rows, inverse, copies = np.unique(
         comparable, axis=0, return_inverse=True, return_counts=True
     )
-    assert np.array_equal(np.nan_to_num(index.locations, nan=np.inf), locations)
+    assert np.array_equal(np.nan_to_num(index.distinct_rows, nan=np.inf), distinct_rows)
     assert np.array_equal(index.inverse, inverse)
     assert np.array_equal(index.copies, copies)
     assert np.array_equal(index.find(rows), inverse)
@@ -195,13 +195,13 @@ def test_cosine_brings_rows_of_any_size_to_the_same_bits():
 @pytest.mark.parametrize(("kind", "expected"), [("far clusters", True), ("heavy tails", False)])
 def test_a_sample_shows_whether_float32_would_blur_a_table(kind, expected):
     index = Index(KINDS[kind](np.random.default_rng(6), (3000, 3)), Metric.minkowski(3))
-    assert is_blurred(index.exact, index.locations) == expected
+    assert is_blurred(index.exact, index.distinct_rows) == expected
 
 
 def test_kth_distance_where_gaps_put_many_rows_at_distance_0(search):
     rows = np.random.default_rng(7).integers(0, [2, 10**6], (900, 2)).astype(float)
     rows[:6, 1] = np.nan
     index = Index(rows, Metric.minkowski(2), search)
-    distances = naive.minkowski(index.locations, index.locations)
+    distances = naive.minkowski(index.distinct_rows, index.distinct_rows)
     for k in (3, 60):
         assert index.kth_distances(k).tolist() == kth_distances(distances, index.copies, k, True)

@@ -20,10 +20,13 @@ def test_it_equals_brute_force(name, table):
     rows, metric, distance = with_metric(name, *table)
     split, k = len(rows) - len(rows) // 4, int(table[1].choice([1, 5, 20, 70]))
     index = Index(rows[:split], metric, HYPERSPHERE)
-    locations, new_rows = index.locations, rows[split:]
-    own = np.where(np.diag(index.copies == 1), np.inf, distance(locations, locations))
-    for queries, found in (None, own), (index.new_queries(new_rows), distance(new_rows, locations)):
-        limits = naive.k_distances(found, locations, k)
+    distinct_rows, new_rows = index.distinct_rows, rows[split:]
+    own = np.where(np.diag(index.copies == 1), np.inf, distance(distinct_rows, distinct_rows))
+    for queries, found in (
+        (None, own),
+        (index.new_queries(new_rows), distance(new_rows, distinct_rows)),
+    ):
+        limits = naive.k_distances(found, distinct_rows, k)
         assert listed(index.nearest(k, queries)) == expected_lists(found, limits)
     assert index.details["algorithm"] == "hypersphere"
 

@@ -32,11 +32,10 @@ def is_interpreted(search):
 @pytest.fixture
 def tall_tiles(is_interpreted, monkeypatch):
     """With a thousand rows, the interpreter's time would go on the number of its operations."""
-    from aloof.engine.gpu import projected_rows as images
-    from aloof.engine.gpu import sweeps
+    from aloof.engine.gpu import projected_rows, sweeps
 
     if is_interpreted:
-        monkeypatch.setattr(images, "PADDED_TO", 1024)
+        monkeypatch.setattr(projected_rows, "PADDED_TO", 1024)
         monkeypatch.setattr(sweeps, "tile_for", lambda *_: sweeps.Tile(1024, 256, warps=4))
 
 

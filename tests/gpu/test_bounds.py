@@ -86,11 +86,11 @@ def halves_of(rows):
     from aloof.engine.gpu.projected_rows import DeviceTable
 
     index = Index(rows, Metric.minkowski(rows.shape[1]))
-    rows, projection = index.locations, index.unrotated(index.own_queries)
+    rows, projection = index.distinct_rows, index.unrotated(index.own_queries)
     device = find_device()
     fetch = partial(upload_rows, rows, device=device, workers=index.workers)
     table = DeviceTable(projection, True, fetch, index.copies, device)
-    return table, rows[table.location_at.cpu().numpy()]
+    return table, rows[table.distinct_row_at.cpu().numpy()]
 
 
 @pytest.fixture(params=[2, 100, 4096])
@@ -119,7 +119,7 @@ def test_keys_of_halves_keep_their_margins(is_interpreted, kind, columns, keys_o
         columns = min(columns, 129)  # The interpreter is slow, and has no adder of its own to test.
     table, rows = halves_of(TABLES[kind](np.random.default_rng(0), columns))
     keys, margins, lengths = keys_of(table), table.bounds.margins, table.rows.lengths
-    distances = table.projection.image_distance(naive.minkowski(rows, rows)) * table.scale
+    distances = table.projection.projected_row_distance(naive.minkowski(rows, rows)) * table.scale
 
     served = np.flatnonzero(lengths <= bounds.LONGEST_QUERY)
     assert len(served) > len(rows) / 2

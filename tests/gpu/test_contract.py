@@ -16,7 +16,7 @@ METRICS = ["euclidean", "cosine", "manhattan", "euclidean with gaps", "gower"]
 
 def check_nearest(rows, count, search, order=2):
     index = Index(rows, Metric.minkowski(rows.shape[1], order), search)
-    distances = naive.minkowski(index.locations, index.locations, order)
+    distances = naive.minkowski(index.distinct_rows, index.distinct_rows, order)
     others = np.where(np.diag(index.copies == 1), np.inf, distances)
     limits = np.sort(distances, axis=1)[:, count]
     assert listed(index.nearest(count)) == expected_lists(others, limits)
@@ -66,7 +66,7 @@ def test_powers_neither_overflow_nor_vanish(search, decide_on, unit):
 @pytest.mark.parametrize("order", [1, 2])
 def test_the_device_decides_without_the_cpu(search, decide_on, monkeypatch, order):
     decide_on("cuda")
-    monkeypatch.delattr("aloof.engine.indexed_rows.Catalogue.decide")
+    monkeypatch.delattr("aloof.engine.indexed_rows.IndexedRows.decide")
     rows = np.random.default_rng(0).integers(1, 6, (150, 3)) * 0.1
     check_nearest(rows, 5, search, order)
 
@@ -122,7 +122,7 @@ def test_clipped_rows_are_not_taken_for_near_ones(search):
     )
     check_nearest(rows, 70, search)
     index = Index(rows, Metric.minkowski(2), search)
-    expected = (naive.minkowski(index.locations, index.locations) <= 1e6).sum(axis=1)
+    expected = (naive.minkowski(index.distinct_rows, index.distinct_rows) <= 1e6).sum(axis=1)
     assert index.count_within(1e6).tolist() == expected.tolist()
 
 
@@ -139,6 +139,6 @@ def test_tight_clusters_far_apart_get_a_finer_estimate(
 def test_a_count_stops_at_a_sample_where_that_is_enough(search, tall_tiles, launches):
     rows = np.random.default_rng(0).normal(size=(1100, 2))
     index = Index(rows, Metric.minkowski(2), search)
-    expected = (naive.minkowski(index.locations, index.locations) <= 2).sum(axis=1)
+    expected = (naive.minkowski(index.distinct_rows, index.distinct_rows) <= 2).sum(axis=1)
     assert index.count_within(2, enough=5).tolist() == np.minimum(expected, 5).tolist()
     assert 0 < launches[-1]["query_terms"].isfinite().sum() < len(rows) / 2

@@ -50,7 +50,7 @@ def answers(rows, metric, search, count):
     new = index.new_queries(rows[-len(rows) // 8 :])
     nearest = flattened(index.nearest(count))
     radius = np.quantile(nearest[2], 0.2, method="lower")  # which some pairs are exactly at
-    ranks = np.random.default_rng(0).permutation(len(index.locations))
+    ranks = np.random.default_rng(0).permutation(len(index.distinct_rows))
     return [
         *nearest,
         *flattened(index.nearest(count, new)),

@@ -95,7 +95,7 @@ def test_order_algorithm_and_threads_change_nothing_on_a_sampled_cutoff(density)
     order = random.permutation(len(rows))
     one = DensityPeaks(density=density, algorithm="tree", threads=1).fit(rows)
     other = DensityPeaks(density=density, algorithm="dense", threads=2).fit(rows[order])
-    assert len(one.detector_.index.locations) > 4096
+    assert len(one.detector_.index.distinct_rows) > 4096
     for name in ("rho_", "delta_", "clusters_", "scores_"):
         assert_array_equal(getattr(one, name)[order], getattr(other, name))
     share = DensityPeaks(cutoff=one.cutoff_).fit(rows).rho_.mean() / len(rows)

@@ -113,7 +113,7 @@ def test_cells_give_way_when_they_outgrow_the_budget(radius, max_count, cause):
 
 @quick(10)
 @given(st.integers(0, 2**32))
-def test_the_sieve_sets_aside_only_rows_that_cannot_matter(seed):
+def test_the_prefilter_sets_aside_only_rows_that_cannot_matter(seed):
     random = np.random.default_rng(seed)
     rows = np.round(random.uniform(0, 10, (9000, 2)), 2)
     rows = rows[np.abs(rows - random.uniform(2, 8, 2)).max(axis=1) > 1]  # with a hole

@@ -164,7 +164,7 @@ def test_the_lookup_equals_brute_force(monkeypatch, few):
     random = np.random.default_rng(0)
     points, queries = (random.integers(0, 5, (count, 3)).astype(float) for count in (200, 50))
     queries[::2, 1] = np.nan
-    lookup = similar.Lookup(points, Metric.minkowski(3, 1.0), SearchSettings())
+    lookup = similar.NearestRows(points, Metric.minkowski(3, 1.0), SearchSettings())
     itself = np.where(np.arange(50) < 25, np.arange(50), -1)
     queries[:25:3] = points[:25:3]
     for query, own, found in zip(queries, itself, lookup.nearest(queries, 12, itself), strict=True):
@@ -182,7 +182,7 @@ def test_a_column_can_be_left_out_of_each_search(count):
     random = np.random.default_rng(0)
     points, queries = random.normal(size=(count, 4)), random.normal(size=(30, 4))
     columns, weights = random.integers(4, size=30), np.array([1, 0.5, 0.2, 1])
-    lookup = similar.Lookup(points, Metric("minkowski", weights, 1.0), SearchSettings())
+    lookup = similar.NearestRows(points, Metric("minkowski", weights, 1.0), SearchSettings())
     found = lookup.nearest_without(queries, columns, 12, np.full(30, -1))
     for query, column, rows in zip(queries, columns, found, strict=True):
         distances = np.delete(np.abs(points - query) * weights, column, axis=1).sum(axis=1)

@@ -73,7 +73,7 @@ def knn(distances, k, aggregate="kth", fitted=True):
 
 
 def k_distances(distances, rows, k):
-    """Over distinct locations at a positive distance; the farthest if there are fewer than k."""
+    """Over distinct rows at a positive distance; the farthest if there are fewer than k."""
     is_first = same_rows(rows, rows).argmax(axis=1) == np.arange(len(rows))
     positive = [np.sort(row[(row > 0) & (row < np.inf)]) for row in distances[:, is_first]]
     return np.array([row[:k][-1] if len(row) else 0.0 for row in positive])

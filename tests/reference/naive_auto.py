@@ -54,10 +54,14 @@ def distinct(points):
 
 
 def fill_gaps(points, nominal):
-    filled, locations = points.copy(), distinct(points)[0]
+    filled, distinct_rows = points.copy(), distinct(points)[0]
     for row, column in zip(*np.nonzero(np.isnan(points)), strict=True):
-        order, _ = by_distance(points[row], locations, nominal)
-        choices = lower(locations[order[:11], column], 0.5), lower(locations[:, column], 0.5), 0
+        order, _ = by_distance(points[row], distinct_rows, nominal)
+        choices = (
+            lower(distinct_rows[order[:11], column], 0.5),
+            lower(distinct_rows[:, column], 0.5),
+            0,
+        )
         filled[row, column] = next(value for value in choices if not np.isnan(value))
     return filled
 
@@ -94,17 +98,17 @@ def local_signs(points, peers, observed, nominal):
     two_valued_floor = min(0.2 + 0.02 * (two_valued & ~nominal).sum(), 1)
     floors = np.where(nominal, 0.15, np.where(two_valued, two_valued_floor, floors))
     numbers, count = ~(nominal | two_valued), min(20, max(len(peers) // 4, 2))
-    locations, copies = distinct(peers)
+    distinct_rows, copies = distinct(peers)
 
     def compare(point):
-        order, distances = by_distance(point, locations, nominal)
+        order, distances = by_distance(point, distinct_rows, nominal)
         own_copies = copies[order[0]] - 1 if distances[0] == 0 else 0
         neighbours = order[int(distances[0] == 0) :][:count]
-        cells = differences(point, locations[neighbours], nominal).mean(axis=0)
+        cells = differences(point, distinct_rows[neighbours], nominal).mean(axis=0)
         cells = np.maximum(np.where(numbers, cells, cells * np.minimum(cells, 1)), floors)
         return neighbours, cells, max(1 - own_copies / count, 0)
 
-    theirs = np.array([compare(location)[1] for location in locations])
+    theirs = np.array([compare(distinct_row)[1] for distinct_row in distinct_rows])
     seen, firsts = np.unique(np.c_[peers, observed], axis=0, return_index=True)
     seen_cells = np.array([compare(peers[row])[1] for row in firsts])
     seen_cells[~observed[firsts]] = np.nan

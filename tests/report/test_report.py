@@ -225,11 +225,11 @@ def pictured(method, **more):
 def test_the_decision_graph_has_each_row_at_its_density_and_stars_the_centres():
     result, traces = pictured("peaks")
     detector = result.groups[0].detector
-    state, locations = detector.fit.state, detector.index.inverse
+    state, distinct_rows = detector.fit.state, detector.index.inverse
     for trace in traces.values():
-        at = locations[np.array(trace.customdata, int) - 1]
+        at = distinct_rows[np.array(trace.customdata, int) - 1]
         assert (list(trace.x), list(trace.y)) == (list(state["rho"][at]), list(state["delta"][at]))
-    stars = locations[np.array(traces["Cluster centre"].customdata) - 1]
+    stars = distinct_rows[np.array(traces["Cluster centre"].customdata) - 1]
     assert sorted(stars) == sorted(state["centres"])
 
 

@@ -79,7 +79,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
             click.echo(f"To find its odd rows: aloof detect {shlex.quote(name)}", err=True)
         return BAD_INPUT
     except AloofError as error:
-        click.echo(f"Error: {for_terminal(str(error))}", err=True)
+        click.echo(f"Error: {for_terminal(error)}", err=True)
         return BAD_INPUT
     except MemoryError:
         click.echo("Error: Out of memory. Use fewer rows, columns or neighbours.", err=True)

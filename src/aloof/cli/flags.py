@@ -92,8 +92,10 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def for_terminal(message: str) -> str:
+def for_terminal(message: Any) -> str:
     """A message of the library, in which names like `n_neighbors` are spelled as flags."""
+    message = getattr(message, "message", message)
+    message = message if isinstance(message, str) else message.spell(as_flags=True)
 
     def as_flag(word: re.Match[str]) -> str:
         return _FLAGS.get(word[0], word[0])

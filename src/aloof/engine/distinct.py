@@ -1,6 +1,6 @@
 """Sorts rows by their values and merges the identical ones.
 
-Everything above works on these *locations*, numbered in lexicographic order. That is why the
+Everything above works on these *distinct rows*, numbered in lexicographic order. That is why the
 order of a table's rows cannot change a result, and how ties are cut.
 """
 
@@ -22,9 +22,9 @@ _SMALLEST_SHARE = 2**15  # rows that are worth another thread
 
 
 class Distinct(NamedTuple):
-    locations: Floats
-    copies: Integers  # the number of rows at each location
-    inverse: Integers  # the location of each row
+    distinct_rows: Floats
+    copies: Integers  # the number of rows at each distinct row
+    inverse: Integers  # the distinct row of each row
 
 
 def merge_copies(rows: Floats, workers: Workers) -> Distinct:
@@ -33,16 +33,16 @@ def merge_copies(rows: Floats, workers: Workers) -> Distinct:
         return _merge(rows, workers)
     alone = Workers(1)
     trial = _merge(rows[-_PIECE_ROWS // 8 :], alone)
-    if len(trial.locations) > 0.6 * len(trial.inverse):
+    if len(trial.distinct_rows) > 0.6 * len(trial.inverse):
         return _merge(rows, workers)
     # Where copies abound, most of them can be merged in pieces that fit the cache, on all threads.
     pieces = workers.map(lambda part: _merge(rows[part], alone), slices(len(rows), _PIECE_ROWS))
-    whole = _merge(np.concatenate([piece.locations for piece in pieces]), workers)
-    ends = np.cumsum([len(piece.locations) for piece in pieces[:-1]])
+    whole = _merge(np.concatenate([piece.distinct_rows for piece in pieces]), workers)
+    ends = np.cumsum([len(piece.distinct_rows) for piece in pieces[:-1]])
     renumbered = zip(np.split(whole.inverse, ends), pieces, strict=True)
     inverse = np.concatenate([numbers.take(piece.inverse) for numbers, piece in renumbered])
     copies = np.bincount(whole.inverse, np.concatenate([piece.copies for piece in pieces]))
-    return Distinct(whole.locations, copies.astype(np.int32), inverse)
+    return Distinct(whole.distinct_rows, copies.astype(np.int32), inverse)
 
 
 def _merge(rows: Floats, workers: Workers) -> Distinct:
@@ -60,23 +60,23 @@ def _merge(rows: Floats, workers: Workers) -> Distinct:
     return distinct
 
 
-def find_rows(locations: Floats, rows: Floats, workers: Workers, least: int = -1) -> Integers:
-    """The location that equals each row, or -1."""
+def find_rows(distinct_rows: Floats, rows: Floats, workers: Workers, least: int = -1) -> Integers:
+    """The distinct row that equals each row, or -1."""
     found = np.empty(len(rows), np.int64)
     if len(rows) <= _BISECTED_ROWS:  # For one row, slicing would take most of the time.
-        _bisect(locations, rows, least, found)
+        _bisect(distinct_rows, rows, least, found)
     else:
         workers.map_slices(
-            lambda part: _bisect(locations, rows[part], least, found[part]),
+            lambda part: _bisect(distinct_rows, rows[part], least, found[part]),
             len(rows),
             _BISECTED_ROWS,
         )
     return found
 
 
-def bisect_rows(locations: Floats, rows: Floats, workers: Workers) -> Integers:
-    """The location that equals each row, or else `~n` if `n` locations come before it."""
-    return find_rows(locations, rows, workers, least=~len(locations))
+def bisect_rows(distinct_rows: Floats, rows: Floats, workers: Workers) -> Integers:
+    """The distinct row that equals each row, or else `~n` if `n` distinct rows come before it."""
+    return find_rows(distinct_rows, rows, workers, least=~len(distinct_rows))
 
 
 def _sort_rows(bits: Integers, workers: Workers) -> tuple[Integers, Flags]:
@@ -198,23 +198,25 @@ def _split_runs(
 def _gather(
     rows: Floats, order: Integers, starts: Integers, first: int, last: int, distinct: Distinct
 ) -> None:
-    for location in range(first, last):
-        start, stop = starts[location], starts[location + 1]
-        distinct.copies[location] = stop - start
+    for distinct_row in range(first, last):
+        start, stop = starts[distinct_row], starts[distinct_row + 1]
+        distinct.copies[distinct_row] = stop - start
         for column in range(rows.shape[1]):
-            distinct.locations[location, column] = element(rows, (order[start], column)) + 0.0
+            distinct.distinct_rows[distinct_row, column] = (
+                element(rows, (order[start], column)) + 0.0
+            )
         for position in range(start, stop):
-            distinct.inverse[order[position]] = location
+            distinct.inverse[order[position]] = distinct_row
 
 
 @kernel
 def _bisect(table: Floats, sought: Floats, least: int, found: Integers) -> None:
-    locations, rows = table.view(np.int64), sought.view(np.int64)
+    distinct_rows, rows = table.view(np.int64), sought.view(np.int64)
     for row in range(len(rows)):
-        low, high = 0, len(locations)
+        low, high = 0, len(distinct_rows)
         while low < high:
             middle = (low + high) >> 1
-            verdict = _compare(rows, row, locations, middle, 0)
+            verdict = _compare(rows, row, distinct_rows, middle, 0)
             if verdict == 0:
                 low = ~middle
                 break

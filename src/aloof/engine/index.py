@@ -9,7 +9,7 @@ import numpy as np
 
 from aloof.engine.distance import Metric
 from aloof.engine.distinct import find_rows
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count import count_within
 from aloof.engine.queries.count_plans import count_rows
 from aloof.engine.queries.graph import Graph
@@ -27,15 +27,15 @@ Source = TypeVar("Source")
 Made = TypeVar("Made")
 
 _DEFAULT_SETTINGS = SearchSettings()
-_NO_LOCATIONS = np.full(64, -1, np.int32)  # A slice of this is quicker than a new array.
+_NO_DISTINCT_ROWS = np.full(64, -1, np.int32)  # A slice of this is quicker than a new array.
 
 
-class Index(Catalogue):
+class Index(IndexedRows):
     """Answers as float64 brute force would, whichever structure it uses.
 
-    Identical rows are merged into one location, and answers name locations. Without `queries`,
-    a question is asked of every location; `values[index.inverse]` then gives one for each row.
-    Rows are float64 with NaN for a gap, and must not be infinite.
+    Identical rows are merged into one distinct row, and answers name distinct rows. Without
+    `queries`, a question is asked of every distinct row; `values[index.inverse]` then gives one for
+    each row. Rows are float64 with NaN for a gap, and must not be infinite.
     """
 
     def __init__(
@@ -55,32 +55,33 @@ class Index(Catalogue):
 
     @cached_property
     def first_rows(self) -> Integers:
-        """The number of the first row at each location."""
-        first = np.full(len(self.locations), len(self.rows))
+        """The number of the first row at each distinct row."""
+        first = np.full(len(self.distinct_rows), len(self.rows))
         np.minimum.at(first, self.inverse, np.arange(len(self.rows)))
         return first
 
-    def subset(self, locations: Integers) -> "Index":
-        """An index of one row from each of these locations. If they rise, it keeps their order."""
-        return Index(self.rows[self.first_rows[locations]], self.metric, self.settings)
+    def subset(self, distinct_rows: Integers) -> "Index":
+        """An index of one row from each of these distinct rows. If they rise, it keeps their
+        order."""
+        return Index(self.rows[self.first_rows[distinct_rows]], self.metric, self.settings)
 
     def find(self, rows: Floats) -> Integers:
-        """The location that equals each row, or -1."""
-        return find_rows(self.locations, self.place(rows), self.workers)
+        """The distinct row that equals each row, or -1."""
+        return find_rows(self.distinct_rows, self.place(rows), self.workers)
 
     def new_queries(self, rows: Floats) -> Queries:
         """Rows that are not part of the table."""
-        own = _NO_LOCATIONS[: len(rows)]
+        own = _NO_DISTINCT_ROWS[: len(rows)]
         return Queries(
             self.place(rows), own if len(own) == len(rows) else own[:1].repeat(len(rows))
         )
 
-    def location_queries(self, locations: Integers) -> Queries:
-        """Some of the table's own locations."""
-        return Queries(self.locations[locations], locations.astype(np.int32))
+    def distinct_row_queries(self, distinct_rows: Integers) -> Queries:
+        """Some of the table's own distinct rows."""
+        return Queries(self.distinct_rows[distinct_rows], distinct_rows.astype(np.int32))
 
     def nearest(self, count: int, queries: Queries | None = None, keep: bool = False) -> Graph:
-        """Every row out to the `count`-th location at a positive distance, ties included.
+        """Every row out to the `count`-th distinct row at a positive distance, ties included.
 
         Set `keep` if the graph will be passed over more than once.
         """
@@ -104,7 +105,7 @@ class Index(Catalogue):
     ) -> Integers:
         """How many of the table's rows are within `radius`, counting no further than `enough`.
 
-        A location counts itself and its copies.
+        A distinct row counts itself and its copies.
         """
         if queries is not None and not len(queries.rows):
             return np.empty(0, np.int64)
@@ -124,23 +125,24 @@ class Index(Catalogue):
         return CountQuestion(self.exact, float(radius), most, self.workers)
 
     def kernel_sums(self, width: float) -> Floats:
-        """For each location, the sum of `exp(-(distance / width) ** 2)` over the other rows
+        """For each distinct row, the sum of `exp(-(distance / width) ** 2)` over the other rows
         within three times `width`, its copies included."""
         return kernel_sums(self, float(width))
 
     def guess_remoteness(self) -> Floats:
-        """For each location, a quick guess that tends to be higher if its neighbours are far."""
+        """For each distinct row, a quick guess that tends to be higher if its neighbours are
+        far."""
         space = self.space(self.own_queries)
-        leaves, guesses = space.tree.leaves, np.empty(len(self.locations) + 1)
+        leaves, guesses = space.tree.leaves, np.empty(len(self.distinct_rows) + 1)
         guesses[leaves.members] = mean_keys(space.projection.direct[0], leaves, self.workers)
         return guesses[:-1]  # Spare lanes wrote to the last place.
 
     def nearest_outranking(
         self, ranks: Integers, only: Integers | None = None
     ) -> tuple[Integers, Floats]:
-        """For each location, the nearest one of a lower rank number, and its distance.
+        """For each distinct row, the nearest one of a lower rank number, and its distance.
 
-        The lowest rank number wins a tie. A location that has none gets -1 and infinity, as does
-        one that is not among `only`, if that is given.
+        The lowest rank number wins a tie. A distinct row that has none gets -1 and infinity, as
+        does one that is not among `only`, if that is given.
         """
         return nearest_outranking(self, ranks.astype(np.int32), only)

@@ -1,4 +1,4 @@
-"""What an index knows about its table: the locations, and the spaces built on them so far."""
+"""What an index knows about its table: the distinct rows, and the spaces built on them so far."""
 
 from functools import cached_property
 from typing import Any
@@ -27,7 +27,7 @@ EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
 _PLACED_VALUES = 2**17  # at a time, so that the steps of `Metric.place` stay in the cache
 
 
-class Catalogue:
+class IndexedRows:
     """Nothing is worked out until a query needs it."""
 
     def __init__(self, rows: Floats, metric: Metric, settings: SearchSettings) -> None:
@@ -47,7 +47,7 @@ class Catalogue:
         self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
         self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
         self.remembered: tuple[Any, Any] | None = None  # see `Index.remember`
-        self.device_tables: dict[Any, Any] = {}  # see `gpu_search`
+        self.device_tables: dict[Any, Any] = {}  # see `gpu.search`
         self.tree_query_seconds: float | None = None  # see `gpu_plan`
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,55 +80,57 @@ class Catalogue:
         return merge_copies(self.place(self.rows), self.workers)
 
     @property
-    def locations(self) -> Floats:
+    def distinct_rows(self) -> Floats:
         """The distinct rows, as `Metric.place` returns them, in lexicographic order."""
-        return self._distinct.locations
+        return self._distinct.distinct_rows
 
     @property
     def copies(self) -> Integers:
-        """The number of rows at each location."""
+        """The number of rows at each distinct row."""
         return self._distinct.copies
 
     @property
     def inverse(self) -> Integers:
-        """The location of each row."""
+        """The distinct row of each row."""
         return self._distinct.inverse
 
     @cached_property
     def table(self) -> Table:
-        return Table(self.exact, self.locations, self.copies, len(self.locations) < self.row_count)
+        return Table(
+            self.exact, self.distinct_rows, self.copies, len(self.distinct_rows) < self.row_count
+        )
 
     @cached_property
     def columns(self) -> Floats:
-        return in_columns(self.locations)
+        return in_columns(self.distinct_rows)
 
     @cached_property
     def own_queries(self) -> Queries:
-        return Queries(self.locations, np.arange(len(self.locations), dtype=np.int32))
+        return Queries(self.distinct_rows, np.arange(len(self.distinct_rows), dtype=np.int32))
 
     @cached_property
     def _extent(self) -> Floats:
-        return extent_of(self.locations, self.workers)
+        return extent_of(self.distinct_rows, self.workers)
 
     @cached_property
     def _has_gaps(self) -> bool:
-        return any_gaps(self.locations, self.workers)
+        return any_gaps(self.distinct_rows, self.workers)
 
     def has_gaps(self, queries: Queries) -> bool:
         """Whether the table or the queries do."""
         rows = queries.rows
-        return self._has_gaps or (rows is not self.locations and any_gaps(rows, self.workers))
+        return self._has_gaps or (rows is not self.distinct_rows and any_gaps(rows, self.workers))
 
     @cached_property
     def _is_blurred(self) -> bool:
-        return is_blurred(self.exact, self.locations)
+        return is_blurred(self.exact, self.distinct_rows)
 
     def space(self, queries: Queries, precise: bool = False) -> Space:
         """The space that can serve these queries, in float64 if it must be `precise`."""
-        key = self._image_kind(queries, precise or self._is_blurred)
+        key = self._projected_row_kind(queries, precise or self._is_blurred)
         if key not in self._spaces:
-            projection = Projection(self.exact, self.locations, self._extent, *key)
-            self._spaces[key] = Space(projection, self.locations, self.workers)
+            projection = Projection(self.exact, self.distinct_rows, self._extent, *key)
+            self._spaces[key] = Space(projection, self.distinct_rows, self.workers)
         return self._spaces[key]
 
     @property
@@ -137,14 +139,14 @@ class Catalogue:
 
     def unrotated(self, queries: Queries, precise: bool = False) -> Projection:
         """The same for a search that has no tree: only the projection, which is cheap."""
-        key = self._image_kind(queries, precise)
+        key = self._projected_row_kind(queries, precise)
         if key not in self._unrotated:
-            sample = sample_of(self.locations, 256)  # too few rows to be rotated
+            sample = sample_of(self.distinct_rows, 256)  # too few rows to be rotated
             self._unrotated.setdefault(key, Projection(self.exact, sample, self._extent, *key))
         return self._unrotated[key]
 
-    def _image_kind(self, queries: Queries, precise: bool) -> tuple[bool, type[Any]]:
-        """Whether the images must allow for gaps, and their precision."""
+    def _projected_row_kind(self, queries: Queries, precise: bool) -> tuple[bool, type[Any]]:
+        """Whether the projected rows must allow for gaps, and their precision."""
         if not self.exact.is_plain:
             precise |= bool(
                 (self._extent[self.metric.columns_of(ColumnKind.NOMINAL)] >= EXACT_CODES).any()
@@ -175,7 +177,7 @@ class Catalogue:
         """Note the first search, which is the one that served most of the table."""
         if "algorithm" not in self.details:
             self.details.update(
-                algorithm=algorithm, reason=reason, distinct_rows=len(self.locations)
+                algorithm=algorithm, reason=reason, distinct_rows=len(self.distinct_rows)
             )
         self.record_cpu()
 

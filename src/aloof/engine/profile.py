@@ -1,4 +1,4 @@
-"""Quick looks at a table, which settle what kind of images it needs."""
+"""Quick looks at a table, which settle what kind of projected rows it needs."""
 
 import math
 from functools import reduce
@@ -17,15 +17,15 @@ _PAIRS, _PLACES_APART = 12, 12
 _BLUR = 1e-6  # of a typical distance: about ten steps of a float32
 
 
-def is_blurred(exact: Exact, locations: Floats) -> bool:
+def is_blurred(exact: Exact, distinct_rows: Floats) -> bool:
     """Whether many rows are seen to be too near their neighbours for float32 to tell apart.
 
     Rows that are close in the sorted order show this before a search is wasted on finding out.
     """
-    if len(locations) < 64 * _PLACES_APART:
+    if len(distinct_rows) < 64 * _PLACES_APART:
         return False
-    places = sample_positions(len(locations) - _PLACES_APART, _PAIRS)
-    distances = distance_table(exact, locations[places], locations[places + _PLACES_APART])
+    places = sample_positions(len(distinct_rows) - _PLACES_APART, _PAIRS)
+    distances = distance_table(exact, distinct_rows[places], distinct_rows[places + _PLACES_APART])
     near, typical = distances.diagonal(), np.sort(distances)[:, _PAIRS // 2]
     blur = typical * (_BLUR**2 if exact.is_cosine else _BLUR)
     return bool(np.count_nonzero((near > 0) & (near < blur) & (blur < math.inf)) > _PAIRS // 4)

@@ -1,4 +1,4 @@
-"""A table's locations as the searches see them, in one precision."""
+"""A table's distinct rows as the searches see them, in one precision."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,24 +19,28 @@ from aloof.runtime.threads import Workers
 
 
 class Space:
-    def __init__(self, projection: Projection, locations: Floats, workers: Workers) -> None:
-        self.projection, self._locations, self._workers = projection, locations, workers
-        self.tree = Tree.build(projection.images(locations, workers), projection.has_gaps, workers)
+    def __init__(self, projection: Projection, distinct_rows: Floats, workers: Workers) -> None:
+        self.projection, self._distinct_rows, self._workers = projection, distinct_rows, workers
+        self.tree = Tree.build(
+            projection.projected_rows(distinct_rows, workers), projection.has_gaps, workers
+        )
 
     @cached_property
     def full_blocks(self) -> Blocks:
         """The rows in tree order, without the spare lanes that the tree's leaves may have."""
-        bounds = full_bounds(len(self._locations))
+        bounds = full_bounds(len(self._distinct_rows))
         if np.array_equal(bounds, self.tree.shape.bounds):
             return self.tree.leaves
-        images = self.projection.images(self._locations, self._workers)
-        return pack(images, self.tree.shape.order, bounds, self._workers)
+        projected_rows = self.projection.projected_rows(self._distinct_rows, self._workers)
+        return pack(projected_rows, self.tree.shape.order, bounds, self._workers)
 
     def arrange(self, rows: Floats, numbers: Integers | None = None) -> Blocks:
         """Put `rows`, or those with the given numbers, into blocks of nearby queries."""
-        images = self.projection.images(rows if numbers is None else rows[numbers], self._workers)
-        shape = partition(images.values, self.projection.has_gaps, self._workers)
-        blocks = pack(images, shape.order, shape.bounds, self._workers)
+        projected_rows = self.projection.projected_rows(
+            rows if numbers is None else rows[numbers], self._workers
+        )
+        shape = partition(projected_rows.values, self.projection.has_gaps, self._workers)
+        blocks = pack(projected_rows, shape.order, shape.bounds, self._workers)
         if numbers is not None:
             blocks.members[:] = np.where(blocks.members < 0, -1, numbers[blocks.members])
         return blocks

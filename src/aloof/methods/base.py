@@ -63,10 +63,10 @@ class Method(ABC):
     def fits(self, index: Index, state: State) -> bool:
         """Whether a loaded state suits the index. Kernels do not check bounds.
 
-        Unless a method says otherwise, its arrays hold one value for each location.
+        Unless a method says otherwise, its arrays hold one value for each distinct row.
         """
         arrays = (value for value in state.values() if isinstance(value, np.ndarray))
-        return all(array.shape == (len(index.locations),) for array in arrays)
+        return all(array.shape == (len(index.distinct_rows),) for array in arrays)
 
     def describe(self, index: Index, state: State, rows: Floats) -> dict[str, NDArray[Any]]:
         """What `Fit.columns` would hold for these rows of a later table."""

@@ -156,8 +156,8 @@ class _IndexSpacing:
         return float(PrunedSearch(self._index, neighbour).farthest(place)[1][-1])
 
     def at(self, neighbour: int, positions: Integers) -> Floats:
-        locations = np.searchsorted(np.cumsum(self._index.copies), positions, "right")
-        return PrunedSearch(self._index, neighbour).measure(locations)
+        distinct_rows = np.searchsorted(np.cumsum(self._index.copies), positions, "right")
+        return PrunedSearch(self._index, neighbour).measure(distinct_rows)
 
     def smallest(self) -> float:
         distances = self._index.nearest(1).map(lambda batch: k_distance(batch, {}, {}))

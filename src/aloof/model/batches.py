@@ -13,8 +13,8 @@ import numpy as np
 from aloof.errors import AloofError, ScratchError
 from aloof.partitioned.backends import Backend, Each
 from aloof.table import Schema, Table, TableOptions, about_file, source_name, type_cells
-from aloof.table.infer import role_sample as witnesses
-from aloof.table.infer.role_sample import Witnesses
+from aloof.table.infer import role_sample
+from aloof.table.infer.role_sample import RoleSample
 from aloof.table.read.source import Batch, Source, count_rows
 
 _MOST_NOTES = 30
@@ -48,11 +48,11 @@ class Guard:
         self._source, self._passed = source, set[int]()
         self._turn = Lock()  # Each check at the same time would take a process of its own.
 
-    def check(self, address: int, read: Batch) -> None:
-        if address not in self._passed:
+    def check(self, partition: int, read: Batch) -> None:
+        if partition not in self._passed:
             with self._turn:
                 self._source.check([read])
-            self._passed.add(address)
+            self._passed.add(partition)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,19 +84,19 @@ class Batches:
     def first_pass(
         self, title: str, work: Callable[..., Any], *given: Any, count: int | None = None
     ) -> Iterator[tuple[int, int, int, Any]]:
-        """Each batch's address, first row, size and `work(address, cells, *given)`.
+        """Each batch's partition, first row, size and `work(partition, cells, *given)`.
 
         A batch does not know how many rows come before it, so its errors are renumbered here.
         """
-        addresses, start = range(count or len(self.readers)), 0
+        partitions, start = range(count or len(self.readers)), 0
         given = Each(self.readers), self.guard, work, *given
-        seen = self.backend.stream(title, _see, addresses, *given, together=self.together)
-        for address, (rows, found, error) in enumerate(seen):
+        seen = self.backend.stream(title, _see, partitions, *given, together=self.together)
+        for partition, (rows, found, error) in enumerate(seen):
             if error is not None:
                 with about_file(self.path):
                     raise AloofError(renumber(error, start.__add__))
             if rows:
-                yield address, start, rows, found
+                yield partition, start, rows, found
             start += rows
         if not start and not count:
             with about_file(self.path):
@@ -106,18 +106,20 @@ class Batches:
         """The columns as the whole table's would be, without any rows."""
         typing = self.typing(options, None)
         looks = list(self.first_pass("Reading the table", _look, typing, count=1))
-        outline, doubts = looks[0][3] if looks else (None, None)
-        if outline and not doubts:
+        outline, uncertain = looks[0][3] if looks else (None, None)
+        if outline and not uncertain:
             return outline
-        found: list[Witnesses] = []
+        found: list[RoleSample] = []
         counts: Any = 0
         share = 1 / len(self.readers)
-        for _, start, _, (part, filled) in self.first_pass("Finding roles", _hear, doubts, share):
+        for _, start, _, (part, filled) in self.first_pass(
+            "Finding roles", _hear, uncertain, share
+        ):
             found.append(part._replace(numbers=part.numbers + start))
             counts = counts + filled
             if sum(len(part.numbers) for part in found[1:]) > len(found[0].numbers) + 10_000:
-                found = [Witnesses.join(found).thinned(doubts)]
-        cells, numbers, _ = Witnesses.join(found).thinned(doubts)
+                found = [RoleSample.join(found).thinned(uncertain)]
+        cells, numbers, _ = RoleSample.join(found).thinned(uncertain)
         if not isinstance(cells, np.ndarray):
             cells.whole_counts = dict(zip(cells.frame.columns, counts.tolist(), strict=True))
         with about_file(self.path):
@@ -125,17 +127,17 @@ class Batches:
                 table = typing.table_of(cells)
             except AloofError as error:
                 raise AloofError(renumber(str(error), numbers.take)) from error
-        return replace(table.outline(), notes=[renumber(n, numbers.take) for n in table.notes])
+        return replace(table.outline(), notes=[renumber(str(n), numbers.take) for n in table.notes])
 
 
 def _see(
-    address: int, read: Batch, guard: Guard | None, work: Callable[..., Any], *given: Any
+    partition: int, read: Batch, guard: Guard | None, work: Callable[..., Any], *given: Any
 ) -> _Seen:
     try:
         if guard:
-            guard.check(address, read)
+            guard.check(partition, read)
         rows = count_rows(cells := read())
-        return _Seen(rows, work(address, cells, *given) if rows else None)
+        return _Seen(rows, work(partition, cells, *given) if rows else None)
     except ScratchError:
         raise
     except AloofError as error:
@@ -147,11 +149,13 @@ def _look(_: int, cells: Any, typing: Typing) -> tuple[Table | None, dict[int, i
         table = typing.table_of(cells)
     except AloofError:  # Later rows may settle what these leave open, such as the order of dates.
         return None, None
-    return table.outline(), witnesses.doubts_about(table)
+    return table.outline(), role_sample.uncertain_columns(table)
 
 
-def _hear(_: int, cells: Any, doubts: dict[int, int] | None, share: float) -> tuple[Witnesses, Any]:
-    return Witnesses.of(cells, doubts, share), witnesses.value_counts(cells)
+def _hear(
+    _: int, cells: Any, uncertain: dict[int, int] | None, share: float
+) -> tuple[RoleSample, Any]:
+    return RoleSample.of(cells, uncertain, share), role_sample.value_counts(cells)
 
 
 def renumber(message: str, number_of: Callable[[int], Any]) -> str:

@@ -38,12 +38,12 @@ class Detector:
         """A row equal to a fitted row gets its fitted score; any other is scored as new."""
         if self.method.scores_any_row and self.is_fitted_here:
             return self.method.score(self.index, self.fit.state, rows)
-        locations = self.index.find(rows)
-        new = locations < 0
+        distinct_rows = self.index.find(rows)
+        new = distinct_rows < 0
         new_count = np.count_nonzero(new)
         if new_count == len(rows):
             return self.method.score(self.index, self.fit.state, rows)
-        scores = self._location_scores[locations]
+        scores = self._distinct_row_scores[distinct_rows]
         if new_count:
             scores[new] = self.method.score(self.index, self.fit.state, rows[new])
         return scores
@@ -53,8 +53,8 @@ class Detector:
         return self.method.describe(self.index, self.fit.state, rows)
 
     @cached_property
-    def _location_scores(self) -> Floats:
-        scores = np.empty(len(self.index.locations))
+    def _distinct_row_scores(self) -> Floats:
+        scores = np.empty(len(self.index.distinct_rows))
         scores[self.index.inverse] = self.fit.scores
         return scores
 

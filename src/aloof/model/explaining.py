@@ -38,15 +38,15 @@ def draw_normal_rows(model: "Model", detector: Detector) -> Integers:
     normal = np.flatnonzero(model.scale.apply(scores, detector) <= cut)
     if len(normal) < 2:
         normal = np.flatnonzero(~(scores > np.nanmedian(scores)))
-    size, locations = reference_size(index.rows.shape[1]), index.inverse[normal]
+    size, distinct_rows = reference_size(index.rows.shape[1]), index.inverse[normal]
     if len(normal) <= size:
-        return normal[np.argsort(locations, kind="stable")]
-    # Only the rows at the drawn locations are sorted, which is what keeps this cheap.
-    ends = np.cumsum(np.bincount(locations))
+        return normal[np.argsort(distinct_rows, kind="stable")]
+    # Only the rows at the drawn distinct rows are sorted, which is what keeps this cheap.
+    ends = np.cumsum(np.bincount(distinct_rows))
     drawn = np.searchsorted(ends, sample_positions(len(normal), size), "right")
     is_drawn = np.zeros(len(ends), bool)
     is_drawn[drawn] = True
-    candidates = normal[is_drawn[locations]]
+    candidates = normal[is_drawn[distinct_rows]]
     candidates = candidates[np.argsort(index.inverse[candidates], kind="stable")]
     copy_numbers = np.arange(size) - np.searchsorted(drawn, drawn)
     sample = candidates[np.searchsorted(index.inverse[candidates], drawn) + copy_numbers]
@@ -86,13 +86,15 @@ def make_reference(
     return Reference(rows, nominal, weights, model.recipe.search)
 
 
-def _among(drawn: Integers, rows: Integers, locations: Integers) -> Integers:
+def _among(drawn: Integers, rows: Integers, distinct_rows: Integers) -> Integers:
     """Where each row is among the drawn ones; or else a copy, so that copies agree; or else -1."""
     by_place = np.argsort(drawn)
     own = by_place[np.searchsorted(drawn[by_place[:-1]], rows)]
-    copy = np.searchsorted(locations[drawn[:-1]], locations[rows])  # They are drawn in this order.
+    copy = np.searchsorted(
+        distinct_rows[drawn[:-1]], distinct_rows[rows]
+    )  # They are drawn in this order.
     found = np.where(drawn[own] == rows, own, copy)
-    return np.where((locations[drawn[found]] == locations[rows]) & (rows >= 0), found, -1)
+    return np.where((distinct_rows[drawn[found]] == distinct_rows[rows]) & (rows >= 0), found, -1)
 
 
 class Explainer:

@@ -95,7 +95,7 @@ class Outcome(ABC):
     @cached_property
     def notes(self) -> list[str]:
         """What a reader should know: guesses about the file, rows left out, ties at the cut."""
-        notes = [*self.table.notes, *self.remarks]
+        notes = list(map(str, [*self.table.notes, *self.remarks]))
         for reason, count in self.unscored_counts.items():
             notes.append(f"No score for {count_of(count, 'row')}, because {reason}.")
         tie = self.cut.explain_tie(self.ranking, self.threshold)

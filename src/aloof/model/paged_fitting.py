@@ -62,10 +62,10 @@ class _Read(NamedTuple):
 def _sum_up(batches: Batches, pages: Iterable[tuple[int, int, int, _Page]]) -> _Read:
     sizes, made = np.zeros(len(batches.readers), np.int64), {}
     unscored, notes, has_gaps = Counter[str](), Notes(), False
-    for address, start, rows, page in pages:
-        sizes[address], made[address], outline = rows, page.made, page.outline
+    for partition, start, rows, page in pages:
+        sizes[partition], made[partition], outline = rows, page.made, page.outline
         unscored.update(page.unscored)
-        notes.add(outline.notes, start, rows)
+        notes.add(list(map(str, outline.notes)), start, rows)
         has_gaps |= page.has_gaps
     return _Read(sizes, made, dict(unscored), outline, notes, has_gaps)
 
@@ -95,7 +95,7 @@ def fit_batches(
     _require_directions(table, numbering)
     seconds = _least_seconds(batches, recipe.method, rows)
     if recipe.method.name not in ("auto", "db", "top"):
-        seconds += forecast.search_seconds(pages.glimpse, metric, len(pages), len(pages))
+        seconds += forecast.search_seconds(pages.small_sample, metric, len(pages), len(pages))
     forecast.announce(backend, seconds)
     fit = fit_pages(suit_small_table(recipe, len(pages)), table)
 
@@ -113,7 +113,7 @@ def fit_batches(
         training.complete(model, pages),
         batches,
         typing,
-        replace(outline, notes=read.notes.merged(outline.notes)),
+        replace(outline, notes=read.notes.merged(list(map(str, outline.notes)))),
         ranking,
         read.unscored,
         fit.details,
@@ -153,11 +153,11 @@ class _PageReader:
     def read(self) -> tuple[Numbering, _Read]:
         """One pass, which turns each batch's usable rows into a page."""
         batches, backend = self.batches, self.batches.backend
-        box, dropped = backend.box(), backend.box()
+        shuffle, dropped = backend.shuffle(), backend.shuffle()
         drawn = rows_to_draw(backend, len(batches.readers), len(self.names))
-        given = self.typing, self.names, self.recipe, self.options, drawn, box.out, dropped.out
+        given = self.typing, self.names, self.recipe, self.options, drawn, shuffle.out, dropped.out
         read = _sum_up(batches, batches.first_pass("Reading rows", _read, *given))
-        pages = Pages.of(backend, box, read.made, len(read.sizes))
+        pages = Pages.of(backend, shuffle, read.made, len(read.sizes))
         return Numbering(pages, dropped, read.sizes), read
 
     def pages(self) -> Pages:
@@ -165,7 +165,7 @@ class _PageReader:
 
 
 def _read(
-    address: int,
+    partition: int,
     cells: Any,
     typing: Typing,
     names: tuple[str, ...],
@@ -185,18 +185,20 @@ def _read(
             )
     prepared = prepare(table, names, recipe, options)
     rows = prepared.take(prepared.groups.get((), np.empty(0, np.int64)))
-    keep(address, rows)
-    keep_dropped(address, np.sort(np.concatenate([np.empty(0, int), *prepared.unscored.values()])))
+    keep(partition, rows)
+    keep_dropped(
+        partition, np.sort(np.concatenate([np.empty(0, int), *prepared.unscored.values()]))
+    )
     unscored = {reason: len(numbers) for reason, numbers in prepared.unscored.items()}
     has_gaps = bool(np.isnan(rows.min(initial=0)))
-    return _Page(Made.of(address, rows, drawn), unscored, table.outline(), has_gaps)
+    return _Page(Made.of(partition, rows, drawn), unscored, table.outline(), has_gaps)
 
 
 def _require_directions(table: Paged, numbering: Numbering) -> None:
     if table.metric.family == "cosine":
         pages = table.pages
         found = pages.map("Checking rows", _first_without_direction, table.metric)
-        for start, rows in zip(pages.starts[pages.addresses], found, strict=True):
+        for start, rows in zip(pages.starts[pages.partitions], found, strict=True):
             if len(rows):
                 raise no_direction(f"row {numbering.in_table(start + rows)[0] + 1}")
 
@@ -208,7 +210,7 @@ def _first_without_direction(rows: Floats, metric: Metric) -> Integers:
 def score_batches(
     batches: Batches, reading: TableOptions, model: Model, in_memory: Callable[[], Result]
 ) -> PagedResult:
-    backend, box = batches.backend, batches.backend.box()
+    backend, shuffle = batches.backend, batches.backend.shuffle()
     first, *others = model.detectors.values()
     seconds, index = _least_seconds(batches, model.recipe.method), first.index
     if isinstance(model.recipe.method, UsesNeighbours):
@@ -218,13 +220,13 @@ def score_batches(
 
     typing = batches.typing(reading, model.schema)
     shared = backend.share(Model.with_threads, model, backend.task_threads)
-    read = _sum_up(batches, batches.first_pass("Scoring rows", _score, typing, shared, box.out))
+    read = _sum_up(batches, batches.first_pass("Scoring rows", _score, typing, shared, shuffle.out))
     return PagedResult(
         model,
         batches,
         typing,
         replace(read.outline, notes=read.notes.merged()),
-        PagedRanking(Pages(backend, box, read.sizes, 1)),
+        PagedRanking(Pages(backend, shuffle, read.sizes, 1)),
         read.unscored,
         {} if others else first.details,
         model.threshold,
@@ -233,8 +235,8 @@ def score_batches(
     )
 
 
-def _score(address: int, cells: Any, typing: Typing, model: Model, keep: Outbox) -> _Page:
+def _score(partition: int, cells: Any, typing: Typing, model: Model, keep: Outbox) -> _Page:
     result = model.score_table(typing.table_of(cells))
-    keep(address, result.scores[:, None])
+    keep(partition, result.scores[:, None])
     outline = replace(result.table.outline(), notes=[*result.table.notes, *result.remarks])
-    return _Page(Made.of(address, result.scores, 0), result.unscored_counts, outline)
+    return _Page(Made.of(partition, result.scores, 0), result.unscored_counts, outline)

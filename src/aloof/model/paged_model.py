@@ -10,7 +10,7 @@ from aloof.engine.distance import Metric
 from aloof.methods import Fit
 from aloof.model.detector import Detector
 from aloof.model.model import Model
-from aloof.partitioned.backends import Box, Each, Inbox, Outbox
+from aloof.partitioned.backends import Each, Inbox, Outbox, Shuffle
 from aloof.partitioned.backends.tasks import only
 from aloof.partitioned.dataset import PagedFit
 from aloof.partitioned.pages import Pages, read_page
@@ -26,7 +26,7 @@ class Numbering:
     """Pages hold only the rows that can be scored. This leads back to the rows of the table."""
 
     pages: Pages  # Only their sizes matter.
-    dropped: Box  # for each batch, the places of the other rows
+    dropped: Shuffle  # for each batch, the places of the other rows
     sizes: Integers  # of the batches
 
     def in_table(self, numbers: Integers) -> Integers:
@@ -43,10 +43,10 @@ class Numbering:
         """The scores with NaN for the other rows."""
         if len(self.pages) == self.sizes.sum():
             return scores
-        backend, box = scores.backend, scores.backend.box()
-        spread = Pages(backend, box, self.sizes, 1)
-        given = scores.box, self.dropped, Each(scores.sizes), box.out
-        backend.run("Numbering", _spread, spread.addresses, *given)
+        backend, shuffle = scores.backend, scores.backend.shuffle()
+        spread = Pages(backend, shuffle, self.sizes, 1)
+        given = scores.shuffle, self.dropped, Each(scores.sizes), shuffle.out
+        backend.run("Numbering", _spread, spread.partitions, *given)
         return spread
 
 
@@ -55,10 +55,10 @@ def _skip(_: int, dropped: Inbox, places: Integers, start: int) -> Integers:
     return start + places + np.searchsorted(gaps - np.arange(len(gaps)), places, "right")
 
 
-def _spread(address: int, scores: Inbox, dropped: Inbox, size: int, send: Outbox) -> None:
+def _spread(partition: int, scores: Inbox, dropped: Inbox, size: int, send: Outbox) -> None:
     (gaps,) = only(dropped)
     values = read_page(scores) if size else np.empty((0, 1))
-    send(address, np.insert(values, gaps - np.arange(len(gaps)), np.nan, axis=0))
+    send(partition, np.insert(values, gaps - np.arange(len(gaps)), np.nan, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class PagedTraining:
             (cut,) = ranking.at((len(ranking) - 1) // 2)
         normal = len(ranking) - ranking.around(cut).above
         positions = sample_positions(normal, reference_size(pages.width))
-        rows, numbers = draw_by_value(pages, metric, positions, Below(self.fit.scores.box, cut))
+        rows, numbers = draw_by_value(pages, metric, positions, Below(self.fit.scores.shuffle, cut))
         rows, numbers = rows[np.argsort(numbers)], np.sort(numbers)
         if metric.changes_rows:
             rows = pages.take(numbers)

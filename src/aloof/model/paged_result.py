@@ -108,7 +108,7 @@ class PagedResult(Outcome):
         pages, rows, scores = self.paged.pages, np.empty(0, np.int64), np.empty(0)
         floor = self.threshold if count <= self.outlier_count else None
         parts = self.paged.over_chunks(_highest, count, floor)
-        for start, (places, values) in zip(pages.starts[pages.addresses], parts, strict=True):
+        for start, (places, values) in zip(pages.starts[pages.partitions], parts, strict=True):
             best, scores = _highest(np.append(scores, values), count)
             rows = np.append(rows, start + places)[best]
         return rows
@@ -142,7 +142,7 @@ class PagedResult(Outcome):
         ranked = self.top_rows() if is_top else None
         view = View(self.model, self.typing, self.threshold, self.fitted, ranked)
         shared = backend.share(View.with_threads, view, backend.task_threads)
-        return Each(self.batches.readers), pages.box, Each(pages.starts), shared
+        return Each(self.batches.readers), pages.shuffle, Each(pages.starts), shared
 
     def _with_cut(self, model: Model, threshold: float, cut: Cut) -> "PagedResult":
         own = model.scale.threshold
@@ -166,13 +166,13 @@ class PagedResult(Outcome):
 
     def _outputs(self) -> Iterator[tuple[Table, dict[str, Any]]]:
         """Singly, because each comes to the caller."""
-        given = self.paged.pages.addresses, *self._inputs
+        given = self.paged.pages.partitions, *self._inputs
         return self.batches.backend.stream("Writing rows", output, *given, together=1)
 
     def _write_folder(self, path: Path) -> None:
         with atomic_folder(path) as folder:
-            backend, addresses = self.batches.backend, self.paged.pages.addresses
-            names = backend.stream("Writing rows", write_part, addresses, *self._inputs, folder)
+            backend, partitions = self.batches.backend, self.paged.pages.partitions
+            names = backend.stream("Writing rows", write_part, partitions, *self._inputs, folder)
             with closing(names):  # type: ignore[type-var]
                 written = set(names)
             for file in folder.iterdir():

@@ -107,12 +107,12 @@ def output(
 
 
 def write_part(
-    address: int, read: Batch, scores: Inbox, start: int, view: View, folder: Path
+    partition: int, read: Batch, scores: Inbox, start: int, view: View, folder: Path
 ) -> str:
     if not folder.is_dir():
         raise AloofError(
             f"A worker cannot see the folder {folder.parent}. Write to one that all workers share."
         )
-    name = f"part-{address:06}.parquet"
-    write_table(*output(address, read, scores, start, view), folder / name)
+    name = f"part-{partition:06}.parquet"
+    write_table(*output(partition, read, scores, start, view), folder / name)
     return name

@@ -4,10 +4,10 @@
 - `regions`     a kd-tree that cuts space into parts, and the bounds of those
 - `parts`       the split of pages into parts, and the merge of their scores
 - `borders`     queries that must ask other parts
-- `neighbours`  the stages of `knn`, `lof` and their kin, across parts. `crews` runs them for the
-                border queries, from the `lists` that the parts answer with; `stages` serves both
+- `neighbours`  the stages of `knn`, `lof` and their kin, across parts. `border_batches` runs them
+  for the border queries, from the `lists` that the parts answer with; `stages` serves both
 - `probes`      a few rows against every part, to derive a radius or to prune `top`
-- `counting`    the plans for `db`, of which `cells` has FindAllOutsD; `sieve` thins the table
+- `counting`    the plans for `db`, of which `cells` has FindAllOutsD; `prefilter` thins the table
                 first where that has too many cells, and `window` serves both
 - `by_value`    samples that depend on the rows' values alone
 - `fitting`     which of these each method takes

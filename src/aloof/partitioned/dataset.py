@@ -15,7 +15,6 @@ from aloof.methods import Method, State
 from aloof.methods.angle.method import AngleBased
 from aloof.methods.auto.method import Auto
 from aloof.methods.auto.reference import THRESHOLD, Reference, sample_size
-from aloof.methods.auto.sample import Sample
 from aloof.methods.db import DistanceBased, Spacing
 from aloof.methods.neighbours.base import NeighbourMethod, Stage
 from aloof.methods.neighbours.knn import NearestNeighbours
@@ -34,6 +33,7 @@ from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers
 from aloof.stats.sampling import sample_positions
 from aloof.stats.thresholds import default_max_outliers
+from aloof.stats.weighted_sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,7 @@ def _fit_auto(method: Auto, table: Paged) -> PagedFit:
     pages, backend = table.pages, table.pages.backend
     positions = sample_positions(len(pages), sample_size(pages.width))
     distinct = merge_copies(draw_by_value(pages, table.metric, positions)[0], Workers(1))
-    sample = Sample(distinct.locations, distinct.copies)
+    sample = Sample(distinct.distinct_rows, distinct.copies)
     reference = Reference.learn(sample, table.metric, table.search)[0]
     state, for_tasks = reference.to_state(), replace(table.search, threads=backend.task_threads)
     shared = backend.share(Reference.from_state, state, for_tasks)
@@ -177,9 +177,9 @@ def _fit_farthest(method: Farthest, table: Paged) -> PagedFit:
     n_neighbors = method.usable_neighbors(len(pages))
     distances, details = table.farthest(method, n_neighbors, wanted)
     best = np.empty((0, pages.width + 2))
-    given = pages.box, distances.box, Each(pages.starts), table.metric, wanted
-    for found in pages.backend.stream("Ranking rows", _farthest_of, pages.addresses, *given):
-        best = merge_copies(np.concatenate([best, found]), Workers(1)).locations[:wanted]
+    given = pages.shuffle, distances.shuffle, Each(pages.starts), table.metric, wanted
+    for found in pages.backend.stream("Ranking rows", _farthest_of, pages.partitions, *given):
+        best = merge_copies(np.concatenate([best, found]), Workers(1)).distinct_rows[:wanted]
     ranked, patches = best[:, -1].astype(np.int64), Patches(pages)
     patches.set(np.sort(ranked), 0.0 - best[np.argsort(ranked), 0])
     return PagedFit(patches.finish(), 0.0, details | {"n_neighbors": n_neighbors}, ranked=ranked)
@@ -195,4 +195,4 @@ def _farthest_of(
     keys = np.column_stack(
         [-distances[chosen], metric.place(read_page(page)[chosen]), start + chosen]
     )
-    return merge_copies(keys, Workers(1)).locations[:wanted].copy()
+    return merge_copies(keys, Workers(1)).distinct_rows[:wanted].copy()

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.partitioned.backends import Backend, Box, Each, Inbox, Outbox, Parcel
+from aloof.partitioned.backends import Backend, Each, Inbox, Outbox, Shuffle, ShuffleMessage
 from aloof.partitioned.backends.tasks import Fold, Summary, only
 from aloof.runtime.arrays import Floats, Integers
 from aloof.stats.sampling import sample_of
 
-_SMALLEST_GLIMPSE, _LARGEST_GLIMPSE = 256, 2**14
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 256, 2**14
 
 
 class Made(NamedTuple):
@@ -22,14 +22,14 @@ class Made(NamedTuple):
     drawn: Floats  # some of its rows, in random order
 
     @classmethod
-    def of(cls, address: int, rows: Floats, count: int) -> "Made":
-        random = np.random.default_rng(address)
+    def of(cls, partition: int, rows: Floats, count: int) -> "Made":
+        random = np.random.default_rng(partition)
         return cls(len(rows), rows[random.choice(len(rows), min(count, len(rows)), replace=False)])
 
 
 def rows_to_draw(backend: Backend, pages: int, width: int) -> int:
     """The `count` for `Made.of`."""
-    rows = min(max(backend.task_bytes // (128 * width), _SMALLEST_GLIMPSE), _LARGEST_GLIMPSE)
+    rows = min(max(backend.task_bytes // (128 * width), _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
     return -(-rows // pages)
 
 
@@ -49,30 +49,33 @@ def send_sparse_page(send: Outbox, page: int, size: int, places: Integers, value
 
 @dataclass(frozen=True, eq=False)
 class Pages:
-    """Page `i` is the one parcel at address `i`. `read_page` gives its `sizes[i]` float64 rows."""
+    """Page `i` is the one message at partition `i`. `read_page` gives its `sizes[i]` float64
+    rows."""
 
     backend: Backend
-    box: Box
+    shuffle: Shuffle
     sizes: Integers
     width: int
-    glimpse: Floats = field(default_factory=lambda: np.empty((0, 1)))  # a small random sample
+    small_sample: Floats = field(default_factory=lambda: np.empty((0, 1)))  # a small random sample
 
     @classmethod
-    def of(cls, backend: Backend, box: Box, made: Mapping[int, Made], count: int) -> "Pages":
+    def of(
+        cls, backend: Backend, shuffle: Shuffle, made: Mapping[int, Made], count: int
+    ) -> "Pages":
         """`count` pages, of which those that were not made are empty."""
         sizes = np.zeros(count, np.int64)
         sizes[list(made)] = [page.size for page in made.values()]
         share = min((len(drawn) / size for size, drawn in made.values() if size), default=0)
-        glimpse = np.concatenate(
+        small_sample = np.concatenate(
             [drawn[: math.ceil(share * size)] for size, drawn in made.values()]
         )
-        return cls(backend, box, sizes, glimpse.shape[1], glimpse)
+        return cls(backend, shuffle, sizes, small_sample.shape[1], small_sample)
 
     def __len__(self) -> int:
         return int(self.sizes.sum())
 
     @property
-    def addresses(self) -> list[int]:
+    def partitions(self) -> list[int]:
         """Those of the pages that have rows."""
         return np.flatnonzero(self.sizes).tolist()
 
@@ -83,35 +86,41 @@ class Pages:
 
     def map(self, title: str, function: Callable[..., Summary], *given: Any) -> Iterator[Summary]:
         """`function(rows, *given)` for each page."""
-        return self.backend.stream(title, _look, self.addresses, self.box, function, *given)
+        return self.backend.stream(title, _look, self.partitions, self.shuffle, function, *given)
 
     def total(self, title: str, function: Callable[..., Any], fold: Fold, *given: Any) -> Any:
         """The same, folded into one."""
-        return self.backend.total(title, _look, fold, self.addresses, self.box, function, *given)
+        return self.backend.total(
+            title, _look, fold, self.partitions, self.shuffle, function, *given
+        )
 
     def scored(self, title: str, function: Callable[..., Floats], *given: Any) -> "Pages":
         """Pages of one column, which `function(rows, *given)` gives."""
-        box = self.backend.box()
-        self.backend.run(title, _score, self.addresses, self.box, box.out, function, *given)
-        return self.beside(box)
+        shuffle = self.backend.shuffle()
+        self.backend.run(
+            title, _score, self.partitions, self.shuffle, shuffle.out, function, *given
+        )
+        return self.beside(shuffle)
 
     def remade(self, title: str, function: Callable[..., Floats], *given: Any) -> "Pages":
         """Other pages in the place of these, which `function(rows, *given)` gives."""
-        backend, addresses, box = self.backend, self.addresses, self.backend.box()
-        count = rows_to_draw(backend, len(addresses), self.width)
-        made = backend.run(title, _remake, addresses, self.box, box.out, count, function, *given)
-        return Pages.of(backend, box, dict(zip(addresses, made, strict=True)), len(self.sizes))
+        backend, partitions, shuffle = self.backend, self.partitions, self.backend.shuffle()
+        count = rows_to_draw(backend, len(partitions), self.width)
+        made = backend.run(
+            title, _remake, partitions, self.shuffle, shuffle.out, count, function, *given
+        )
+        return Pages.of(backend, shuffle, dict(zip(partitions, made, strict=True)), len(self.sizes))
 
-    def beside(self, box: Box) -> "Pages":
-        """The pages of a box that holds one number for each of these rows."""
-        return Pages(self.backend, box, self.sizes, 1)
+    def beside(self, shuffle: Shuffle) -> "Pages":
+        """The pages of a shuffle that holds one number for each of these rows."""
+        return Pages(self.backend, shuffle, self.sizes, 1)
 
     def sample(self, size: int) -> Floats:
         """About `size` rows drawn at random, the same every time. A small sample takes no pass."""
-        if len(self.glimpse) >= min(size, len(self)):
-            return sample_of(self.glimpse, size)
-        given = self.box, size / len(self)
-        return np.concatenate(self.backend.run("Sampling", _draw, self.addresses, *given))
+        if len(self.small_sample) >= min(size, len(self)):
+            return sample_of(self.small_sample, size)
+        given = self.shuffle, size / len(self)
+        return np.concatenate(self.backend.run("Sampling", _draw, self.partitions, *given))
 
     def by_page(self, numbers: Integers) -> Iterator[tuple[int, slice, Integers]]:
         """For ascending row numbers: each page, which of them are on it, and their places there."""
@@ -120,7 +129,7 @@ class Pages:
     def take(self, numbers: Integers) -> Floats:
         """The rows of these ascending numbers."""
         wanted = {page: places for page, _, places in self.by_page(numbers)}
-        taken = self.backend.run("Fetching rows", _take, wanted, self.box, Each(wanted))
+        taken = self.backend.run("Fetching rows", _take, wanted, self.shuffle, Each(wanted))
         return np.concatenate([np.empty((0, self.width)), *taken])
 
 
@@ -137,10 +146,10 @@ def by_page(starts: Integers, numbers: Integers) -> Iterator[tuple[int, slice, I
 
 
 def _remake(
-    address: int, page: Inbox, send: Outbox, count: int, function: Callable[..., Any], *given: Any
+    partition: int, page: Inbox, send: Outbox, count: int, function: Callable[..., Any], *given: Any
 ) -> Made:
-    send(address, rows := function(read_page(page), *given))
-    return Made.of(address, rows, count)
+    send(partition, rows := function(read_page(page), *given))
+    return Made.of(partition, rows, count)
 
 
 def _look(_: int, page: Inbox, function: Callable[..., Summary], *given: Any) -> Summary:
@@ -148,14 +157,14 @@ def _look(_: int, page: Inbox, function: Callable[..., Summary], *given: Any) ->
 
 
 def _score(
-    address: int, page: Inbox, send: Outbox, function: Callable[..., Floats], *given: Any
+    partition: int, page: Inbox, send: Outbox, function: Callable[..., Floats], *given: Any
 ) -> None:
-    send(address, function(read_page(page), *given)[:, None])
+    send(partition, function(read_page(page), *given)[:, None])
 
 
-def _draw(address: int, page: Inbox, share: float) -> Floats:
+def _draw(partition: int, page: Inbox, share: float) -> Floats:
     rows = read_page(page)
-    return Made.of(address, rows, math.ceil(share * len(rows))).drawn
+    return Made.of(partition, rows, math.ceil(share * len(rows))).drawn
 
 
 def _take(_: int, page: Inbox, numbers: Integers) -> Floats:
@@ -166,26 +175,26 @@ class Patches:
     """One number for each row, of which the caller sets some and the rest are 0."""
 
     def __init__(self, pages: Pages) -> None:
-        self._pages, self._box = pages, pages.backend.box()
+        self._pages, self._shuffle = pages, pages.backend.shuffle()
 
     def set(self, numbers: Integers, values: Floats) -> None:
         """The row `numbers` ascend."""
-        parcels = {
+        messages = {
             page: (places, values[part]) for page, part, places in self._pages.by_page(numbers)
         }
-        self._pages.backend.run("Noting scores", _post, parcels, Each(parcels), self._box.out)
+        self._pages.backend.run("Noting scores", _post, messages, Each(messages), self._shuffle.out)
 
     def finish(self) -> Pages:
-        pages, box = self._pages, self._pages.backend.box()
-        given = self._box, box.out, Each(pages.sizes)
-        pages.backend.run("Noting scores", _patch, pages.addresses, *given)
-        return pages.beside(box)
+        pages, shuffle = self._pages, self._pages.backend.shuffle()
+        given = self._shuffle, shuffle.out, Each(pages.sizes)
+        pages.backend.run("Noting scores", _patch, pages.partitions, *given)
+        return pages.beside(shuffle)
 
 
-def _post(address: int, parcel: Parcel, send: Outbox) -> None:
-    send(address, *parcel)
+def _post(partition: int, message: ShuffleMessage, send: Outbox) -> None:
+    send(partition, *message)
 
 
-def _patch(address: int, patches: Inbox, send: Outbox, size: int) -> None:
-    parcels = [(np.empty(0, np.int64), np.empty(0)), *(parcel for _, parcel in patches)]
-    send_sparse_page(send, address, size, *map(np.concatenate, zip(*parcels, strict=True)))
+def _patch(partition: int, patches: Inbox, send: Outbox, size: int) -> None:
+    messages = [(np.empty(0, np.int64), np.empty(0)), *(message for _, message in patches)]
+    send_sparse_page(send, partition, size, *map(np.concatenate, zip(*messages, strict=True)))

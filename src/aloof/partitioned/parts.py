@@ -13,10 +13,10 @@ from aloof.engine.distance import Metric
 from aloof.engine.distance.exact import Exact
 from aloof.engine.distinct import Distinct, merge_copies
 from aloof.errors import AloofError
-from aloof.partitioned.backends import Backend, Box, Inbox, Outbox
+from aloof.partitioned.backends import Backend, Inbox, Outbox, Shuffle
 from aloof.partitioned.backends.tasks import Summary, only
 from aloof.partitioned.pages import Pages, read_page
-from aloof.partitioned.regions import Bounds, Regions, Router
+from aloof.partitioned.regions import PartBounds, Regions, Router
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import kernel
 from aloof.runtime.memory import index_bytes, show_size
@@ -28,7 +28,7 @@ _LARGEST_PART = 2**20  # Larger parts gain nothing, and leave the cache.
 _PARTS_FOR_EACH_THREAD, _WORTH_A_TASK = 4, 50_000
 # Parts are planned from so many sampled rows each, and with a margin for that sample's error.
 _SAMPLED, _FEWEST_SAMPLED, _FILL = 1024, 32, 0.8
-_MOST_PARTS = 4096  # The list of parcels grows with the square of this.
+_MOST_PARTS = 4096  # The list of messages grows with the square of this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,18 +69,18 @@ class PartIndex(Index):
             self.row_count = int(weights.sum())
 
     @classmethod
-    def of_locations(cls, locations: Floats, copies: Integers, job: Job) -> "PartIndex":
+    def of_distinct_rows(cls, distinct_rows: Floats, copies: Integers, job: Job) -> "PartIndex":
         """Of rows that are distinct and sorted already."""
-        index = cls(locations, job, copies)
-        index._distinct = Distinct(locations, copies, np.arange(len(copies), dtype=np.int32))
+        index = cls(distinct_rows, job, copies)
+        index._distinct = Distinct(distinct_rows, copies, np.arange(len(copies), dtype=np.int32))
         return index
 
     @classmethod
     def gather(cls, pieces: Inbox, job: Job) -> tuple["PartIndex", Integers]:
         """The index of a part, and the page and size of each of its pieces."""
-        pages, parcels = zip(*pieces, strict=True)
-        rows, *weights = map(np.concatenate, zip(*parcels, strict=True))
-        origins = np.array([pages, [len(parcel[0]) for parcel in parcels]])
+        pages, messages = zip(*pieces, strict=True)
+        rows, *weights = map(np.concatenate, zip(*messages, strict=True))
+        origins = np.array([pages, [len(message[0]) for message in messages]])
         return cls(rows, job, *weights), origins
 
     def place(self, rows: Floats) -> Floats:
@@ -98,8 +98,8 @@ class PartIndex(Index):
 class Parts:
     pages: Pages
     router: Router
-    pieces: Box  # for each part, from each page: rows, and their weights if copies were merged
-    returns: Box  # for each page: where each of its rows is among the pieces that it sent
+    pieces: Shuffle  # for each part, from each page: rows, and their weights if copies were merged
+    returns: Shuffle  # for each page: where each of its rows is among the pieces that it sent
     sizes: Integers
     lows: Floats
     highs: Floats
@@ -109,40 +109,40 @@ class Parts:
     def split(cls, pages: Pages, router: Router, job: Job, merges: bool = False) -> "Parts":
         """With `merges`, a page sends each distinct row once, so that copies cannot fill a part."""
         backend, shape = pages.backend, (router.part_count, pages.width)
-        pieces, returns = backend.box(), backend.box()
+        pieces, returns = backend.shuffle(), backend.shuffle()
         sizes, lows, highs = (
             np.zeros(shape[0], int),
             np.full(shape, np.inf),
             np.full(shape, -np.inf),
         )
-        given = pages.box, pieces.out, returns.out, router, job, merges
-        for counts, low, high in backend.stream("Splitting rows", _split, pages.addresses, *given):
+        given = pages.shuffle, pieces.out, returns.out, router, job, merges
+        for counts, low, high in backend.stream("Splitting rows", _split, pages.partitions, *given):
             sizes, lows, highs = sizes + counts, np.minimum(lows, low), np.maximum(highs, high)
         together = max(backend.task_bytes // int(sizes.max() * job.kept_bytes), 1)
         return cls(pages, router, pieces, returns, sizes, lows, highs, together)
 
     @property
-    def addresses(self) -> list[int]:
+    def partitions(self) -> list[int]:
         return np.flatnonzero(self.sizes).tolist()
 
     @cached_property
-    def bounds(self) -> Bounds:
+    def bounds(self) -> PartBounds:
         assert isinstance(self.router, Regions)
-        return Bounds.of(self.router, self.lows, self.highs)
+        return PartBounds.of(self.router, self.lows, self.highs)
 
     def stream(self, title: str, task: Callable[..., Summary], *given: Any) -> Iterator[Summary]:
         """A step for every part that has rows."""
         backend = self.pages.backend
-        return backend.stream(title, task, self.addresses, *given, together=self.together)
+        return backend.stream(title, task, self.partitions, *given, together=self.together)
 
     def run(self, title: str, task: Callable[..., Summary], *given: Any) -> list[Summary]:
         return list(self.stream(title, task, *given))
 
-    def merge(self, delivered: Box) -> Pages:
+    def merge(self, delivered: Shuffle) -> Pages:
         """The numbers that the parts have sent with `deliver`, in the order of the table."""
-        backend, box = self.pages.backend, self.pages.backend.box()
-        backend.run("Merging", _merge, self.pages.addresses, delivered, self.returns, box.out)
-        return self.pages.beside(box)
+        backend, shuffle = self.pages.backend, self.pages.backend.shuffle()
+        backend.run("Merging", _merge, self.pages.partitions, delivered, self.returns, shuffle.out)
+        return self.pages.beside(shuffle)
 
 
 def plan_parts(pages: Pages, job: Job) -> tuple[Floats, float]:
@@ -176,11 +176,11 @@ def deliver(values: Floats, origins: Integers, send: Outbox) -> None:
 
 
 def _split(
-    address: int, page: Inbox, send: Outbox, keep: Outbox, router: Router, job: Job, merges: bool
+    partition: int, page: Inbox, send: Outbox, keep: Outbox, router: Router, job: Job, merges: bool
 ) -> tuple[Integers, Floats, Floats]:
     rows = np.ascontiguousarray(job.metric.place(read_page(page)))
     merged = merge_copies(rows, job.workers) if merges else None
-    rows = merged.locations if merged else rows
+    rows = merged.distinct_rows if merged else rows
     parts = router.parts_of(rows)
     counts = np.bincount(parts, minlength=router.part_count)
     ends = np.cumsum(counts)
@@ -193,7 +193,7 @@ def _split(
         arrays[1][places] = merged.copies
     for part in np.flatnonzero(counts).tolist():
         send(part, *(array[ends[part] - counts[part] : ends[part]] for array in arrays))
-    keep(address, places[merged.inverse] if merged else places)
+    keep(partition, places[merged.inverse] if merged else places)
     return counts, lows, highs
 
 
@@ -221,6 +221,6 @@ def _scatter(
                 highs[part, column] = math.inf if is_gap else max(highs[part, column], value)
 
 
-def _merge(address: int, delivered: Inbox, returns: Inbox, send: Outbox) -> None:
-    values = np.concatenate([parcel[0] for _, parcel in delivered])
-    send(address, values.take(only(returns)[0])[:, None])
+def _merge(partition: int, delivered: Inbox, returns: Inbox, send: Outbox) -> None:
+    values = np.concatenate([message[0] for _, message in delivered])
+    send(partition, values.take(only(returns)[0])[:, None])

@@ -121,7 +121,7 @@ def _descend(
         parts[row] = ~parts[row]
 
 
-class Bounds(NamedTuple):
+class PartBounds(NamedTuple):
     """The boxes around the rows of each part and each node; part `p` is at `~p`, from the end.
 
     A box is unbounded in a column where one of its rows has a gap, and inside out if it is empty.
@@ -132,7 +132,7 @@ class Bounds(NamedTuple):
     highs: Floats
 
     @classmethod
-    def of(cls, regions: Regions, lows: Floats, highs: Floats) -> "Bounds":
+    def of(cls, regions: Regions, lows: Floats, highs: Floats) -> "PartBounds":
         """From the boxes of the parts."""
         nodes = np.empty((len(regions.columns), lows.shape[1]))
         lows, highs = np.concatenate([nodes, lows[::-1]]), np.concatenate([nodes, highs[::-1]])
@@ -144,7 +144,7 @@ class Bounds(NamedTuple):
 class Surroundings:
     """The other parts, as the rows of part `home` see them."""
 
-    def __init__(self, bounds: Bounds, exact: Exact, home: int) -> None:
+    def __init__(self, bounds: PartBounds, exact: Exact, home: int) -> None:
         regions, lows, highs = bounds
         children = np.concatenate([regions.children, [regions.roots]])
         others, node = [], ~home  # The branches beside the path from the home part to the root.

@@ -10,7 +10,7 @@ import numpy as np
 from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
 from aloof.engine.distinct import bisect_rows, merge_copies
-from aloof.partitioned.backends import Backend, Box, Each, Inbox, Outbox
+from aloof.partitioned.backends import Backend, Each, Inbox, Outbox, Shuffle
 from aloof.partitioned.pages import Pages, add_counts, by_page, read_page
 from aloof.partitioned.parts import Job, Parts, plan_parts
 from aloof.runtime.arrays import Floats, Integers
@@ -25,7 +25,7 @@ _FEW_ROWS = 2**18  # The caller sorts these sooner than tasks could.
 class Below(NamedTuple):
     """Only the rows that score at most `cut`."""
 
-    scores: Box
+    scores: Shuffle
     cut: float
 
 
@@ -40,7 +40,7 @@ class _Buckets(NamedTuple):
     @classmethod
     def of(cls, pages: Pages, metric: Metric, count: int) -> "_Buckets":
         column = int((metric.weights != 0).argmax())
-        values = metric.place(pages.glimpse)[:, column]
+        values = metric.place(pages.small_sample)[:, column]
         values = np.sort(np.nan_to_num(values))
         low, high = values[len(values) // 500], values[-1 - len(values) // 500]
         with np.errstate(all="ignore"):
@@ -91,7 +91,7 @@ def draw_by_value(
     given = scores, cut, choice, Each(pages.starts)
     if kept <= min(_sorting_job(pages.backend, pages.width + 1).capacity, _FEW_ROWS):
         keyed = np.concatenate([*pages.map("Drawing a sample", _keep, *given)])
-        keyed = merge_copies(keyed, Workers(1)).locations[positions]
+        keyed = merge_copies(keyed, Workers(1)).distinct_rows[positions]
     else:
         keyed = np.concatenate(
             _sort(pages.remade("Drawing a sample", _keep, *given), positions, _pick)
@@ -102,9 +102,9 @@ def draw_by_value(
 def thin_by_value(pages: Pages, metric: Metric, step: int) -> Pages:
     """Every `step`-th row in the order of the values."""
     keyed = pages.remade("Choosing rows", _keep, None, 0.0, _Choice(metric), Each(pages.starts))
-    wishes = pages.backend.box()
-    _sort(keyed, range(0, len(pages), step), _wish, wishes.out, pages.starts)
-    return pages.remade("Choosing rows", _grant, wishes)
+    requests = pages.backend.shuffle()
+    _sort(keyed, range(0, len(pages), step), _request, requests.out, pages.starts)
+    return pages.remade("Choosing rows", _serve, requests)
 
 
 def _sorting_job(backend: Backend, width: int) -> Job:
@@ -117,7 +117,7 @@ def _sort(
     """Split distinct rows into ranges, and give each range's task the positions within it."""
     job = _sorting_job(keyed.backend, keyed.width)
     sample, most = plan_parts(keyed, job)
-    splitters = merge_copies(sample, job.workers).locations[most::most].copy()
+    splitters = merge_copies(sample, job.workers).distinct_rows[most::most].copy()
     parts = Parts.split(keyed, _Ranges(splitters), job)
     starts = (np.cumsum(parts.sizes) - parts.sizes).tolist()
     edges = pairwise([*(bisect_left(positions, start) for start in starts), len(positions)])
@@ -176,11 +176,11 @@ def _keep(rows: Floats, scores: Inbox | None, cut: float, choice: _Choice, start
 
 
 def _pick(_: int, pieces: Inbox, positions: Sequence[int], threads: Workers) -> Floats:
-    rows = np.concatenate([parcel[0] for _, parcel in pieces])
-    return merge_copies(rows, threads).locations[np.asarray(positions, np.int64)]
+    rows = np.concatenate([message[0] for _, message in pieces])
+    return merge_copies(rows, threads).distinct_rows[np.asarray(positions, np.int64)]
 
 
-def _wish(
+def _request(
     part: int,
     pieces: Inbox,
     positions: Sequence[int],
@@ -194,5 +194,5 @@ def _wish(
         send(page, places)
 
 
-def _grant(rows: Floats, wishes: Inbox) -> Floats:
-    return rows[np.concatenate([np.empty(0, np.int64), *(parcel[0] for _, parcel in wishes)])]
+def _serve(rows: Floats, requests: Inbox) -> Floats:
+    return rows[np.concatenate([np.empty(0, np.int64), *(message[0] for _, message in requests)])]

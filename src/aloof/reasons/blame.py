@@ -14,8 +14,8 @@ import numpy as np
 
 from aloof.engine import SearchSettings
 from aloof.engine.distance import ColumnKind, Metric
-from aloof.reasons.cells import Judge
-from aloof.reasons.similar import Lookup
+from aloof.reasons.cells import CellScorer
+from aloof.reasons.similar import NearestRows
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.progress import Watcher, watching
 from aloof.runtime.threads import Workers, available_cores, slices
@@ -71,7 +71,7 @@ class Reference:
         self._workers = Workers(search.threads or available_cores())
         self._ruler = Ruler.learn(rows, nominal, straighten=not raw_units)
         points = self._ruler.place(rows)
-        self._judge = Judge.learn(points, nominal)
+        self._judge = CellScorer.learn(points, nominal)
 
         weights = np.ones(len(nominal)) if weights is None else weights
         if raw_units:
@@ -84,7 +84,7 @@ class Reference:
         filled = np.where(np.isnan(points), self._highest + _GAP_PENALTY, points)
         kinds = np.where(nominal, ColumnKind.NOMINAL, ColumnKind.NUMERIC)
         search_weights = np.maximum(self._weights, np.finfo(np.float32).eps)
-        self._lookup = Lookup(filled, Metric("minkowski", search_weights, 1.0, kinds), search)
+        self._lookup = NearestRows(filled, Metric("minkowski", search_weights, 1.0, kinds), search)
         self._count = min(SIMILAR_ROWS, max(len(rows) // 4, min(len(rows) - 1, 4), 1))
 
     def explain(self, rows: Floats, itself: Integers | None = None) -> Findings:

@@ -24,7 +24,7 @@ _NEARBY_SHARE = 20  # A value is as common as those within one in so many ranks 
 _CELLS_AT_ONCE = 256
 
 
-class Judge(NamedTuple):
+class CellScorer(NamedTuple):
     """The normal rows as points (see `Ruler`), and what each column's cells are held to."""
 
     points: Floats
@@ -33,7 +33,7 @@ class Judge(NamedTuple):
     level_shares: list[Floats]  # for each nominal column; the last level is any unseen one
 
     @classmethod
-    def learn(cls, points: Floats, nominal: Flags) -> "Judge":
+    def learn(cls, points: Floats, nominal: Flags) -> "CellScorer":
         steps, _ = column_steps(points)
         filled = np.maximum(np.count_nonzero(~np.isnan(points), axis=0), 1)
         tied = np.count_nonzero(points == 0, axis=0) / filled

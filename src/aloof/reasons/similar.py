@@ -16,15 +16,15 @@ _FEW_CELL_PAIRS = 2**20
 _LONG, _NARROW = 1024, 32
 
 
-class Lookup:
+class NearestRows:
     """Points without gaps. A gap in a query leaves that column out of its search."""
 
     def __init__(self, points: Floats, metric: Metric, search: SearchSettings) -> None:
         # The caller's threads each take a piece of the queries, so a search has only one.
         self._index = Index(points, metric, replace(search, threads=1))
-        self._by_location = np.argsort(self._index.inverse, kind="stable")
+        self._by_distinct_row = np.argsort(self._index.inverse, kind="stable")
         self._starts = np.cumsum(self._index.copies) - self._index.copies
-        self._without: dict[int, Lookup] = {}
+        self._without: dict[int, NearestRows] = {}
 
     def nearest(self, queries: Floats, count: int, itself: Integers, asked: int = 0) -> Integers:
         """The numbers of the `count` nearest points, leaving out the one that a query is, if any.
@@ -32,14 +32,14 @@ class Lookup:
         Each query needs a filled cell. If they are part of a larger question, `asked` is its size.
         """
         index, found = self._index, np.empty((len(queries), count), np.int64)
-        members = index.inverse, index.copies, self._starts, self._by_location
-        if (asked or len(queries)) * index.locations.size <= _FEW_CELL_PAIRS:
-            table = distance_table(index.exact, index.place(queries), index.locations)
+        members = index.inverse, index.copies, self._starts, self._by_distinct_row
+        if (asked or len(queries)) * index.distinct_rows.size <= _FEW_CELL_PAIRS:
+            table = distance_table(index.exact, index.place(queries), index.distinct_rows)
             last = min(count, table.shape[1] - 1)
-            numbers, locations = np.nonzero(table <= np.partition(table, last)[:, [last]])
-            order = np.lexsort((distances := table[numbers, locations], numbers))
+            numbers, distinct_rows = np.nonzero(table <= np.partition(table, last)[:, [last]])
+            order = np.lexsort((distances := table[numbers, distinct_rows], numbers))
             offsets = np.searchsorted(numbers, np.arange(len(queries) + 1))
-            lists = offsets, locations[order].astype(np.int32), distances[order]
+            lists = offsets, distinct_rows[order].astype(np.int32), distances[order]
             _choose(np.arange(len(queries), dtype=np.int32), *lists, *members, itself, found)
             return found
 
@@ -65,7 +65,7 @@ class Lookup:
                 kinds = None if metric.kinds is None else metric.kinds[kept]
                 narrower = replace(metric, weights=metric.weights[kept], kinds=kinds)
                 rest = points.compress(kept, axis=1)
-                self._without[column] = Lookup(rest, narrower, self._index.settings)
+                self._without[column] = NearestRows(rest, narrower, self._index.settings)
             rest = queries.take(rows, axis=0).compress(kept, axis=1)
             found[rows] = self._without[column].nearest(rest, count, itself[rows], len(queries))
         return found
@@ -75,16 +75,16 @@ class Lookup:
 def _choose(
     queries: Integers,
     offsets: Integers,
-    locations: Integers,
+    distinct_rows: Integers,
     distances: Floats,
     inverse: Integers,
     copies: Integers,
     starts: Integers,
-    by_location: Integers,
+    by_distinct_row: Integers,
     itself: Integers,
     found: Integers,
 ) -> None:
-    """From each query's list of locations, nearest first, to a fixed number of points.
+    """From each query's list of distinct rows, nearest first, to a fixed number of points.
 
     The points that tie for the last places are drawn evenly from the whole tie. A whole
     category can tie, and its first points by value would say that it has only low values.
@@ -99,7 +99,7 @@ def _choose(
                 if nearer + tied >= count:
                     break
                 nearer, tied = nearer + tied, 0
-            tied += copies[locations[entry]] - (locations[entry] == home)
+            tied += copies[distinct_rows[entry]] - (distinct_rows[entry] == home)
         # The list's points are numbered through, and `passed` of them come before `entry`.
         entry, passed = first, 0
         for rank in range(count):
@@ -107,10 +107,10 @@ def _choose(
             if rank >= nearer:
                 wanted = nearer + (2 * (rank - nearer) + 1) * tied // (2 * (count - nearer))
             while entry < stop - 1:
-                size = copies[locations[entry]] - (locations[entry] == home)
+                size = copies[distinct_rows[entry]] - (distinct_rows[entry] == home)
                 if wanted < passed + size:
                     break
                 entry, passed = entry + 1, passed + size
-            place = starts[locations[entry]] + wanted - passed
-            place += locations[entry] == home and by_location[place] >= own
-            found[query, rank] = by_location[place]
+            place = starts[distinct_rows[entry]] + wanted - passed
+            place += distinct_rows[entry] == home and by_distinct_row[place] >= own
+            found[query, rank] = by_distinct_row[place]

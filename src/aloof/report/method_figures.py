@@ -53,13 +53,13 @@ def method_picture(dots: Dots) -> Picture | None:
 def _decision_graph(dots: Dots, group: "Group") -> Picture | None:
     if not dots.result.fitted:
         return None
-    state, locations = group.detector.fit.state, group.detector.index.inverse
+    state, distinct_rows = group.detector.fit.state, group.detector.index.inverse
     row_at = np.empty(len(state["rho"]), np.int64)
-    row_at[locations[::-1]] = group.members[::-1]
+    row_at[distinct_rows[::-1]] = group.members[::-1]
     # A sample would miss the few rows that the graph is read for.
     centres = row_at[state["centres"][:_HIGHEST_DELTAS]]
     dots = dots.including(np.append(centres, row_at[_highest(state["delta"], _HIGHEST_DELTAS)]))
-    at = locations[np.searchsorted(group.members, dots.rows)]
+    at = distinct_rows[np.searchsorted(group.members, dots.rows)]
     rho, delta = state["rho"][at].astype(float), state["delta"][at]
     colours = [
         _CLUSTER_COLOURS[cluster % len(_CLUSTER_COLOURS)] for cluster in state["clusters"][at]

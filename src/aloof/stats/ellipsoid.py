@@ -51,8 +51,8 @@ class Ellipsoid(NamedTuple):
         lengths = np.empty(len(rows))
 
         def measure(some: Floats, found: Floats) -> None:
-            image = np.empty((len(self.centre) + 1, LANES))
-            _measure(some, self.centre, self.whitening, image, found)
+            projected_row = np.empty((len(self.centre) + 1, LANES))
+            _measure(some, self.centre, self.whitening, projected_row, found)
 
         if len(rows) * self.whitening.size < _SHARED_PRODUCTS:
             measure(rows, lengths)
@@ -71,25 +71,25 @@ def centred_rows(rows: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _measure(
-    rows: Floats, centre: Floats, whitening: Floats, image: Floats, lengths: Floats
+    rows: Floats, centre: Floats, whitening: Floats, projected_row: Floats, lengths: Floats
 ) -> None:
-    """A row to a lane. `image` has a line for each axis, and a spare one."""
-    width, zero = len(centre), repeat(0, image)
-    spare = image[width]
+    """A row to a lane. `projected_row` has a line for each axis, and a spare one."""
+    width, zero = len(centre), repeat(0, projected_row)
+    spare = projected_row[width]
     for first in range(0, len(rows), LANES):
         count = min(LANES, len(rows) - first)
         for axis in range(width + 1):
-            store(image, (axis, 0), zero)
+            store(projected_row, (axis, 0), zero)
         for column in range(width):
             for lane in range(count):
                 spare[lane] = rows[first + lane, column]
             differences = load(spare, 0) - centre[column]
             for axis in range(width):
-                moved = load(image, (axis, 0)) + differences * whitening[column, axis]
-                store(image, (axis, 0), moved)
+                moved = load(projected_row, (axis, 0)) + differences * whitening[column, axis]
+                store(projected_row, (axis, 0), moved)
         total = largest = zero
         for axis in range(width):
-            along = load(image, (axis, 0))
+            along = load(projected_row, (axis, 0))
             total, largest = total + along * along, maximum(absolute(along), largest)
         store(spare, 0, where(total < math.inf, square_root(total), largest))
         for lane in range(count):

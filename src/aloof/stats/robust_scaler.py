@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.methods.auto.sample import quantile
 from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
 from aloof.runtime.jit import inline, kernel
+from aloof.stats.weighted_sample import quantile
 
 _UNIT_QUANTILE = 0.85
 # The shares of one half of a normal curve that lie within z, and within 2 z, for z = 0.6, 0.8, 1.

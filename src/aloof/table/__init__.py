@@ -7,7 +7,7 @@ Reading has three steps, which can be run apart, as on the batches of a large fi
 2. `columns.decide` gives each column a `ColumnSchema`: its role, and how to parse one cell.
 3. `columns.apply` parses the cells with that. Given a `Schema`, step 2 is skipped.
 
-`sources` and `text_batches` cut an input into batches, and `witnesses` settles their roles.
+`sources` and `text_batches` cut an input into batches, and `role_sample` settles their roles.
 Polars and the other file libraries are imported only when the input needs them.
 """
 

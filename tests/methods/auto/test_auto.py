@@ -16,8 +16,8 @@ from aloof.methods.auto.geometry import Geometry
 from aloof.methods.auto.method import Auto
 from aloof.methods.auto.reference import Reference
 from aloof.methods.auto.remoteness import Core
-from aloof.methods.auto.sample import Sample, select
 from aloof.stats.robust_scaler import Ruler
+from aloof.stats.weighted_sample import Sample, select
 from reference import naive_auto
 
 ROWS = 2000

@@ -37,7 +37,7 @@ class Count(NamedTuple):
     # What it takes to measure the few rows that are too near the radius to tell:
     radius: float
     exact: Exact
-    locations: Floats
+    distinct_rows: Floats
     query_rows: Floats
     query_numbers: Integers  # group, lane
 
@@ -49,7 +49,10 @@ class Count(NamedTuple):
             number = first_lane(unsure)
             unsure &= unsure - 1
             query, row = self.query_numbers[group, lane], in_lane(members, number)
-            if not distance(self.exact, self.query_rows, query, self.locations, row) <= self.radius:
+            if (
+                not distance(self.exact, self.query_rows, query, self.distinct_rows, row)
+                <= self.radius
+            ):
                 hits ^= 1 << number
         if self.has_copies:
             self.counts[group, lane] += sum_lanes(where(hits, load(self.row_copies, (block, 0)), 0))
@@ -82,7 +85,7 @@ class Count(NamedTuple):
 def start_count(
     self: Count, lengths: Approximate, margins: Margins, reach: float, largest_key: float
 ) -> None:
-    """Fill in the limits for a radius of `reach` in image units."""
+    """Fill in the limits for a radius of `reach` in projected row units."""
     for group in range(len(lengths)):
         for lane in range(LANES):
             limit = min(margins.highest_key(reach, lengths[group, lane]), largest_key)

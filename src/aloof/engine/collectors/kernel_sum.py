@@ -1,4 +1,4 @@
-"""Sums a Gaussian kernel over the rows near a location.
+"""Sums a Gaussian kernel over the rows near a distinct row.
 
 Each term is rounded to a whole number of small units, and a sum stays below 2 ** 53 of them. Such
 numbers add up exactly, so the sum does not depend on the route that the search took.
@@ -29,19 +29,19 @@ class KernelSum(NamedTuple):
     units: float  # how many of them make 1
     width: float
     exact: Exact
-    locations: Floats
+    distinct_rows: Floats
     copies: Floats  # one column; empty if no row has a copy
-    query_locations: Integers  # group, lane
+    query_distinct_rows: Integers  # group, lane
     distances: Floats  # room for one block's
 
     def accept(
         self, group: int, lane: int, block: int, members: Lanes, keys: Lanes, hits: Mask
     ) -> None:
-        query = self.query_locations[group, lane]
+        query = self.query_distinct_rows[group, lane]
         hits &= ~(members == query)
         rows = where(hits, members, query)
         store_distances(
-            self.exact, self.locations, query, self.locations, rows, hits, self.distances, 0
+            self.exact, self.distinct_rows, query, self.distinct_rows, rows, hits, self.distances, 0
         )
         distances = load(self.distances, 0)
         hits &= distances <= KERNEL_WIDTHS * self.width

@@ -87,7 +87,7 @@ def start_nearest(
     capacity: int,
     reach: float,
 ) -> Nearest:
-    """Lists for queries in blocks, which look no farther than `reach`, in image units.
+    """Lists for queries in blocks, which look no farther than `reach`, in projected row units.
 
     The lists last until this thread starts others.
     """

@@ -1,7 +1,7 @@
 """Estimates of a distance, for many pairs at once, which a search uses to discard pairs.
 
-An estimate gives a *key*: the distance between two images (see `projection`), or its square if
-Euclidean. It is built column by column: `begin`, then `include` for each column, then `finish`.
+An estimate gives a *key*: the distance between two projected rows (see `projection`), or its square
+if Euclidean. It is built column by column: `begin`, then `include` for each column, then `finish`.
 `Margins` says how far a key can be from the truth.
 """
 
@@ -24,7 +24,8 @@ class Estimate(Protocol):
     def include(self, total: Any, left: Lanes, right: Lanes, column: int) -> Any: ...
 
     def finish(self, total: Any, own_terms: Lanes) -> Lanes:
-        """`own_terms` is the sum of both rows' `Images.own_terms`; only `Expanded` needs it."""
+        """`own_terms` is the sum of both rows' `ProjectedRows.own_terms`; only `Expanded` needs
+        it."""
 
 
 @compiled_methods

@@ -1,9 +1,9 @@
 """How far a key can be from the deciding distance. Exactness rests on this file.
 
-Let r be the deciding distance of a pair in image units, L the length of the query's image, and
-`root` the square root for squared keys and nothing otherwise. Rounding moves an image by a
-fraction of its own length, and the other row's length is at most L + r. So there are constants
-with
+Let r be the deciding distance of a pair in projected row units, L the length of the query's
+projected row, and `root` the square root for squared keys and nothing otherwise. Rounding moves a
+projected row by a fraction of its own length, and the other row's length is at most L + r. So there
+are constants with
 
     shift = self.shift * L + self.floor        noise = self.noise * L ** (2 if squared else 1)
     root(key - noise) <= r * stretch + shift
@@ -22,7 +22,7 @@ from aloof.runtime.jit import compiled_methods
 class Margins(NamedTuple):
     is_squared: bool
     stretch: float  # rounding that is relative to the distance
-    shift: float  # rounding of the images
+    shift: float  # rounding of the projected rows
     floor: float  # underflow
     noise: float  # cancellation in an expanded estimate
 

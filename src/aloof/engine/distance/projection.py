@@ -1,4 +1,5 @@
-"""Turns rows into *images*: centred, scaled and rounded copies on which distances are estimated."""
+"""Turns rows into *projected rows*: centred, scaled and rounded copies on which distances are
+estimated."""
 
 import math
 from typing import Any, NamedTuple
@@ -23,9 +24,9 @@ _LEAST_ROTATED_ROWS = 2000
 _NO_ROTATION = np.empty((0, 0))
 
 
-class Images(NamedTuple):
+class ProjectedRows(NamedTuple):
     values: Approximate  # one row for each row; `LANES` more elements can be read past the end
-    lengths: Approximate  # infinite if the row is too far out to have a faithful image
+    lengths: Approximate  # infinite if the row is too far out to have a faithful projected row
     own_terms: Approximate  # the row's own part of an expanded estimate
 
 
@@ -40,13 +41,14 @@ class Transform(NamedTuple):
     scale: float
     is_cosine: bool
 
-    def image_distance(self, distance: Any) -> Any:
-        """A deciding distance in the units of the images."""
+    def projected_row_distance(self, distance: Any) -> Any:
+        """A deciding distance in the units of the projected rows."""
         return (np.sqrt(2 * distance) if self.is_cosine else distance) * self.scale
 
 
 class Projection:
-    """The images of one table and of rows that are compared with it, with their error bounds."""
+    """The projected rows of one table and of rows that are compared with it, with their error
+    bounds."""
 
     def __init__(
         self, exact: Exact, rows: Floats, extent: Floats, has_gaps: bool, precision: type[Any]
@@ -99,19 +101,19 @@ class Projection:
     def can_expand(self) -> bool:
         return self.exact.order in (1, 2) and not (self.is_partial or self.exact.nominal.any())
 
-    def image_distance(self, distance: Any) -> Any:
-        return self.transform.image_distance(distance)
+    def projected_row_distance(self, distance: Any) -> Any:
+        return self.transform.projected_row_distance(distance)
 
-    def images(self, rows: Floats, workers: Workers) -> Images:
+    def projected_rows(self, rows: Floats, workers: Workers) -> ProjectedRows:
         values = np.empty(rows.size + LANES, self.precision)[: rows.size].reshape(rows.shape)
-        images = Images(values, *np.empty((2, len(rows)), self.precision))
+        projected_rows = ProjectedRows(values, *np.empty((2, len(rows)), self.precision))
 
         def project(part: slice) -> None:
             scratch = np.empty((2, rows.shape[1] + LANES))
-            project_rows(self.transform, rows, part.start, part.stop, scratch, images)
+            project_rows(self.transform, rows, part.start, part.stop, scratch, projected_rows)
 
         workers.map_slices(project, len(rows), 2**18 // rows.shape[1])
-        return images
+        return projected_rows
 
     def _direct_estimate(self) -> Estimate:
         exact = self.exact
@@ -136,7 +138,7 @@ class Projection:
     def _margins(self, expanded: bool) -> Margins:
         columns = len(self.exact.weights)
         unit, fine_unit = float(np.finfo(self.precision).eps) / 2, 2.0**-53
-        # An image is worked out in float64 and rounded once. A rotation is a sum over the
+        # A projected row is worked out in float64 and rounded once. A rotation is a sum over the
         # columns, by axes that are orthogonal to within a similar error.
         moved = unit + fine_unit * (8 + 16 * columns**1.5 * self.is_rotated)
         # Dividing by the shared part of the columns magnifies that.
@@ -190,7 +192,12 @@ def _principal_axes(sample: Floats) -> Floats:
 
 @kernel
 def project_rows(
-    transform: Transform, rows: Floats, start: int, stop: int, scratch: Floats, images: Images
+    transform: Transform,
+    rows: Floats,
+    start: int,
+    stop: int,
+    scratch: Floats,
+    projected_rows: ProjectedRows,
 ) -> None:
     columns, is_rotated = rows.shape[1], len(transform.rotation) > 0
     for row in range(start, stop):
@@ -202,7 +209,7 @@ def project_rows(
                 value = min(max(value, -transform.longest), transform.longest)
             scratch[0, column] = value
         length = math.sqrt(size) if transform.is_squared else size
-        images.lengths[row] = length if length < transform.longest else math.inf
+        projected_rows.lengths[row] = length if length < transform.longest else math.inf
 
         for first in range(0, transform.rotation.shape[1], LANES):
             turned = repeat(0, scratch)
@@ -213,7 +220,7 @@ def project_rows(
 
         own_term = 0.0
         for column in range(columns):
-            images.values[row, column] = scratch[int(is_rotated), column]
-            value = np.float64(images.values[row, column])
+            projected_rows.values[row, column] = scratch[int(is_rotated), column]
+            value = np.float64(projected_rows.values[row, column])
             own_term += value * value if transform.is_squared else value
-        images.own_terms[row] = min(own_term, transform.longest**2)
+        projected_rows.own_terms[row] = min(own_term, transform.longest**2)

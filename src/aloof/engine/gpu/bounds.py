@@ -1,10 +1,11 @@
 """What a key from the GPU proves. Exactness on the GPU rests on this file and `metrics.margins`.
 
 The plain kernel does the sums of `Projection.direct`, and keeps its margins. The tensor cores take
-*halves*: the images times a power of two, rounded to float16. That adds three errors.
+*halves*: the projected rows times a power of two, rounded to float16. That adds three errors.
 
-1. Rounding moves an image by at most 2^-11 of its length. NVIDIA leaves the handling of subnormal
-   inputs unspecified, so we set those to 0 ourselves, which moves a value by less than 2^-14.
+1. Rounding moves a projected row by at most 2^-11 of its length. NVIDIA leaves the handling of
+   subnormal inputs unspecified, so we set those to 0 ourselves, which moves a value by less than
+   2^-14.
 2. A product of two halves is exact in float32, but the order and rounding of the sum are
    unspecified too. An adder that truncates errs by less than 2^-23 of the largest magnitude for
    each term that it aligns and for each partial sum that it normalises. So 2^-22 |a| |b| for each
@@ -40,7 +41,7 @@ class Bounds(NamedTuple):
     largest_key: float  # An infinite key is a pair that is never wanted.
 
 
-class Limits(NamedTuple):
+class KeyLimits(NamedTuple):
     """For each query."""
 
     highest_keys: Floats  # minus infinity if it cannot be served
@@ -55,7 +56,8 @@ def suits_tensor_cores(projection: Projection) -> bool:
 
 
 def half_scale(lengths: Approximate) -> float:
-    """The power of two that fits the bulk of the images into float16, from a sample's lengths."""
+    """The power of two that fits the bulk of the projected rows into float16, from a sample's
+    lengths."""
     reach = _BULK_REACH * float(np.median(lengths))
     return math.ldexp(LONGEST_QUERY / 2, -max(math.frexp(reach)[1], -100))
 
@@ -66,7 +68,7 @@ def plain_bounds(direct: Margins, precision: type[np.floating]) -> Bounds:
 
 
 def half_bounds(direct: Margins, scale: float, columns: int) -> Bounds:
-    """For the halves of float32 images, whose own margins are `direct`."""
+    """For the halves of float32 projected rows, whose own margins are `direct`."""
     # For halves a and b that are D apart, |b| <= |a| + D, and so 2 |a| |b| <= 3 |a|^2 + D^2.
     # Eight more columns cover the float32 roundings of the own terms and of the limit.
     cancelled = (columns + 8) * _SUM_UNIT
@@ -80,16 +82,16 @@ def half_bounds(direct: Margins, scale: float, columns: int) -> Bounds:
     return Bounds(margins, LONGEST_QUERY, TRUSTED_KEY, float(np.finfo(np.float32).max))
 
 
-def limits_for(bounds: Bounds, lengths: Floats, reach: float, kth_keys: Floats) -> Limits:
+def limits_for(bounds: Bounds, lengths: Floats, reach: float, kth_keys: Floats) -> KeyLimits:
     """Out to `reach`, or to the farthest that a row with a query's `kth_keys` can be."""
-    limits = Limits(np.empty_like(lengths), np.empty_like(lengths), np.empty(len(lengths), bool))
+    limits = KeyLimits(np.empty_like(lengths), np.empty_like(lengths), np.empty(len(lengths), bool))
     _fill_limits(bounds, lengths, reach, kth_keys, limits)
     return limits
 
 
 @kernel
 def _fill_limits(
-    bounds: Bounds, lengths: Floats, reach: float, kth_keys: Floats, limits: Limits
+    bounds: Bounds, lengths: Floats, reach: float, kth_keys: Floats, limits: KeyLimits
 ) -> None:
     margins = bounds.margins
     for query in range(len(lengths)):

@@ -177,7 +177,8 @@ def _plain_keys(
     squared: tl.constexpr,
     shape: tl.constexpr,
 ) -> tl.tensor:
-    """The sums of `Projection.direct`, so its margins hold. Images are stored column by column."""
+    """The sums of `Projection.direct`, so its margins hold. Projected rows are stored column by
+    column."""
     total = tl.full(shape, 0, row_cells.dtype.element_ty)
     shared = total
     for column in range(columns):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.gpu.decider import Lists
+from aloof.engine.gpu.decider import DecidedLists
 from aloof.engine.gpu.request import Request
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.simd import LANES
@@ -16,14 +16,14 @@ from aloof.runtime.threads import slices
 _STEP_ENTRIES = 2**18
 
 
-class Found(NamedTuple):
+class DeviceLists(NamedTuple):
     """What the device has found for some queries."""
 
     numbers: Integers
     is_lost: Flags  # for want of room; its list is then empty
     is_blurred: Flags
     counts: Integers  # the rows that a count has seen within the radius, besides any listed
-    lists: Lists | None
+    lists: DecidedLists | None
 
 
 # From the numbers of some queries, the lengths of their lists, and which entries those are.
@@ -31,58 +31,61 @@ _MakeBatch = Callable[[Integers, Integers, slice], Neighbourhoods]
 
 
 def hand_on(
-    catalogue: Catalogue,
+    indexed: IndexedRows,
     queries: Queries,
     request: Request,
     consume: Callable[[Neighbourhoods], None],
-    found: Found,
+    found: DeviceLists,
 ) -> None:
     """Consume the queries that are not lost, in steps and on all threads."""
     if found.lists is None:
         return
-    offsets, locations, distances = found.lists
+    offsets, distinct_rows, distances = found.lists
     lengths = np.diff(offsets)
     if distances is None:
-        make, width = _deciding(catalogue, queries, request, locations), lengths.max() + LANES
+        make, width = _deciding(indexed, queries, request, distinct_rows), lengths.max() + LANES
     else:
-        make, width = _copying(catalogue, queries, locations, distances), lengths.mean() + 1
+        make, width = _copying(indexed, queries, distinct_rows, distances), lengths.mean() + 1
 
     def run_step(step: slice) -> None:
         is_served, entries = ~found.is_lost[step], slice(offsets[step.start], offsets[step.stop])
         if is_served.any():
             consume(make(found.numbers[step][is_served], lengths[step][is_served], entries))
 
-    catalogue.workers.map(run_step, slices(len(lengths), max(int(_STEP_ENTRIES / width), 1)))
+    indexed.workers.map(run_step, slices(len(lengths), max(int(_STEP_ENTRIES / width), 1)))
 
 
 def _deciding(
-    catalogue: Catalogue, queries: Queries, request: Request, locations: Integers
+    indexed: IndexedRows, queries: Queries, request: Request, distinct_rows: Integers
 ) -> _MakeBatch:
     def decide(numbers: Integers, lengths: Integers, entries: slice) -> Neighbourhoods:
         candidates = np.empty((len(lengths), lengths.max() + LANES), np.int32)
-        candidates[np.arange(candidates.shape[1]) < lengths[:, None]] = locations[entries]
+        candidates[np.arange(candidates.shape[1]) < lengths[:, None]] = distinct_rows[entries]
         lists = numbers, candidates, lengths.astype(np.int32)
-        return catalogue.decide(queries, *lists, request.wanted, request.radius)
+        return indexed.decide(queries, *lists, request.wanted, request.radius)
 
     return decide
 
 
 def _copying(
-    catalogue: Catalogue, queries: Queries, locations: Integers, distances: Floats
+    indexed: IndexedRows, queries: Queries, distinct_rows: Integers, distances: Floats
 ) -> _MakeBatch:
     """Out of pinned memory. The steps share large arrays, which cost far fewer page faults."""
-    kept_locations, kept_distances = np.empty_like(locations), np.empty_like(distances)
+    kept_distinct_rows, kept_distances = np.empty_like(distinct_rows), np.empty_like(distances)
 
     def copy(numbers: Integers, lengths: Integers, entries: slice) -> Neighbourhoods:
-        kept_locations[entries], kept_distances[entries] = locations[entries], distances[entries]
+        kept_distinct_rows[entries], kept_distances[entries] = (
+            distinct_rows[entries],
+            distances[entries],
+        )
         return Neighbourhoods(
             numbers,
             queries.own[numbers],
             np.append(0, lengths.cumsum()),
-            kept_locations[entries],
+            kept_distinct_rows[entries],
             kept_distances[entries],
-            catalogue.copies,
-            catalogue.table.has_copies,
+            indexed.copies,
+            indexed.table.has_copies,
         )
 
     return copy

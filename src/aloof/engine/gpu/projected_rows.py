@@ -1,4 +1,4 @@
-"""Puts a table's images on the device, in the form that one estimate needs."""
+"""Puts a table's projected rows on the device, in the form that one estimate needs."""
 
 import math
 from collections.abc import Callable
@@ -25,15 +25,17 @@ _CONVERTED_BYTES = 128  # a few times what a cell needs on its way
 
 
 class Placed(NamedTuple):
-    """Images on the device. The tensors are padded, and `lengths` is not."""
+    """Projected rows on the device. The tensors are padded, and `lengths` is not."""
 
     values: torch.Tensor  # by row and column; only halves are also stored in that order
-    terms: torch.Tensor  # the squared length of a half, 0 for an image, and infinity for padding
+    terms: (
+        torch.Tensor
+    )  # the squared length of a half, 0 for a projected row, and infinity for padding
     lengths: Floats
 
 
 class DeviceTable:
-    """A table's locations on the device. With `use_halves`, they are for the tensor cores.
+    """A table's distinct rows on the device. With `use_halves`, they are for the tensor cores.
 
     They are shuffled, so that any run of rows is a fair sample and holds few of a query's
     neighbours. The shuffle affects only the time that a search takes.
@@ -47,7 +49,7 @@ class DeviceTable:
         copies: Integers,
         device: torch.device,
     ) -> None:
-        """`fetch` brings the locations with these numbers to the device, in float64."""
+        """`fetch` brings the distinct rows with these numbers to the device, in float64."""
         self.projection, self.device, self.use_halves = projection, device, use_halves
         self.size, self.columns = len(copies), len(projection.exact.weights)
         direct, transform = projection.direct[1], projection.transform
@@ -67,15 +69,15 @@ class DeviceTable:
             self.bounds = bounds.plain_bounds(direct, projection.precision)
         self.is_wide = self.columns > self.tile_columns > 0
         seeded = torch.Generator(device).manual_seed(0)
-        self.location_at = torch.randperm(self.size, generator=seeded, device=device)
-        order = download(self.location_at)
+        self.distinct_row_at = torch.randperm(self.size, generator=seeded, device=device)
+        order = download(self.distinct_row_at)
         self.rows = self._place(lambda part: fetch(order[part]), self.size)
         self.copies = self.shuffled(copies)
         self.estimate_arguments = self._estimate_arguments()
 
     def shuffled(self, numbers: Integers) -> torch.Tensor:
-        """A number for each location, in the order of `rows`."""
-        return pad(upload(numbers, np.int32, self.device)[self.location_at])
+        """A number for each distinct row, in the order of `rows`."""
+        return pad(upload(numbers, np.int32, self.device)[self.distinct_row_at])
 
     def place_queries(self, rows: torch.Tensor) -> Placed:
         return self._place(rows.__getitem__, len(rows))
@@ -102,7 +104,8 @@ class DeviceTable:
         return Placed(values, terms, download(lengths * self.scale).copy())
 
     def _project(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The images of `Projection.images` before they are rounded, and their lengths."""
+        """The projected rows of `Projection.projected_rows` before they are rounded, and their
+        lengths."""
         transform, longest = self.projection.transform, self.projection.transform.longest
         values = (rows - self._centre).mul_(self._factors)
         counted = values.where(self._counted, 0).nan_to_num_(0)

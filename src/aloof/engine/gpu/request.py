@@ -10,5 +10,5 @@ class Request(NamedTuple):
 
     wanted: int
     radius: float
-    ranks: Integers | None = None  # if given, only locations ranked before a query's are seen
+    ranks: Integers | None = None  # if given, only distinct rows ranked before a query's are seen
     enough: int | None = None  # if given, rows are counted instead, at least up to this number

@@ -10,12 +10,12 @@ import torch
 from aloof.engine.gpu.availability import find_device
 from aloof.engine.gpu.bounds import suits_tensor_cores
 from aloof.engine.gpu.decider import DeviceDecider, candidates_of
-from aloof.engine.gpu.lists import Found, hand_on
+from aloof.engine.gpu.lists import DeviceLists, hand_on
 from aloof.engine.gpu.memory import free_bytes, upload_rows, using
 from aloof.engine.gpu.projected_rows import PADDED_TO, DeviceTable
 from aloof.engine.gpu.request import Request
 from aloof.engine.gpu.sweeps import Sweeper
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.engine.search.retries import EVERY_ROW, Round, Unsettled, run_rounds
 from aloof.runtime.arrays import Floats, Integers
@@ -32,44 +32,44 @@ _SAMPLE_SHARES, _LEAST_SAMPLE = (256, 16), 64  # what a count meets first, in ca
 
 
 def find_nearest(
-    catalogue: Catalogue,
+    indexed: IndexedRows,
     queries: Queries,
     request: Request,
     consume: Callable[[Neighbourhoods], None],
     only: Integers | None,
 ) -> None:
-    search = _Search(catalogue, queries, request, "Finding neighbours")
-    settle = partial(hand_on, catalogue, queries, request, consume)
-    run_rounds(partial(search.run_round, settle), request.wanted, only)
+    search = _Search(indexed, queries, request, "Finding neighbours")
+    refine = partial(hand_on, indexed, queries, request, consume)
+    run_rounds(partial(search.run_round, refine), request.wanted, only)
 
 
-def count_within(catalogue: Catalogue, queries: Queries, radius: float, enough: int) -> Integers:
+def count_within(indexed: IndexedRows, queries: Queries, radius: float, enough: int) -> Integers:
     """The rows within `radius` of each query, or at least `enough` of them."""
-    # As new rows, so that each is measured against its own location like any other.
+    # As new rows, so that each is measured against its own distinct row like any other.
     queries = Queries(queries.rows, np.full(len(queries.rows), -1, np.int32))
     request = Request(EVERY_ROW, radius, enough=enough)
-    search = _Search(catalogue, queries, request, "Counting neighbours")
+    search = _Search(indexed, queries, request, "Counting neighbours")
     totals = np.zeros(len(queries.rows), np.int32)
 
     def add_rows(batch: Neighbourhoods) -> None:
-        so_far = np.append(0, np.cumsum(catalogue.copies[batch.neighbours]))
+        so_far = np.append(0, np.cumsum(indexed.copies[batch.neighbours]))
         totals[batch.queries] += np.diff(so_far[batch.offsets])
 
-    def settle(found: Found) -> None:
+    def refine(found: DeviceLists) -> None:
         totals[found.numbers] = found.counts
-        hand_on(catalogue, queries, request, add_rows, found)
+        hand_on(indexed, queries, request, add_rows, found)
 
-    run_rounds(partial(search.run_round, settle), EVERY_ROW, search.dismiss(totals, enough))
+    run_rounds(partial(search.run_round, refine), EVERY_ROW, search.dismiss(totals, enough))
     return totals
 
 
 class _Search:
-    def __init__(self, catalogue: Catalogue, queries: Queries, request: Request, task: str) -> None:
-        self._catalogue, self._queries, self._request = catalogue, queries, request
+    def __init__(self, indexed: IndexedRows, queries: Queries, request: Request, task: str) -> None:
+        self._catalogue, self._queries, self._request = indexed, queries, request
         self._task, self._device = task, find_device()
-        self._decider: DeviceDecider | None = catalogue.device_tables.get((_DECIDER, self._device))
+        self._decider: DeviceDecider | None = indexed.device_tables.get((_DECIDER, self._device))
 
-    def run_round(self, settle: Callable[[Found], None], current: Round) -> Unsettled:
+    def run_round(self, refine: Callable[[DeviceLists], None], current: Round) -> Unsettled:
         count = len(self._queries.rows)
         numbers = np.arange(count) if current.numbers is None else current.numbers
         find = partial(self._find, self._decider_for(len(numbers)))
@@ -77,8 +77,8 @@ class _Search:
         capacity = max(_ROOMINESS * current.capacity, table.size // _MEASURED_SHARE)
         left = [(numbers[:0], numbers[:0])]
 
-        def finish(found: Found) -> None:
-            settle(found)
+        def finish(found: DeviceLists) -> None:
+            refine(found)
             lost, is_blurred = found.numbers[found.is_lost], found.is_blurred[found.is_lost]
             left.append((lost[~is_blurred], lost[is_blurred]))
 
@@ -90,11 +90,13 @@ class _Search:
         self._decider_for(len(totals))  # whose copy of the table spares each sample an upload
         table, numbers = self._table(0), np.arange(len(totals))
 
-        def count(sample: int, sweeper: Sweeper, rows: torch.Tensor, chosen: Integers) -> Found:
+        def count(
+            sample: int, sweeper: Sweeper, rows: torch.Tensor, chosen: Integers
+        ) -> DeviceLists:
             none = np.zeros(len(chosen), bool)
-            return Found(chosen, none, none, sweeper.count_sample(rows, sample), None)
+            return DeviceLists(chosen, none, none, sweeper.count_sample(rows, sample), None)
 
-        def note(found: Found) -> None:
+        def note(found: DeviceLists) -> None:
             totals[found.numbers] = found.counts
 
         for share in _SAMPLE_SHARES:
@@ -105,10 +107,10 @@ class _Search:
 
     def _find(
         self, decider: DeviceDecider | None, sweeper: Sweeper, rows: torch.Tensor, numbers: Integers
-    ) -> Found:
+    ) -> DeviceLists:
         survivors, request = sweeper.survivors(rows, numbers), self._request
         numbers = numbers[: len(survivors.is_lost)]
-        found = partial(Found, numbers, survivors.is_lost, survivors.is_blurred)
+        found = partial(DeviceLists, numbers, survivors.is_lost, survivors.is_blurred)
         if decider is not None and request.enough is not None:
             counts = decider.count(survivors, rows, request.radius)
             if counts is not None:
@@ -124,15 +126,15 @@ class _Search:
         table: DeviceTable,
         capacity: int,
         numbers: Integers,
-        find: Callable[[Sweeper, torch.Tensor, Integers], Found],
-        finish: Callable[[Found], None],
+        find: Callable[[Sweeper, torch.Tensor, Integers], DeviceLists],
+        finish: Callable[[DeviceLists], None],
     ) -> None:
         """`find` has the device to itself, and may serve only the first of its queries."""
         with using(self._device):
             room = min(_MOST_BATCH_BYTES, free_bytes(self._device) // 2)
             sweeper = Sweeper(table, self._request, capacity, room)
 
-        def pieces(waiting: Integers) -> Iterator[Found]:
+        def pieces(waiting: Integers) -> Iterator[DeviceLists]:
             while len(waiting):
                 chosen = waiting[: sweeper.batch_size]
                 with using(self._device):
@@ -158,26 +160,26 @@ class _Search:
 
     def _fetch(self, rows: Floats, numbers: Integers) -> torch.Tensor:
         """`rows[numbers]` on the device, where they may be already."""
-        if self._decider is not None and rows is self._catalogue.locations:
+        if self._decider is not None and rows is self._catalogue.distinct_rows:
             return self._decider.fetch(numbers)
         return upload_rows(rows, numbers, self._device, self._catalogue.workers)
 
     def _table(self, fineness: int) -> DeviceTable:
-        catalogue = self._catalogue
-        projection = catalogue.unrotated(self._queries, precise=fineness == 2)
+        indexed = self._catalogue
+        projection = indexed.unrotated(self._queries, precise=fineness == 2)
         use_halves = fineness == 0 and suits_tensor_cores(projection)
-        fetch = partial(self._fetch, catalogue.locations)
-        make = partial(DeviceTable, projection, use_halves, fetch, catalogue.copies)
+        fetch = partial(self._fetch, indexed.distinct_rows)
+        make = partial(DeviceTable, projection, use_halves, fetch, indexed.copies)
         return self._kept((projection, use_halves), make)
 
     def _decider_for(self, queries: int) -> DeviceDecider | None:
         """None where the device cannot decide, or has no room to, or the CPU is quicker."""
-        catalogue = self._catalogue
-        is_usual = catalogue.exact.is_simple and not catalogue.has_gaps(self._queries)
+        indexed = self._catalogue
+        is_usual = indexed.exact.is_simple and not indexed.has_gaps(self._queries)
         if not is_usual or queries < _LEAST_DECIDED_QUERIES:
             return None
-        if self._decider is None and catalogue.locations.nbytes <= free_bytes(self._device) // 4:
-            table = catalogue.exact, catalogue.locations, catalogue.copies, catalogue.workers
+        if self._decider is None and indexed.distinct_rows.nbytes <= free_bytes(self._device) // 4:
+            table = indexed.exact, indexed.distinct_rows, indexed.copies, indexed.workers
             self._decider = self._kept(_DECIDER, partial(DeviceDecider, *table))
         return self._decider
 

@@ -52,7 +52,7 @@ class Survivors(NamedTuple):
     """What is left for the first so many queries of a batch: as many as there was room for."""
 
     queries: torch.Tensor  # for each pair, the query's place in the batch, in rising order
-    locations: torch.Tensor  # for each pair
+    distinct_rows: torch.Tensor  # for each pair
     is_lost: Flags  # for each query, whether it has too many pairs, which are then left out
     is_blurred: Flags  # whether a finer estimate would leave it far fewer
     sure_counts: Integers  # the rows that were counted and not marked
@@ -70,7 +70,7 @@ class Sweeper:
         self._table, self._request, self._capacity = table, request, capacity
         self._tile = tile_for(table, request.enough is not None)
         self._ranks = None if request.ranks is None else table.shuffled(request.ranks)
-        self._reach = float(table.projection.image_distance(request.radius)) * table.scale
+        self._reach = float(table.projection.projected_row_distance(request.radius)) * table.scale
         self._slots = min(capacity, -(-table.size // _WORD_ROWS))
         self._groups, self._lanes = self._grouping(table.size)
         self._most_pairs = room // 2 // _PAIR_BYTES
@@ -84,7 +84,7 @@ class Sweeper:
         self.batch_size = max(size // PADDED_TO, 1) * PADDED_TO
 
     def count_sample(self, query_rows: torch.Tensor, rows: int) -> Integers:
-        """How many rows are surely within the radius, among about so many of the locations."""
+        """How many rows are surely within the radius, among about so many of the distinct rows."""
         queries = self._table.place_queries(query_rows)
         arguments = self._counting_arguments(queries)
         self._scout(queries, rows, arguments)
@@ -115,7 +115,7 @@ class Sweeper:
             sure_counts = download(arguments["sure_counts"].sum(dim=0))[:served]
         return Survivors(
             pair_queries,
-            table.location_at[positions],
+            table.distinct_row_at[positions],
             is_lost | (limits.highest_keys[:served] == -math.inf),
             limits.is_blurred[:served],
             sure_counts,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.distance.exact import Exact, distance
-from aloof.engine.grid.grid import CellRows, Cells, Grid
+from aloof.engine.grid.grid import CellRows, Grid, GridCells
 from aloof.engine.grid.sweep import Lines, Sweep, runs_around
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import inline, kernel
@@ -40,7 +40,7 @@ def grid_for(exact: Exact, radius: float, sample: Floats) -> tuple[Grid, int]:
 
 @dataclass(frozen=True)
 class Colouring:
-    cells: Cells
+    cells: GridCells
     lines: Lines
     reach: int
     enough: int
@@ -60,7 +60,7 @@ class Colouring:
         return {colour.name.lower(): int(counts[colour]) for colour in Colour}
 
 
-def colour_cells(cells: Cells, reach: int, enough: int, workers: Workers) -> Colouring:
+def colour_cells(cells: GridCells, reach: int, enough: int, workers: Workers) -> Colouring:
     """A row is decided once `enough` rows, itself included, are known to be within the radius."""
     lines, is_outer = Lines.of(cells), cells.is_outer
     is_needed = np.zeros(len(is_outer), bool)

@@ -1,7 +1,8 @@
 """Cuts space into equal cubes, and lists those that hold a row.
 
 A `Grid` is fixed before any row is counted, so the chunks of a table can be tallied one by one and
-their `Cells` merged. Only occupied cells are stored, whatever the range or the number of columns.
+their `GridCells` merged. Only occupied cells are stored, whatever the range or the number of
+columns.
 """
 
 import math
@@ -44,7 +45,7 @@ class Grid(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cells:
+class GridCells:
     """The occupied cells, in lexicographic order."""
 
     coordinates: Floats  # cell, column
@@ -54,19 +55,19 @@ class Cells:
     def is_outer(self) -> Flags:
         return (np.abs(self.coordinates) == EDGE) @ np.ones(self.coordinates.shape[1], bool)
 
-    def find(self, others: "Cells", workers: Workers) -> Integers:
+    def find(self, others: "GridCells", workers: Workers) -> Integers:
         """The number among these cells of each of the `others`, or -1."""
         return find_rows(self.coordinates, others.coordinates, workers)
 
 
-def merge_cells(parts: Sequence[Cells], workers: Workers) -> tuple[Cells, Integers]:
+def merge_cells(parts: Sequence[GridCells], workers: Workers) -> tuple[GridCells, Integers]:
     """The cells of several tallies on one grid, and the new number of each part's cells in turn."""
     merged = merge_copies(np.concatenate([part.coordinates for part in parts]), workers)
     counts = np.bincount(merged.inverse, np.concatenate([part.counts for part in parts]))
-    return Cells(merged.locations, counts.astype(np.int64)), merged.inverse
+    return GridCells(merged.distinct_rows, counts.astype(np.int64)), merged.inverse
 
 
-def tally(grid: Grid, rows: Floats, workers: Workers) -> tuple[Cells, Integers]:
+def tally(grid: Grid, rows: Floats, workers: Workers) -> tuple[GridCells, Integers]:
     """The cells that some rows without gaps occupy, and the cell of each row.
 
     Sorting is the general way. But the bulk of a narrow table fits a small *window* of the grid,
@@ -101,15 +102,15 @@ def tally(grid: Grid, rows: Floats, workers: Workers) -> tuple[Cells, Integers]:
     return cells, cell_of_row
 
 
-def window_cells(corner: Floats, shape: Floats, places: Integers, counts: Integers) -> Cells:
+def window_cells(corner: Floats, shape: Floats, places: Integers, counts: Integers) -> GridCells:
     """The cells at these ascending places of a window that has `counts`."""
     coordinates = np.column_stack(np.unravel_index(places, shape.astype(np.int64))) + corner
-    return Cells(coordinates, counts[places].astype(np.int64))
+    return GridCells(coordinates, counts[places].astype(np.int64))
 
 
-def _tally_by_sorting(grid: Grid, rows: Floats, workers: Workers) -> tuple[Cells, Integers]:
+def _tally_by_sorting(grid: Grid, rows: Floats, workers: Workers) -> tuple[GridCells, Integers]:
     merged = merge_copies(grid.coordinates(rows), workers)
-    return Cells(merged.locations, merged.copies.astype(np.int64)), merged.inverse
+    return GridCells(merged.distinct_rows, merged.copies.astype(np.int64)), merged.inverse
 
 
 def window_for(grid: Grid, rows: Floats, largest: int | None = None) -> tuple[Floats, Floats]:

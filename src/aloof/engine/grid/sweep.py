@@ -1,15 +1,15 @@
 """Finds the occupied cells around a cell, without ever listing the empty ones.
 
-Cells that differ only in the last column form a *line*, and are consecutive in a `Cells`. So the
-cells in a cube are one run from each nearby line. The lines are searched for once, and their runs
-then slide along as a sweep moves from cell to cell.
+Cells that differ only in the last column form a *line*, and are consecutive in a `GridCells`. So
+the cells in a cube are one run from each nearby line. The lines are searched for once, and their
+runs then slide along as a sweep moves from cell to cell.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.grid.grid import Cells
+from aloof.engine.grid.grid import GridCells
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import inline, kernel
 from aloof.runtime.simd import element
@@ -23,7 +23,7 @@ class Lines(NamedTuple):
     steps: Floats  # the last coordinate of each cell
 
     @classmethod
-    def of(cls, cells: Cells) -> "Lines":
+    def of(cls, cells: GridCells) -> "Lines":
         heads = cells.coordinates[:, :-1]
         is_first = np.ones(len(heads) + 1, bool)
         is_first[1:-1] = (heads[1:] != heads[:-1]) @ np.ones(heads.shape[1], bool)

@@ -8,9 +8,9 @@ import numpy as np
 from aloof.engine.distance import Metric
 from aloof.engine.distance.exact import Exact
 from aloof.engine.grid.colouring import Colouring, colour_cells, grid_for, measure_layer_two
-from aloof.engine.grid.grid import Cells, Grid, sort_by_cell, tally
+from aloof.engine.grid.grid import Grid, GridCells, sort_by_cell, tally
 from aloof.engine.grid.sweep import Lines, sweep_cost
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count import count_within
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.neighbourhoods import Queries
@@ -50,19 +50,19 @@ class CellMap:
             measure_layer_two(colouring, exact, radius, nearby, nearby, found, workers)
         else:
             # With a large count, layer 2 holds many rows, which a tree takes whole nodes of.
-            small = Catalogue(nearby.rows, metric, SearchSettings(threads=workers.count))
+            small = IndexedRows(nearby.rows, metric, SearchSettings(threads=workers.count))
             undecided = np.flatnonzero(np.repeat(colouring.is_undecided, sizes))
-            is_asked = np.zeros(len(small.locations), bool)
+            is_asked = np.zeros(len(small.distinct_rows), bool)
             is_asked[small.inverse[undecided]] = True
             own = np.flatnonzero(is_asked).astype(np.int32)
-            measured = count_within(small, Queries(small.locations[own], own), question)
+            measured = count_within(small, Queries(small.distinct_rows[own], own), question)
             found[undecided] = measured[np.cumsum(is_asked)[small.inverse[undecided]] - 1]
         counts = np.full(len(rows), enough, np.int32)
         counts[nearby.numbers] = np.minimum(found, enough)
         return counts
 
 
-def _require_a_quick_sweep(cells: Cells, reach: int, enough: int) -> None:
+def _require_a_quick_sweep(cells: GridCells, reach: int, enough: int) -> None:
     thin_share = np.count_nonzero(cells.counts < enough) / len(cells.counts)
     if thin_share * sweep_cost(Lines.of(cells), reach) > _MOST_COMPARISONS:
         raise AloofError(

@@ -12,9 +12,9 @@ import numpy as np
 
 from aloof.engine.distance.exact import distance_table
 from aloof.engine.grid.colouring import colour_cells, grid_for, rows_in_cubes
-from aloof.engine.grid.grid import Cells, Grid, tally
+from aloof.engine.grid.grid import Grid, GridCells, tally
 from aloof.engine.grid.sweep import Lines
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count import count_within
 from aloof.engine.queries.count_by_cells import CellMap, why_no_cells
 from aloof.engine.queries.nested_loop import NestedLoop, blocks_for
@@ -36,15 +36,15 @@ _FEW_ROWS = 1000  # Up to here, weighing the plans would take longer than any of
 _FEW_VALUES = 50_000  # Up to here, a probe costs about as much as a wrong choice.
 
 
-def count_rows(catalogue: Catalogue, question: CountQuestion, buffer: float | None) -> Integers:
-    """One count for each row, in the table's order. The plan goes into `catalogue.details`."""
-    rows, algorithm = catalogue.place(catalogue.rows), catalogue.settings.algorithm
-    details = catalogue.details
+def count_rows(indexed: IndexedRows, question: CountQuestion, buffer: float | None) -> Integers:
+    """One count for each row, in the table's order. The plan goes into `indexed.details`."""
+    rows, algorithm = indexed.place(indexed.rows), indexed.settings.algorithm
+    details = indexed.details
     details.clear()  # An earlier search may have served to find the radius.
 
     def by_cells(cell_map: CellMap, reason: str) -> Integers:
         details.update(algorithm="cell", reason=reason, cells=cell_map.colouring.totals())
-        return cell_map.count(question, rows, catalogue.metric)
+        return cell_map.count(question, rows, indexed.metric)
 
     if algorithm == "cell":
         if obstacle := why_no_cells(question.exact, rows, question.radius):
@@ -58,9 +58,9 @@ def count_rows(catalogue: Catalogue, question: CountQuestion, buffer: float | No
         if cell_map := _promising_cells(question, rows, costs):
             reason = f"the rows are concentrated in {len(cell_map.colouring.colours):,} cells"
             return by_cells(cell_map, reason)
-        if merit := _why_nested_loop(question, rows, costs, catalogue.settings.device == "cuda"):
+        if merit := _why_nested_loop(question, rows, costs, indexed.settings.device == "cuda"):
             return _by_nested_loop(question, rows, None, merit, details)
-    return count_within(catalogue, catalogue.own_queries, question)[catalogue.inverse]
+    return count_within(indexed, indexed.own_queries, question)[indexed.inverse]
 
 
 def _by_nested_loop(
@@ -98,7 +98,7 @@ class _Costs:
         """If it compares this share of all pairs."""
         return 250_000 + self._rows * (60 + 5 * self._columns + share * self._rows * self._pair)
 
-    def colouring(self, cells: Cells, reach: int) -> float:
+    def colouring(self, cells: GridCells, reach: int) -> float:
         thin, heads = np.flatnonzero(cells.counts < self._enough), self._columns - 1
         layer_one = len(thin) * (20 + 4 * 3**heads)
         if not 0 < layer_one < self.tree:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.nearest import NearestSearch
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.runtime.arrays import Floats
@@ -21,9 +21,9 @@ class Graph:
     """
 
     def __init__(
-        self, catalogue: Catalogue, queries: Queries, wanted: int, radius: float, keep: bool
+        self, indexed: IndexedRows, queries: Queries, wanted: int, radius: float, keep: bool
     ) -> None:
-        self._catalogue, self._queries = catalogue, queries
+        self._catalogue, self._queries = indexed, queries
         self._wanted, self._radius = wanted, radius
         self._room = max(_SMALL_GRAPH, len(queries.rows) * (4 * min(wanted, 1024) + 32)) * keep
         self._batches: list[Neighbourhoods] | None = None

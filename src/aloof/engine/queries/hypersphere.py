@@ -13,7 +13,7 @@ from aloof.engine.distance.exact import Exact, distance_table
 from aloof.engine.grid.grid import EDGE, Grid, sort_by_cell, tally
 from aloof.engine.grid.nearest import CROWDED, TOO_SMALL, Ball, search_ball
 from aloof.engine.grid.sweep import Lines, Sweep
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count_by_cells import why_no_grid
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.errors import AloofError
@@ -26,27 +26,27 @@ _STEP_DIFFERENCES = 2**32  # if the ball were to hold every row, as it does in a
 
 
 def search_hyperspheres(
-    catalogue: Catalogue, queries: Queries, wanted: int, consume: Callable[[Neighbourhoods], None]
+    indexed: IndexedRows, queries: Queries, wanted: int, consume: Callable[[Neighbourhoods], None]
 ) -> None:
     """Hand `consume` every row out to each query's `wanted`-th at a positive distance."""
-    exact, locations, workers = catalogue.exact, catalogue.locations, catalogue.workers
-    if obstacle := why_no_grid(exact, catalogue.has_gaps(queries)):
+    exact, distinct_rows, workers = indexed.exact, indexed.distinct_rows, indexed.workers
+    if obstacle := why_no_grid(exact, indexed.has_gaps(queries)):
         raise AloofError(
             f"The algorithm hypersphere cannot be used: {obstacle}. Leave algorithm out."
         )
-    wanted = min(wanted, len(locations))
-    side = _side(exact, locations, wanted)
-    grid = Grid.around(locations, exact.weights, side)
+    wanted = min(wanted, len(distinct_rows))
+    side = _side(exact, distinct_rows, wanted)
+    grid = Grid.around(distinct_rows, exact.weights, side)
     if not np.isfinite(grid.factors).all():
         raise AloofError("The rows are too close for the algorithm hypersphere. Leave it out.")
     # New rows are tallied too, since a sweep starts from an occupied cell.
-    is_whole_table = queries.rows is locations
-    together = locations if is_whole_table else np.concatenate([locations, queries.rows])
+    is_whole_table = queries.rows is distinct_rows
+    together = distinct_rows if is_whole_table else np.concatenate([distinct_rows, queries.rows])
     cells, cell_of_row = tally(grid, together, workers)
     cell_of_query, lines = cell_of_row[-len(queries.rows) :], Lines.of(cells)
-    by_cell = sort_by_cell(locations, cell_of_row, np.ones(len(cells.counts), bool), workers)
-    in_cells = Exact.of(Metric.minkowski(locations.shape[1], exact.order))
-    catalogue.record_search("hypersphere", "it was asked for")
+    by_cell = sort_by_cell(distinct_rows, cell_of_row, np.ones(len(cells.counts), bool), workers)
+    in_cells = Exact.of(Metric.minkowski(distinct_rows.shape[1], exact.order))
+    indexed.record_search("hypersphere", "it was asked for")
 
     def run_round(waiting: Integers, reach: int, capacity: int) -> Integers:
         ball = Ball(exact, in_cells, grid, side, cells.coordinates, by_cell, reach)
@@ -56,10 +56,10 @@ def search_hyperspheres(
             rows, homes = queries.rows[numbers], cell_of_query[numbers]
             found = search_ball(ball, Sweep.along(lines), rows, homes, wanted, capacity)
             if (found[1] >= 0).any():
-                consume(catalogue.decide(queries, numbers, *found, wanted, math.inf))
+                consume(indexed.decide(queries, numbers, *found, wanted, math.inf))
             return found[1]
 
-        size = min(_STEP_CANDIDATES // capacity, max(_STEP_DIFFERENCES // locations.size, 16))
+        size = min(_STEP_CANDIDATES // capacity, max(_STEP_DIFFERENCES // distinct_rows.size, 16))
         steps = slices(len(waiting), max(size, 1))
         return np.concatenate(workers.map(search, steps, "Finding neighbours"))
 
@@ -75,11 +75,13 @@ def search_hyperspheres(
             rounds.append((waiting[counts == CROWDED], reach, 8 * capacity))
 
 
-def _side(exact: Exact, locations: Floats, wanted: int) -> float:
+def _side(exact: Exact, distinct_rows: Floats, wanted: int) -> float:
     """About the distance from a typical row to its `wanted`-th neighbour, from a sample."""
-    sample = sample_of(locations, max(len(locations) // wanted, min(len(locations), 256)))
-    table = distance_table(exact, sample_of(locations, 15), sample)
-    rank = max(wanted * len(sample) // len(locations), 1) - 1
+    sample = sample_of(
+        distinct_rows, max(len(distinct_rows) // wanted, min(len(distinct_rows), 256))
+    )
+    table = distance_table(exact, sample_of(distinct_rows, 15), sample)
+    rank = max(wanted * len(sample) // len(distinct_rows), 1) - 1
     lengths = np.partition(np.where(table > 0, table, math.inf), rank, axis=1)[:, rank]
     lengths = np.sort(lengths[lengths < math.inf])
     return float(lengths[len(lengths) // 2]) if len(lengths) else 1.0

@@ -18,7 +18,7 @@ from aloof.engine.collectors.nearest import (
 from aloof.engine.collectors.outranking import Outranking
 from aloof.engine.gpu.plan import takes_gpu
 from aloof.engine.gpu.request import Request
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.planner import plan
 from aloof.engine.queries.count import count_within
 from aloof.engine.queries.hypersphere import search_hyperspheres
@@ -43,41 +43,41 @@ _STEP_CANDIDATES = 2**19  # The lists of one step take 8 bytes for each.
 class NearestSearch:
     """Hands each batch of neighbourhoods to `consume`, on the thread that found it."""
 
-    catalogue: Catalogue
+    indexed: IndexedRows
     queries: Queries
     consume: Callable[[Neighbourhoods], None]
     wanted: int = EVERY_ROW
     radius: float = math.inf
-    ranks: Integers | None = None  # if given, only locations ranked before a query's are seen
+    ranks: Integers | None = None  # if given, only distinct rows ranked before a query's are seen
     _rank_tables: dict[int, tuple[Integers, Integers]] = field(default_factory=dict)
 
     def run(self, only: Integers | None = None) -> None:
         """Search for all the queries, or for those with the numbers `only`."""
-        catalogue, queries, is_plain = self.catalogue, self.queries, self.ranks is None
+        indexed, queries, is_plain = self.indexed, self.queries, self.ranks is None
         if not len(queries.rows):
             return
         if is_plain and run_directly(
-            catalogue, queries, self.wanted, self.radius, self._settle, _TASK
+            indexed, queries, self.wanted, self.radius, self._refine, _TASK
         ):
             return
-        if catalogue.settings.algorithm == "hypersphere" and is_plain and self.wanted < EVERY_ROW:
-            search_hyperspheres(catalogue, queries, self.wanted, self.consume)
-        elif takes_gpu(catalogue, queries, only):
-            from aloof.engine import gpu_search  # which imports PyTorch
+        if indexed.settings.algorithm == "hypersphere" and is_plain and self.wanted < EVERY_ROW:
+            search_hyperspheres(indexed, queries, self.wanted, self.consume)
+        elif takes_gpu(indexed, queries, only):
+            from aloof.engine.gpu import search as gpu_search  # which imports PyTorch
 
             request = Request(self.wanted, self.radius, self.ranks)
-            gpu_search.find_nearest(self.catalogue, self.queries, request, self.consume, only)
+            gpu_search.find_nearest(self.indexed, self.queries, request, self.consume, only)
         else:
             run_rounds(self._run_round, self.wanted, only)
 
     def _run_round(self, current: Round) -> Unsettled:
         numbers, capacity, fineness = current
-        catalogue, workers = self.catalogue, self.catalogue.workers
-        space = catalogue.space(self.queries, precise=fineness == 2)
-        is_whole_table = numbers is None and self.queries.rows is catalogue.locations
+        indexed, workers = self.indexed, self.indexed.workers
+        space = indexed.space(self.queries, precise=fineness == 2)
+        is_whole_table = numbers is None and self.queries.rows is indexed.distinct_rows
         blocks = space.tree.leaves if is_whole_table else space.arrange(self.queries.rows, numbers)
         # Lists for a step at a time can afford to be longer than lists for the whole table.
-        enough_for_all = len(catalogue.locations) * 8 // 7 + 8
+        enough_for_all = len(indexed.distinct_rows) * 8 // 7 + 8
         roomy = min(2 * capacity, enough_for_all)
 
         def start(route: Route, queries: Blocks, capacity: int = roomy) -> Collector:
@@ -87,12 +87,12 @@ class NearestSearch:
             space,
             blocks,
             start,
-            catalogue.settings.traversal,
+            indexed.settings.traversal,
             pairs_serve_both=is_whole_table,
             may_expand=fineness == 0,
             wanted=0 if self.wanted == EVERY_ROW else self.wanted,
         )
-        catalogue.record(route)
+        indexed.record(route)
         if is_whole_table and route.algorithm == "dense":
             blocks = route.rows
             collector = start(route, blocks, min(capacity, enough_for_all))
@@ -112,7 +112,7 @@ class NearestSearch:
         return Unsettled.of(left, was_expanded=route.estimate is not space.projection.direct[0])
 
     def _start(self, route: Route, queries: Blocks, capacity: int) -> Collector:
-        reach = float(route.space.projection.image_distance(self.radius))
+        reach = float(route.space.projection.projected_row_distance(self.radius))
         nearest = start_nearest(
             queries.members, queries.lengths, route.margins, self.wanted, capacity, reach
         )
@@ -135,15 +135,15 @@ class NearestSearch:
         nearest: Nearest = collector if self.ranks is None else collector.nearest
         slots = slice(groups.start * LANES, groups.stop * LANES)
         numbers, counts = queries.members[groups].reshape(-1), nearest.counts[slots]
-        self._settle_lists(nearest, slots, numbers)
+        self._refine_lists(nearest, slots, numbers)
         return numbers[counts == CROWDED], numbers[counts == BLURRED]
 
-    def _settle_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
+    def _refine_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
         finish_nearest(nearest, slots.start // LANES, slots.stop // LANES)
         lists = numbers, nearest.candidates[slots], nearest.counts[slots]
-        self.consume(self.catalogue.decide(self.queries, *lists, self.wanted, self.radius))
+        self.consume(self.indexed.decide(self.queries, *lists, self.wanted, self.radius))
 
-    def _settle(self, decider: Decider, numbers: Integers) -> None:
+    def _refine(self, decider: Decider, numbers: Integers) -> None:
         """Consume queries whose neighbours are not yet known to be few or many."""
         room = len(numbers) * (32 if self.wanted == EVERY_ROW else self.wanted + 2)
         question = self.queries, numbers, self.wanted, self.radius
@@ -154,28 +154,28 @@ class NearestSearch:
 class KthSearch(NearestSearch):
     """Finds only the distance to the `wanted`-th row, so it measures few and sorts none."""
 
-    def __init__(self, catalogue: Catalogue, queries: Queries, wanted: int) -> None:
+    def __init__(self, indexed: IndexedRows, queries: Queries, wanted: int) -> None:
         distances = self.distances = np.empty(len(queries.rows))
 
         def consume(batch: Neighbourhoods) -> None:
             distances[batch.queries] = neighbour_distances(batch, wanted)
 
-        super().__init__(catalogue, queries, consume, wanted)
+        super().__init__(indexed, queries, consume, wanted)
 
     def _run_round(self, current: Round) -> Unsettled:
         """Gaps can put much of a table at distance 0 from a row. A count finds enough of those."""
-        left, catalogue = super()._run_round(current), self.catalogue
-        if not len(left.blurred) or not catalogue.space(self.queries).projection.is_partial:
+        left, indexed = super()._run_round(current), self.indexed
+        if not len(left.blurred) or not indexed.space(self.queries).projection.is_partial:
             return left
         queries = Queries(self.queries.rows[left.blurred], self.queries.own[left.blurred])
-        question = CountQuestion(catalogue.exact, 0.0, self.wanted + 1, catalogue.workers)
-        is_zero = count_within(catalogue, queries, question) > self.wanted
+        question = CountQuestion(indexed.exact, 0.0, self.wanted + 1, indexed.workers)
+        is_zero = count_within(indexed, queries, question) > self.wanted
         self.distances[left.blurred[is_zero]] = 0
         return left._replace(blurred=left.blurred[~is_zero])
 
-    def _settle_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
+    def _refine_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
         source = KeyedCandidates.of(nearest, slots)
-        self._settle(Decider(self.catalogue.table, source, nearest.keys.shape[1]), numbers)
+        self._refine(Decider(self.indexed.table, source, nearest.keys.shape[1]), numbers)
 
-    def _settle(self, decider: Decider, numbers: Integers) -> None:
+    def _refine(self, decider: Decider, numbers: Integers) -> None:
         decider.kth_distances(self.queries, numbers, self.wanted, self.distances)

@@ -13,7 +13,7 @@ from aloof.engine.search.counter import TASK, CountQuestion
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.progress import current_watcher
 
-# Reads the rows of a slice, from memory or from a file, as `Catalogue.place` would return them.
+# Reads the rows of a slice, from memory or from a file, as `IndexedRows.place` would return them.
 BlockReader: TypeAlias = Callable[[slice], Floats]
 # Given a block, some queries and their counts so far, returns the counts with that block's rows.
 BlockCounter: TypeAlias = Callable[[CountQuestion, Floats, Floats, Integers], Integers]

@@ -1,11 +1,11 @@
-"""Finds each location's nearest one among those that are ranked before it."""
+"""Finds each distinct row's nearest one among those that are ranked before it."""
 
 import math
 
 import numpy as np
 
 from aloof.engine.distance.exact import distance_table
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.nearest import NearestSearch
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.runtime.arrays import Floats, Integers
@@ -14,15 +14,15 @@ _FEW_DIFFERENCES = 2**17  # Up to here, measuring every pair is quicker than sta
 
 
 def nearest_outranking(
-    catalogue: Catalogue, ranks: Integers, only: Integers | None
+    indexed: IndexedRows, ranks: Integers, only: Integers | None
 ) -> tuple[Integers, Floats]:
-    locations, by_rank = catalogue.locations, np.empty(len(ranks), np.int32)
+    distinct_rows, by_rank = indexed.distinct_rows, np.empty(len(ranks), np.int32)
     by_rank[ranks] = np.arange(len(ranks))
     parents, distances = np.full(len(ranks), -1), np.full(len(ranks), math.inf)
 
     asked = by_rank if only is None else only
-    if catalogue.settings.algorithm == "auto" and len(asked) * locations.size <= _FEW_DIFFERENCES:
-        table = distance_table(catalogue.exact, locations[asked], locations[by_rank])
+    if indexed.settings.algorithm == "auto" and len(asked) * distinct_rows.size <= _FEW_DIFFERENCES:
+        table = distance_table(indexed.exact, distinct_rows[asked], distinct_rows[by_rank])
         np.copyto(
             table, math.inf, where=ranks[asked, None] <= np.arange(len(ranks), dtype=np.int32)
         )
@@ -40,6 +40,6 @@ def nearest_outranking(
         parents[queries] = by_rank[np.minimum.reduceat(tied_ranks, starts)]
 
     # As new rows, so that their own copies are left out.
-    queries = Queries(locations, np.full(len(ranks), -1, np.int32))
-    NearestSearch(catalogue, queries, consume, wanted=1, ranks=ranks).run(only)
+    queries = Queries(distinct_rows, np.full(len(ranks), -1, np.int32))
+    NearestSearch(indexed, queries, consume, wanted=1, ranks=ranks).run(only)
     return parents, distances

@@ -44,7 +44,9 @@ def _prepare(
 
     def in_blocks(some: Floats) -> Blocks:
         order = mixed_order(len(some)).astype(np.int32)
-        return pack(projection.images(some, workers), order, full_bounds(len(some)), workers)
+        return pack(
+            projection.projected_rows(some, workers), order, full_bounds(len(some)), workers
+        )
 
     blocks = in_blocks(rows)
     counter = Counter(question, projection, rows, queries, np.zeros(len(queries) + 1, np.int32))
@@ -58,7 +60,7 @@ def _project(question: CountQuestion, rows: Floats, queries: Floats) -> Projecti
     has_gaps = any_gaps(rows, workers) or (queries is not rows and any_gaps(queries, workers))
     if not (extent[exact.nominal] >= EXACT_CODES).any():
         projection = Projection(exact, sample, extent, has_gaps, np.float32)
-        lengths = projection.images(sample_of(queries, _SAMPLE_ROWS), workers).lengths
+        lengths = projection.projected_rows(sample_of(queries, _SAMPLE_ROWS), workers).lengths
         if not question.is_too_coarse(projection, lengths):
             return projection
     return Projection(exact, sample, extent, has_gaps, np.float64)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.indexed_rows import Catalogue
+from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.planner import UNPROBED
 from aloof.engine.search.all_pairs import EveryRow
 from aloof.engine.search.candidates import KeyedCandidates
@@ -43,83 +43,83 @@ class _Prepared(NamedTuple):
 
 
 def run_directly(
-    catalogue: Catalogue, queries: Queries, wanted: int, radius: float, work: Work, task: str
+    indexed: IndexedRows, queries: Queries, wanted: int, radius: float, work: Work, task: str
 ) -> bool:
     """Do the `work` for all the queries; or for none, if a planned search would be quicker.
 
     It may ask for rows out to the `wanted`-th, within `radius`.
     """
-    count, has_gaps = len(queries.rows), catalogue.has_gaps(queries)
+    count, has_gaps = len(queries.rows), indexed.has_gaps(queries)
     if count > LANES:
-        return _run_in_steps(catalogue, queries, has_gaps, work, task)
+        return _run_in_steps(indexed, queries, has_gaps, work, task)
 
-    idle = catalogue.prepared[has_gaps]
+    idle = indexed.prepared[has_gaps]
     try:
         prepared = idle.pop()
     except IndexError:  # the first such call, or one beside another thread's
-        if (prepared := _prepare(catalogue, queries, has_gaps)) is None:
+        if (prepared := _prepare(indexed, queries, has_gaps)) is None:
             return False
     decider, plan, walk = prepared
     if is_served := walk is None or walk(queries.rows, wanted, radius):
-        catalogue.record_search(*plan)
+        indexed.record_search(*plan)
         work(decider, _FIRST_NUMBERS[count])
     idle.append(prepared)
     return is_served
 
 
-def _prepare(catalogue: Catalogue, queries: Queries, has_gaps: bool) -> _Prepared | None:
-    settings = catalogue.settings
-    is_quick = settings.algorithm == "auto" and _query_cycles(catalogue, has_gaps) <= _LONE_QUERY
-    if is_quick or _is_worth_every_pair(catalogue, len(queries.rows), has_gaps):
-        return _Prepared(_every_row(catalogue, has_gaps), _EVERY_PAIR)
+def _prepare(indexed: IndexedRows, queries: Queries, has_gaps: bool) -> _Prepared | None:
+    settings = indexed.settings
+    is_quick = settings.algorithm == "auto" and _query_cycles(indexed, has_gaps) <= _LONE_QUERY
+    if is_quick or _is_worth_every_pair(indexed, len(queries.rows), has_gaps):
+        return _Prepared(_every_row(indexed, has_gaps), _EVERY_PAIR)
     if settings.algorithm not in ("auto", "tree") or settings.device != "cpu":
         return None
-    space, calls = catalogue.space(queries), UncheckedCalls()
+    space, calls = indexed.space(queries), UncheckedCalls()
     walk = GroupWalk.through(space.tree, space.projection)
     lists = KeyedCandidates.of(walk.nearest, slice(LANES))
-    decider = Decider(catalogue.table, lists, walk.nearest.keys.shape[1], calls)
+    decider = Decider(indexed.table, lists, walk.nearest.keys.shape[1], calls)
     return _Prepared(decider, ("tree", UNPROBED), partial(calls.call, walk_group, walk))
 
 
 def _run_in_steps(
-    catalogue: Catalogue, queries: Queries, has_gaps: bool, work: Work, task: str
+    indexed: IndexedRows, queries: Queries, has_gaps: bool, work: Work, task: str
 ) -> bool:
     count = len(queries.rows)
-    if not _is_worth_every_pair(catalogue, count, has_gaps):
+    if not _is_worth_every_pair(indexed, count, has_gaps):
         return False
-    catalogue.record_search(*_EVERY_PAIR)
+    indexed.record_search(*_EVERY_PAIR)
     numbers = np.arange(count, dtype=np.int32)
-    shares = count * (_query_cycles(catalogue, has_gaps) + _SEARCH_QUERY) // _STEP + 1
+    shares = count * (_query_cycles(indexed, has_gaps) + _SEARCH_QUERY) // _STEP + 1
     if shares == 1:
-        work(_every_row(catalogue, has_gaps, queries is catalogue.own_queries), numbers)
+        work(_every_row(indexed, has_gaps, queries is indexed.own_queries), numbers)
         return True
-    steps = slices(count, min(-(-count // min(shares, 8 * catalogue.workers.count)), 2**13))
-    catalogue.workers.map(
-        lambda step: work(_every_row(catalogue, has_gaps), numbers[step]), steps, task
+    steps = slices(count, min(-(-count // min(shares, 8 * indexed.workers.count)), 2**13))
+    indexed.workers.map(
+        lambda step: work(_every_row(indexed, has_gaps), numbers[step]), steps, task
     )
     return True
 
 
-def _every_row(catalogue: Catalogue, has_gaps: bool, serves_all: bool = False) -> Decider:
-    """`serves_all` if every location will be among its queries."""
-    is_simple = catalogue.exact.is_simple and not has_gaps
-    source = EveryRow.among(catalogue.table, catalogue.columns if is_simple else None, serves_all)
-    return Decider(catalogue.table, source, len(catalogue.locations), _EVERY_ROW_CALLS)
+def _every_row(indexed: IndexedRows, has_gaps: bool, serves_all: bool = False) -> Decider:
+    """`serves_all` if every distinct row will be among its queries."""
+    is_simple = indexed.exact.is_simple and not has_gaps
+    source = EveryRow.among(indexed.table, indexed.columns if is_simple else None, serves_all)
+    return Decider(indexed.table, source, len(indexed.distinct_rows), _EVERY_ROW_CALLS)
 
 
-def _is_worth_every_pair(catalogue: Catalogue, queries: int, has_gaps: bool) -> bool:
-    locations, columns = catalogue.locations.shape
+def _is_worth_every_pair(indexed: IndexedRows, queries: int, has_gaps: bool) -> bool:
+    distinct_rows, columns = indexed.distinct_rows.shape
     # A tree also serves later queries, so a few queries of a large table still get one.
-    queries = max(queries, locations)
+    queries = max(queries, distinct_rows)
     search = _SEARCH_START + queries * (_SEARCH_QUERY + _SEARCH_QUERY_COLUMN * columns)
-    is_free = catalogue.settings.algorithm == "auto"
-    return is_free and queries * _query_cycles(catalogue, has_gaps) <= search
+    is_free = indexed.settings.algorithm == "auto"
+    return is_free and queries * _query_cycles(indexed, has_gaps) <= search
 
 
-def _query_cycles(catalogue: Catalogue, has_gaps: bool) -> int:
-    """For measuring one query against every location."""
-    (locations, columns), exact = catalogue.locations.shape, catalogue.exact
+def _query_cycles(indexed: IndexedRows, has_gaps: bool) -> int:
+    """For measuring one query against every distinct row."""
+    (distinct_rows, columns), exact = indexed.distinct_rows.shape, indexed.exact
     if exact.is_simple and not has_gaps:
-        return locations * (columns + 4) // 8
+        return distinct_rows * (columns + 4) // 8
     is_power = exact.order not in (1, 2, np.inf)
-    return locations * (columns + 4) * (40 if is_power else 6)
+    return distinct_rows * (columns + 4) * (40 if is_power else 6)

@@ -1,4 +1,4 @@
-"""Shortlists from measuring every location, which on a small table beats building anything."""
+"""Shortlists from measuring every distinct row, which on a small table beats building anything."""
 
 import math
 from typing import NamedTuple
@@ -39,34 +39,36 @@ _NO_PAIRS = np.empty((0, 0), np.float32)
 _NO_BLOCKS = np.empty((0, 0, 0))
 
 
-def in_columns(locations: Floats) -> Floats:
+def in_columns(distinct_rows: Floats) -> Floats:
     """By block, column and lane. The spare lanes are NaN."""
-    blocks: Floats = aligned_empty((-(-len(locations) // LANES), locations.shape[1], LANES), float)
-    _transpose(locations, blocks)
+    blocks: Floats = aligned_empty(
+        (-(-len(distinct_rows) // LANES), distinct_rows.shape[1], LANES), float
+    )
+    _transpose(distinct_rows, blocks)
     return blocks
 
 
 @kernel
-def _transpose(locations: Floats, blocks: Floats) -> None:
+def _transpose(distinct_rows: Floats, blocks: Floats) -> None:
     for block in range(len(blocks)):
         for lane in range(LANES):
             row = block * LANES + lane
-            for column in range(locations.shape[1]):
-                is_spare = row >= len(locations)
-                blocks[block, column, lane] = math.nan if is_spare else locations[row, column]
+            for column in range(distinct_rows.shape[1]):
+                is_spare = row >= len(distinct_rows)
+                blocks[block, column, lane] = math.nan if is_spare else distinct_rows[row, column]
 
 
 @compiled_methods
 class EveryRow(NamedTuple):
     blocks: Floats  # from `in_columns`; without any, the pairs are measured one by one
-    pairs: Approximate  # the keys between locations, if they were worked out beforehand
-    found: KeyedCandidates  # one list, which at first has a key for every location
+    pairs: Approximate  # the keys between distinct rows, if they were worked out beforehand
+    found: KeyedCandidates  # one list, which at first has a key for every distinct row
     misses: Integers  # how many queries in succession `_blocks_in_reach` has not helped
 
     @classmethod
     def among(cls, table: Table, blocks: Floats | None, serves_all: bool) -> "EveryRow":
         """`blocks` are for a simple metric on rows without gaps."""
-        count, columns = table.locations.shape
+        count, columns = table.distinct_rows.shape
         lists = aligned_empty((3, (count // LANES + 2) * LANES), np.float32)
         counts = np.zeros(2, np.int32)
         listed = Candidates(lists[2:].view(np.int32), counts)
@@ -75,7 +77,7 @@ class EveryRow(NamedTuple):
         if serves_all and blocks is not None and columns >= _LEAST_MIRRORED_COLUMNS:
             pairs = aligned_empty((len(blocks) * LANES,) * 2, np.float32)
             square = aligned_empty((LANES, LANES), np.float32)
-            _fill_pairs(table.exact, table.locations, blocks, square, pairs)
+            _fill_pairs(table.exact, table.distinct_rows, blocks, square, pairs)
         return cls(_NO_BLOCKS if blocks is None else blocks, pairs, found, counts[1:])
 
     def measure(
@@ -89,11 +91,11 @@ class EveryRow(NamedTuple):
                 store(
                     found.keys, (0, (block - first) * LANES), _keys(self, table.exact, query, block)
                 )
-            start, stop = first * LANES, min(last * LANES, len(table.locations))
+            start, stop = first * LANES, min(last * LANES, len(table.distinct_rows))
         else:
-            start, stop = 0, len(table.locations)
+            start, stop = 0, len(table.distinct_rows)
             for row in range(stop):
-                length = distance(table.exact, query.rows, query.number, table.locations, row)
+                length = distance(table.exact, query.rows, query.number, table.distinct_rows, row)
                 found.keys[0, row] = length
 
         # The smallest keys of each lane are of different rows, and few enough to rank quickly.
@@ -127,13 +129,13 @@ def _measure_block(exact: Exact, rows: Floats, row: int, blocks: Floats, block: 
 
 @kernel
 def _fill_pairs(
-    exact: Exact, locations: Floats, blocks: Floats, square: Approximate, pairs: Approximate
+    exact: Exact, distinct_rows: Floats, blocks: Floats, square: Approximate, pairs: Approximate
 ) -> None:
     """Each pair of blocks is measured once, and serves both."""
     for block in range(len(blocks)):
         for first in range(0, block * LANES + 1, LANES):
-            for lane in range(min(LANES, len(locations) - first)):
-                keys = _measure_block(exact, locations, first + lane, blocks, block)
+            for lane in range(min(LANES, len(distinct_rows) - first)):
+                keys = _measure_block(exact, distinct_rows, first + lane, blocks, block)
                 store(pairs, (first + lane, block * LANES), keys)
                 store(square, (lane, 0), keys)
             for lane in range(LANES if first < block * LANES else 0):
@@ -144,8 +146,8 @@ def _fill_pairs(
 def _blocks_in_reach(self: EveryRow, exact: Exact, query: Query, limit: float) -> tuple[int, int]:
     """The first, and the one after the last, that the first column alone does not rule out.
 
-    Locations are sorted, so in one column or a time series that leaves only a few. Elsewhere it is
-    not worth the time, and is soon given up.
+    Distinct rows are sorted, so in one column or a time series that leaves only a few. Elsewhere it
+    is not worth the time, and is soon given up.
     """
     blocks, home = self.blocks, query.own // LANES
     if query.own < 0 or self.misses[0] >= _MOST_MISSES:
@@ -183,7 +185,7 @@ def _bound(found: KeyedCandidates, count: int, wanted: int, folds: int, weights:
 
 @inline
 def _keep_up_to(found: KeyedCandidates, count: int, key: float, start: int) -> int:
-    """The keys are those of the locations from `start` on, unless it is `_LISTED`."""
+    """The keys are those of the distinct rows from `start` on, unless it is `_LISTED`."""
     members, kept = found.listed.members, 0
     limit = found.margins.doubtful_keys(key, 0.0)[1]
     for first in range(0, count, LANES):

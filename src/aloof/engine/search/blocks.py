@@ -1,4 +1,4 @@
-"""Images in blocks of `LANES` rows, column by column, and the comparison of two blocks."""
+"""Projected rows in blocks of `LANES` rows, column by column, and the comparison of two blocks."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from aloof.engine.collectors import Collector
 from aloof.engine.distance.estimates import Estimate
-from aloof.engine.distance.projection import Images
+from aloof.engine.distance.projection import ProjectedRows
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import inline, kernel
 from aloof.runtime.simd import LANES, Mask, element, first_lane, load, repeat, store
@@ -23,9 +23,15 @@ class Blocks(NamedTuple):
         return Blocks(*(array[blocks] for array in self))
 
 
-def pack(images: Images, order: Integers, bounds: Integers, workers: Workers) -> Blocks:
+def pack(
+    projected_rows: ProjectedRows, order: Integers, bounds: Integers, workers: Workers
+) -> Blocks:
     """Block `i` gets the rows `order[bounds[i]:bounds[i + 1]]`."""
-    count, (_, columns), precision = len(bounds) - 1, images.values.shape, images.values.dtype
+    count, (_, columns), precision = (
+        len(bounds) - 1,
+        projected_rows.values.shape,
+        projected_rows.values.dtype,
+    )
     blocks = Blocks(
         aligned_empty((count, columns, LANES), precision),
         np.empty((count, LANES), precision),
@@ -33,7 +39,7 @@ def pack(images: Images, order: Integers, bounds: Integers, workers: Workers) ->
         np.empty((count, LANES), np.int32),
     )
     workers.map_slices(
-        lambda part: pack_blocks(images, order, bounds, part.start, part.stop, blocks),
+        lambda part: pack_blocks(projected_rows, order, bounds, part.start, part.stop, blocks),
         count,
         8192 // columns,
     )
@@ -47,7 +53,12 @@ def full_bounds(rows: int) -> Integers:
 
 @kernel
 def pack_blocks(
-    images: Images, order: Integers, bounds: Integers, first: int, last: int, blocks: Blocks
+    projected_rows: ProjectedRows,
+    order: Integers,
+    bounds: Integers,
+    first: int,
+    last: int,
+    blocks: Blocks,
 ) -> None:
     for block in range(first, last):
         for lane in range(LANES):
@@ -55,10 +66,10 @@ def pack_blocks(
             position = bounds[block] + lane
             row = order[min(position, bounds[block + 1] - 1)]
             blocks.members[block, lane] = row if position < bounds[block + 1] else -1
-            blocks.lengths[block, lane] = element(images.lengths, row)
-            blocks.own_terms[block, lane] = element(images.own_terms, row)
-            for column in range(images.values.shape[1]):
-                blocks.values[block, column, lane] = element(images.values, (row, column))
+            blocks.lengths[block, lane] = element(projected_rows.lengths, row)
+            blocks.own_terms[block, lane] = element(projected_rows.own_terms, row)
+            for column in range(projected_rows.values.shape[1]):
+                blocks.values[block, column, lane] = element(projected_rows.values, (row, column))
 
 
 @inline

@@ -42,7 +42,7 @@ class Candidates(NamedTuple):
                 table.exact,
                 query.rows,
                 query.number,
-                table.locations,
+                table.distinct_rows,
                 rows,
                 used,
                 shortlist.distances,
@@ -58,7 +58,7 @@ class KeyedCandidates(NamedTuple):
 
     listed: Candidates
     keys: Approximate
-    lengths: Approximate  # of each slot's image
+    lengths: Approximate  # of each slot's projected row
     margins: Margins | Rounding
     spare_keys: Approximate
 
@@ -79,7 +79,7 @@ class KeyedCandidates(NamedTuple):
         if query.rank > 0:
             passed, only = _keep_doubtful(self, table, slot, query, shortlist)
             if only >= 0:
-                length = distance(table.exact, query.rows, query.number, table.locations, only)
+                length = distance(table.exact, query.rows, query.number, table.distinct_rows, only)
                 shortlist.distances[0], shortlist.members[0] = length, only
                 return 1, passed
         return self.listed.measure(table, slot, query, shortlist)[0], passed
@@ -89,9 +89,9 @@ class KeyedCandidates(NamedTuple):
 def _keep_doubtful(
     self: KeyedCandidates, table: Table, slot: int, query: Query, shortlist: Shortlist
 ) -> tuple[int, int]:
-    """Cut a list down to the locations that may have the rank.
+    """Cut a list down to the distinct rows that may have the rank.
 
-    Returns the rows that come before them and, if only one is left, that location; or else -1.
+    Returns the rows that come before them and, if only one is left, that distinct row; or else -1.
     """
     members, count = self.listed.members, element(self.listed.counts, slot)
     table.weigh(members[slot], count, query.own, shortlist.weights)

@@ -42,7 +42,7 @@ class CountQuestion(NamedTuple):
     def is_too_coarse(self, projection: Projection, lengths: Approximate) -> bool:
         """Whether float32 would leave many queries of such lengths with many rows to measure."""
         blur = projection.direct[1].shift * lengths.astype(np.float64)
-        is_blurred = blur > 0.05 * projection.image_distance(self.radius)
+        is_blurred = blur > 0.05 * projection.projected_row_distance(self.radius)
         return self.radius > 0 and int(is_blurred.sum()) > 4 + len(lengths) // 100
 
     def missed_copies(self, rows: Floats, queries: Floats) -> Integers:
@@ -57,7 +57,7 @@ class CountQuestion(NamedTuple):
             candidates = rows[self._blank(rows)]
             if len(candidates):
                 distinct = merge_copies(candidates, self.workers)
-                found = find_rows(distinct.locations, queries[blank], self.workers)
+                found = find_rows(distinct.distinct_rows, queries[blank], self.workers)
                 missed[blank] = np.where(found < 0, 0, distinct.copies[found])
         return missed
 
@@ -99,11 +99,11 @@ class Counter:
             node_copies=node_copies,
             radius=question.radius,
             exact=question.exact,
-            locations=self.rows,
+            distinct_rows=self.rows,
             query_rows=self.queries,
             query_numbers=groups.members,
         )
-        reach = float(self.projection.image_distance(question.radius))
+        reach = float(self.projection.projected_row_distance(question.radius))
         largest_key = float(np.finfo(groups.lengths.dtype).max)
         start_count(collector, groups.lengths, margins, reach, largest_key)
         return collector
@@ -177,7 +177,7 @@ class Counter:
         """The expanded estimate, unless its noise would leave many pairs to be measured."""
         projection, margins = self.projection, self.projection.fastest[1]
         lengths = sample_of(groups.lengths, 32).astype(np.float64)
-        reach = projection.image_distance(self.question.radius)
+        reach = projection.projected_row_distance(self.question.radius)
         with np.errstate(over="ignore"):
             is_noisy = margins.noise * margins.key_of(lengths) > 0.005 * margins.key_of(reach)
         return projection.direct if is_noisy.mean() > 1 / 16 else projection.fastest

@@ -23,7 +23,7 @@ class Decider:
     def __init__(
         self, table: Table, source: Source, longest: int, calls: UncheckedCalls | None = None
     ) -> None:
-        """`longest` is the most locations that the source can put on a shortlist."""
+        """`longest` is the most distinct rows that the source can put on a shortlist."""
         self._table, self._longest = table, longest
         self._fixed = table, source, Shortlist.for_at_most(longest)
         self._call: Callable[..., Any] = operator.call if calls is None else calls.call
@@ -31,7 +31,7 @@ class Decider:
     def neighbourhoods(
         self, queries: Queries, numbers: Integers, wanted: int, radius: float, room: int
     ) -> Iterator[Neighbourhoods]:
-        """Every row within `radius`, out to the `wanted`-th location at a positive distance.
+        """Every row within `radius`, out to the `wanted`-th distinct row at a positive distance.
 
         The first batch has `room` for so many entries. If they need more, others follow.
         """

@@ -10,7 +10,7 @@ import numpy as np
 
 from aloof.engine.collectors.nearest import Nearest, finish_nearest, lasting_nearest, open_lists
 from aloof.engine.distance.estimates import Estimate
-from aloof.engine.distance.projection import Images, Projection, Transform, project_rows
+from aloof.engine.distance.projection import ProjectedRows, Projection, Transform, project_rows
 from aloof.engine.search.blocks import Blocks, pack, pack_blocks
 from aloof.engine.search.tree import Tree, Walk, walk_tree
 from aloof.runtime.arrays import Floats, Integers
@@ -24,7 +24,7 @@ CAPACITY = 1024
 class GroupWalk(NamedTuple):
     transform: Transform
     scratch: Floats
-    images: Images
+    projected_rows: ProjectedRows
     order: Integers
     bounds: Integers  # 0, and the number of queries
     group: Blocks
@@ -35,12 +35,14 @@ class GroupWalk(NamedTuple):
     @classmethod
     def through(cls, tree: Tree, projection: Projection) -> "GroupWalk":
         columns, (estimate, margins) = tree.leaves.values.shape[1], projection.direct
-        images = projection.images(np.zeros((LANES, columns)), Workers(1))
+        projected_rows = projection.projected_rows(np.zeros((LANES, columns)), Workers(1))
         layout = np.arange(LANES, dtype=np.int32), np.array([0, LANES])
-        group = pack(images, *layout, Workers(1))
+        group = pack(projected_rows, *layout, Workers(1))
         scratch = np.empty((2, columns + LANES))
         walk, nearest = tree.prepare_walk(), lasting_nearest(group.lengths, margins, CAPACITY)
-        return cls(projection.transform, scratch, images, *layout, group, estimate, walk, nearest)
+        return cls(
+            projection.transform, scratch, projected_rows, *layout, group, estimate, walk, nearest
+        )
 
 
 @kernel
@@ -48,10 +50,10 @@ def walk_group(self: GroupWalk, rows: Floats, wanted: int, radius: float) -> boo
     """Fill the lists of `self.nearest` for at most `LANES` rows. False if any overflowed."""
     self.bounds[1] = len(rows)
     first, last = self.bounds[0], len(self.group.values)  # With literals, each would compile again.
-    project_rows(self.transform, rows, first, len(rows), self.scratch, self.images)
-    pack_blocks(self.images, self.order, self.bounds, first, last, self.group)
+    project_rows(self.transform, rows, first, len(rows), self.scratch, self.projected_rows)
+    pack_blocks(self.projected_rows, self.order, self.bounds, first, last, self.group)
     nearest = Nearest(wanted, *self.nearest[1:])
-    open_lists(nearest, self.group.members, self.transform.image_distance(radius))
+    open_lists(nearest, self.group.members, self.transform.projected_row_distance(radius))
     walk_tree(self.estimate, self.walk, self.group, nearest)
     finish_nearest(nearest, first, last)
     return not load(nearest.counts, 0) < 0

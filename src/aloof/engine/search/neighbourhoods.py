@@ -24,24 +24,24 @@ _LONGEST_RANKED = 1024  # Ranking by counting is quadratic, but the fastest sort
 
 
 class Queries(NamedTuple):
-    rows: Floats  # as `Catalogue.place` returns them, or a run of those
-    own: Integers  # the location that each one is, or -1 for a new row
+    rows: Floats  # as `IndexedRows.place` returns them, or a run of those
+    own: Integers  # the distinct row that each one is, or -1 for a new row
 
 
 @compiled_methods
 class Neighbourhoods(NamedTuple):
-    """The neighbours of a batch of queries, nearest first, and by location where they tie.
+    """The neighbours of a batch of queries, nearest first, and by distinct row where they tie.
 
     Those of `queries[i]` are the entries `offsets[i]` to `offsets[i + 1]`. A fitted row's own
-    location is among them only if it has copies.
+    distinct row is among them only if it has copies.
     """
 
-    queries: Integers  # locations, or positions among the new rows
-    own: Integers  # the location of each query, or -1 for a new row
+    queries: Integers  # distinct rows, or positions among the new rows
+    own: Integers  # the distinct row of each query, or -1 for a new row
     offsets: Integers
-    neighbours: Integers  # locations
+    neighbours: Integers  # distinct rows
     distances: Floats
-    copies: Integers  # the number of rows at every location of the index
+    copies: Integers  # the number of rows at every distinct row of the index
     has_copies: bool = True  # False spares `rows_at` a look at `copies`
 
     def rows_at(self, query: int, entry: int) -> int:

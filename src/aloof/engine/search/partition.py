@@ -1,4 +1,4 @@
-"""Splits images in two, again and again, until each part fits a block."""
+"""Splits projected rows in two, again and again, until each part fits a block."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A query's *shortlist*: the locations that may be its neighbours, at their deciding distances.
+"""A query's *shortlist*: the distinct rows that may be its neighbours, at their deciding distances.
 
 A `Source` makes shortlists, from the lists of a search or from the table itself, and `Decider`
 turns them into answers.
@@ -29,12 +29,12 @@ from aloof.runtime.simd import (
 @compiled_methods
 class Table(NamedTuple):
     exact: Exact
-    locations: Floats
-    copies: Integers  # the number of rows at each location
+    distinct_rows: Floats
+    copies: Integers  # the number of rows at each distinct row
     has_copies: bool
 
     def weigh(self, members: Integers, count: int, own: int, weights: Integers) -> None:
-        """Fill in the rows at the first `count` members, and 0 for the location `own`."""
+        """Fill in the rows at the first `count` members, and 0 for the distinct row `own`."""
         if self.has_copies:  # One by one, since that is quicker than a vector's gather.
             for place in range(count):
                 member = element(members, place)
@@ -45,12 +45,12 @@ class Table(NamedTuple):
 
 
 class Query(NamedTuple):
-    """One query, and what its shortlist must hold. That never includes its own location."""
+    """One query, and what its shortlist must hold. That never includes its own distinct row."""
 
     rows: Floats
     number: int  # among `rows`
     own: int
-    wanted: int  # every location out to this one among those at a positive distance,
+    wanted: int  # every distinct row out to this one among those at a positive distance,
     radius: float  # and within this
     rank: int  # if above 0, only the distance to this nearest row matters
 
@@ -62,8 +62,8 @@ class Shortlist(NamedTuple):
     weights: Integers
 
     @classmethod
-    def for_at_most(cls, locations: int) -> "Shortlist":
-        size = (locations // LANES + 3) * LANES
+    def for_at_most(cls, distinct_rows: int) -> "Shortlist":
+        size = (distinct_rows // LANES + 3) * LANES
         floats = aligned_empty((3, size), np.float64)
         integers = floats[2].view(np.int32)
         return cls(floats[0], integers[:size], floats[1], integers[size:])

@@ -9,7 +9,7 @@ import numpy as np
 from aloof.engine.collectors import Collector
 from aloof.engine.distance.boxes import Boxes, nearest_keys
 from aloof.engine.distance.estimates import Estimate
-from aloof.engine.distance.projection import Images
+from aloof.engine.distance.projection import ProjectedRows
 from aloof.engine.search.blocks import Blocks, estimate_keys, offer_keys, pack
 from aloof.engine.search.partition import Partition, partition
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
@@ -46,11 +46,11 @@ class Tree:
     boxes: Boxes
 
     @classmethod
-    def build(cls, images: Images, has_gaps: bool, workers: Workers) -> "Tree":
-        shape = partition(images.values, has_gaps, workers)
-        leaves = pack(images, shape.order, shape.bounds, workers)
-        size = (2, len(shape.children), images.values.shape[1])
-        boxes = Boxes(*np.empty(size, images.values.dtype))
+    def build(cls, projected_rows: ProjectedRows, has_gaps: bool, workers: Workers) -> "Tree":
+        shape = partition(projected_rows.values, has_gaps, workers)
+        leaves = pack(projected_rows, shape.order, shape.bounds, workers)
+        size = (2, len(shape.children), projected_rows.values.shape[1])
+        boxes = Boxes(*np.empty(size, projected_rows.values.dtype))
         _fit_boxes(shape.children, leaves.values, boxes)
         return cls(shape, leaves, boxes)
 

@@ -1,6 +1,6 @@
 """The angle factors over all pairs of rows, by a closed form wherever that can be trusted.
 
-Let p = (w, a, 1) be a neighbour's entry in a `View`, and q = (w, 1, a). A pair's value is
+Let p = (w, a, 1) be a neighbour's entry in a `Viewpoint`, and q = (w, 1, a). A pair's value is
 `<p_B, q_C>`. The sums of the values and of their squares follow from the moments `M = sum p p^T`,
 at a cost that is linear in the rows, where the pairs are quadratic.
 """
@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from aloof.engine import Index
-from aloof.methods.angle.pairs import Factor, View, as_score, enumerate_pairs, look
+from aloof.methods.angle.pairs import Factor, Viewpoint, as_score, enumerate_pairs, look
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
 from aloof.runtime.simd import LANES
@@ -37,15 +37,15 @@ def all_pairs_seconds(factor: Factor, rows: int, columns: int) -> float:
 
 def score_by_all_pairs(index: Index, factor: Factor, queries: Floats) -> Floats:
     """`queries` are rows as the index places them."""
-    count, columns = index.locations.shape
+    count, columns = index.distinct_rows.shape
     others = np.zeros((columns, -(-count // LANES) * LANES))
-    others[:, :count] = index.locations.T
+    others[:, :count] = index.distinct_rows.T
     seconds = all_pairs_seconds(factor, count, columns)
     is_closed = seconds < enumeration_seconds(factor, count, columns)
     scores = np.empty(len(queries))
 
     def score(step: slice) -> None:
-        view = View.of(factor, index.exact.weights, count)
+        view = Viewpoint.of(factor, index.exact.weights, count)
         for query in range(step.start, step.stop):
             exponent, present = look(view, queries[query], others, count)
             variance = _closed_variance(view.vectors, present) if is_closed else None

@@ -11,7 +11,7 @@ import numpy as np
 from aloof.engine import Index, Neighbourhoods
 from aloof.errors import AloofError, AloofWarning
 from aloof.methods.angle.all_pairs import all_pairs_seconds, enumeration_seconds, score_by_all_pairs
-from aloof.methods.angle.pairs import Factor, View, score_neighbourhoods
+from aloof.methods.angle.pairs import Factor, Viewpoint, score_neighbourhoods
 from aloof.methods.base import Fit, State
 from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values
 from aloof.runtime.arrays import Floats
@@ -57,10 +57,10 @@ class AngleBased(NeighbourMethod):
 
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
         def score(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
-            view = View.of(FACTORS[self.factor], index.exact.weights, n_neighbors)
+            view = Viewpoint.of(FACTORS[self.factor], index.exact.weights, n_neighbors)
             scores = np.empty(len(batch.queries))
-            queries = own.get("rows", index.locations)
-            score_neighbourhoods(view, batch, n_neighbors, queries, index.locations, scores)
+            queries = own.get("rows", index.distinct_rows)
+            score_neighbourhoods(view, batch, n_neighbors, queries, index.distinct_rows, scores)
             return scores
 
         return {"score": score}
@@ -69,7 +69,7 @@ class AngleBased(NeighbourMethod):
         return threshold_for_gap(scores, self.gap, self.max_outliers)
 
     def fit(self, index: Index) -> Fit:
-        distinct = len(index.locations)
+        distinct = len(index.distinct_rows)
         takes_all = self.n_neighbors == "all" and distinct > _FEWEST_NEIGHBOURS
         n_neighbors = self.n_neighbors if takes_all else self.usable_neighbors(distinct)
         if n_neighbors:
@@ -77,7 +77,9 @@ class AngleBased(NeighbourMethod):
         if not n_neighbors:
             scores = np.zeros(len(index.rows))
         elif n_neighbors == "all":
-            scores = score_by_all_pairs(index, FACTORS[self.factor], index.locations)[index.inverse]
+            scores = score_by_all_pairs(index, FACTORS[self.factor], index.distinct_rows)[
+                index.inverse
+            ]
         else:
             scores = self.run_stages(index, int(n_neighbors), None, None)["score"][index.inverse]
         most = int(self.max_outliers or default_max_outliers(len(scores)))
@@ -111,7 +113,7 @@ class AngleBased(NeighbourMethod):
         return usable
 
     def _check_time(self, index: Index, n_neighbors: int | str) -> None:
-        factor, (rows, columns) = FACTORS[self.factor], index.locations.shape
+        factor, (rows, columns) = FACTORS[self.factor], index.distinct_rows.shape
         if isinstance(n_neighbors, str):
             work, seconds = "All pairs", all_pairs_seconds(factor, rows, columns)
         else:

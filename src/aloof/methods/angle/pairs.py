@@ -46,7 +46,7 @@ class Factor(IntEnum):
     ANGLE = 2
 
 
-class View(NamedTuple):
+class Viewpoint(NamedTuple):
     """One thread's room for the neighbours of a row, which run along the last axis."""
 
     factor: int
@@ -54,11 +54,11 @@ class View(NamedTuple):
     vectors: Floats  # w, column by column; then a; then 1 for a neighbour and 0 for a spare place
     lengths: Floats
     multipliers: Floats
-    members: Integers  # locations
+    members: Integers  # distinct rows
     angles: Floats  # for one block
 
     @classmethod
-    def of(cls, factor: Factor, weights: Floats, neighbours: int) -> "View":
+    def of(cls, factor: Factor, weights: Floats, neighbours: int) -> "Viewpoint":
         width = -(-neighbours // LANES) * LANES
         # An odd number of cache lines to a row keeps the rows from crowding into a few cache sets.
         vectors = aligned_empty((len(weights) + 2, width + 8), np.float64)
@@ -77,9 +77,14 @@ class View(NamedTuple):
 
 @kernel
 def score_neighbourhoods(
-    view: View, batch: Neighbourhoods, most: int, queries: Floats, locations: Floats, scores: Floats
+    view: Viewpoint,
+    batch: Neighbourhoods,
+    most: int,
+    queries: Floats,
+    distinct_rows: Floats,
+    scores: Floats,
 ) -> None:
-    """Judge each query by its first `most` other locations, which cuts ties by their values."""
+    """Judge each query by its first `most` other distinct rows, which cuts ties by their values."""
     for query in range(len(scores)):
         count = 0
         for entry in range(batch.offsets[query], batch.offsets[query + 1]):
@@ -88,8 +93,8 @@ def score_neighbourhoods(
                 count += 1
         for first in range(0, count, LANES):
             rows = where(leading_lanes(count - first), load(view.members, first), view.members[0])
-            for column in range(locations.shape[1]):
-                store(view.vectors, (column, first), element(locations, (rows, column)))
+            for column in range(distinct_rows.shape[1]):
+                store(view.vectors, (column, first), element(distinct_rows, (rows, column)))
         exponent, _ = look(view, queries[batch.queries[query]], view.vectors, count)
         scores[query] = as_score(enumerate_pairs(view), exponent)
 
@@ -103,7 +108,7 @@ def as_score(variance: float, exponent: int) -> float:
 
 
 @kernel
-def look(view: View, query: Floats, others: Floats, count: int) -> tuple[int, int]:
+def look(view: Viewpoint, query: Floats, others: Floats, count: int) -> tuple[int, int]:
     """Fill the view with `count` rows, given column by column; one equal to the query is spare.
 
     Returns the binary exponent of the unit of length, and the number of neighbours.
@@ -129,7 +134,7 @@ def look(view: View, query: Floats, others: Floats, count: int) -> tuple[int, in
 
 
 @inline
-def _measure(view: View, query: Floats, others: Floats, count: int) -> None:
+def _measure(view: Viewpoint, query: Floats, others: Floats, count: int) -> None:
     """The vectors to the others, their lengths, and the multipliers that bring them to length 1."""
     zero = repeat(0, view.vectors)
     for first in range(0, len(view.lengths), LANES):
@@ -151,7 +156,7 @@ def _measure(view: View, query: Floats, others: Floats, count: int) -> None:
 
 
 @inline
-def _centre(view: View, farthest: int) -> None:
+def _centre(view: Viewpoint, farthest: int) -> None:
     zero, columns = repeat(0, view.vectors), len(view.weights)
     blocks = len(view.lengths) // LANES
     # The farthest neighbour's block goes last, since every block reads it.
@@ -173,7 +178,7 @@ def _centre(view: View, farthest: int) -> None:
 
 
 @kernel
-def enumerate_pairs(view: View) -> float:
+def enumerate_pairs(view: Viewpoint) -> float:
     """The variance over all pairs of the neighbours in the view."""
     vectors, columns = view.vectors, len(view.weights)
     total = squares = zero = repeat(0, vectors)
@@ -211,7 +216,7 @@ def enumerate_pairs(view: View) -> float:
 
 
 @inline
-def _angles(view: View, place: int, block: int, cosines: Lanes, pairs: Mask) -> Lanes:
+def _angles(view: Viewpoint, place: int, block: int, cosines: Lanes, pairs: Mask) -> Lanes:
     store(view.angles, 0, cosines)
     while pairs:
         number = first_lane(pairs)

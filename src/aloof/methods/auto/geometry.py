@@ -8,10 +8,10 @@ import numpy as np
 
 from aloof.engine import Index, SearchSettings
 from aloof.engine.distance import ColumnKind, Metric
-from aloof.methods.auto.sample import quantile
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import inline, kernel
 from aloof.stats.robust_scaler import Ruler
+from aloof.stats.weighted_sample import quantile
 
 SMALLEST_KIND = 5  # Fewer rows than this say nothing of what is usual for their kind.
 

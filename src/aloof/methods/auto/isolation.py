@@ -56,7 +56,7 @@ def differences(
 @kernel
 def _list_neighbours(
     offsets: Integers,
-    locations: Integers,
+    distinct_rows: Integers,
     distances: Floats,
     copies: Integers,
     novelty: Floats,
@@ -67,11 +67,11 @@ def _list_neighbours(
         first, stop = offsets[query], offsets[query + 1]
         novelty[query] = 1.0
         if first < stop and distances[first] == 0:
-            novelty[query] = max(1 - (copies[locations[first]] - 1) / count, 0)
+            novelty[query] = max(1 - (copies[distinct_rows[first]] - 1) / count, 0)
             first += 1
         for rank in range(count):
             neighbours[query, rank] = (
-                element(locations, first + rank) if first + rank < stop else -1
+                element(distinct_rows, first + rank) if first + rank < stop else -1
             )
 
 

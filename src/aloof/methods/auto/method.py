@@ -14,9 +14,9 @@ from aloof.engine import Index
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods.auto.reference import THRESHOLD, Reference, sample_size
-from aloof.methods.auto.sample import Sample
 from aloof.methods.base import Fit, Method, State
 from aloof.runtime.arrays import Floats
+from aloof.stats.weighted_sample import Sample
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Auto(Method):
     def fit(self, index: Index) -> Fit:
         if len(index.rows) < 2:
             raise AloofError("auto compares rows with each other, so it needs at least 2.")
-        table = Sample(index.locations, index.copies)
+        table = Sample(index.distinct_rows, index.copies)
         size = sample_size(index.rows.shape[1])
         if len(index.rows) <= size:
             reference, scores = Reference.learn(table, index.metric, index.settings)

@@ -11,10 +11,10 @@ import numpy as np
 from aloof.engine import Index, Neighbourhoods
 from aloof.methods.auto.geometry import SMALLEST_KIND, Geometry, filled_cells
 from aloof.methods.auto.isolation import Columns, Differences, differences, write_ratios
-from aloof.methods.auto.sample import Sample
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import kernel
 from aloof.stats.robust_scaler import column_steps
+from aloof.stats.weighted_sample import Sample
 
 _NEIGHBOURS, _DONORS = 20, 10
 # Narrow rows are cheap to search, so they get more peers, and finer detail.
@@ -58,7 +58,9 @@ def draw_peers(geometry: Geometry, sample: Sample, has_gaps: bool) -> tuple[Samp
         entries = batch.offsets[query, None] + np.arange(_DONORS + 1)
         is_neighbour = entries < batch.offsets[query + 1, None]
         donors = batch.neighbours.take(entries, mode="clip")
-        offered = _medians(np.where(is_neighbour, index.locations[donors, column[:, None]], np.nan))
+        offered = _medians(
+            np.where(is_neighbour, index.distinct_rows[donors, column[:, None]], np.nan)
+        )
         known = ~np.isnan(offered)
         filled[rows[query[known]], column[known]] = offered[known]
 
@@ -96,20 +98,20 @@ class Peers:
         index = geometry.index(drawn.repeat(drawn.rows))
         columns = Columns(geometry.nominal, categories, floors, geometry.metric.weights)
         batches: list[Differences] = []
-        _compare(index, columns, index.locations, batches.append)
+        _compare(index, columns, index.distinct_rows, batches.append)
         own = Differences.join(batches)
 
-        locations = index.inverse.take(drawn.copies.cumsum() - 1)
-        observed = own.cells.take(locations, axis=0)
+        distinct_rows = index.inverse.take(drawn.copies.cumsum() - 1)
+        observed = own.cells.take(distinct_rows, axis=0)
         if gaps is not None:
             observed[gaps] = np.nan
         usual = geometry.usual_by_kind(drawn.rows, observed, 0.9)
         _settle_usual(geometry.nominal, geometry.kind_edges, usual)
         logs = np.log(own.cells), np.log(own.spreads[:, None])
         peers = cls(geometry, index, categories, floors, *logs, usual)
-        signs = np.empty((len(index.locations), 2))
-        peers._judge(index.locations, own, signs)
-        return peers, signs.take(locations, axis=0)
+        signs = np.empty((len(index.distinct_rows), 2))
+        peers._judge(index.distinct_rows, own, signs)
+        return peers, signs.take(distinct_rows, axis=0)
 
     def signs(self, points: Floats) -> Floats:
         """Each point's isolation and worst cell, in two columns."""
@@ -128,7 +130,7 @@ def _compare(
 ) -> None:
     count, queries = min(_NEIGHBOURS, max(len(index.rows) // 4, 2)), index.new_queries(points)
     index.nearest(count, queries).visit(
-        lambda batch: consume(differences(batch, queries.rows, index.locations, columns, count))
+        lambda batch: consume(differences(batch, queries.rows, index.distinct_rows, columns, count))
     )
 
 

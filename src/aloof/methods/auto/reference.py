@@ -15,13 +15,13 @@ from aloof.engine.distance import ColumnKind, Metric
 from aloof.methods.auto.geometry import Geometry, filled_cells
 from aloof.methods.auto.peers import Peers, draw_peers, rarest_level
 from aloof.methods.auto.remoteness import Core
-from aloof.methods.auto.sample import Sample, quantile, select
 from aloof.methods.base import State
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import kernel
 from aloof.runtime.progress import Watcher, current_watcher, watching
 from aloof.runtime.threads import Workers, available_cores, slices
 from aloof.stats.robust_scaler import Ruler
+from aloof.stats.weighted_sample import Sample, quantile, select
 
 THRESHOLD = 1.0
 _NUMERIC = ColumnKind.NUMERIC.value
@@ -156,7 +156,7 @@ class Reference:
             and ruler.level_counts.min(initial=0) >= 0
             and ruler.levels.shape == (ruler.level_counts.sum(),)
             and core.allowances.shape == peers.usual_cells.shape == (core.geometry.kind_edges[-1],)
-            and peers.log_cells.shape == peers.index.locations.shape
+            and peers.log_cells.shape == peers.index.distinct_rows.shape
             and peers.log_spreads.shape == (len(peers.log_cells), 1)
         )
 

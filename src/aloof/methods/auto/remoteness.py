@@ -8,7 +8,6 @@ import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.methods.auto.geometry import Geometry, filled_cells, kind_of
-from aloof.methods.auto.sample import Sample, quantile
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import inline, kernel
 from aloof.runtime.simd import (
@@ -23,6 +22,7 @@ from aloof.runtime.simd import (
     store,
 )
 from aloof.runtime.threads import scratch_memory
+from aloof.stats.weighted_sample import Sample, quantile
 
 _POOL, _SHARE = 512, 0.7
 # Remoteness looks at the nearest one in so many. The first look is wide, so that a tight group

@@ -23,7 +23,7 @@ from aloof.stats.ranking import Ranking
 Values: TypeAlias = Mapping[str, Floats]
 # One pass: a number for each query of a batch. It can read what the earlier passes gave for the
 # queries (`own`, at `batch.queries`) and for the table (`fitted`, at `batch.neighbours`).
-# Queries that are not the index's locations have their values in `own["rows"]`.
+# Queries that are not the index's distinct rows have their values in `own["rows"]`.
 Stage: TypeAlias = Callable[[Neighbourhoods, Values, Values], Floats]
 
 
@@ -118,5 +118,5 @@ def _ratio_to_mean(batch: Neighbourhoods, own: Floats, fitted: Floats, ratios: F
             rows = batch.rows_at(query, entry)
             total += rows * element(fitted, batch.neighbours[entry])
             count += rows
-        # The total is 0 only where there is no second location to give a scale.
+        # The total is 0 only where there is no second distinct row to give a scale.
         ratios[query] = own[batch.queries[query]] / (total / count) if total > 0 else 1.0

@@ -26,7 +26,7 @@ class ConnectivityOutlierFactor(NeighbourMethod):
         def chaining(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
             averages, longest = np.empty(len(batch.queries)), np.diff(batch.offsets).max(initial=0)
             scratch = np.empty(longest, np.int32), np.zeros(longest + LANES)
-            _chain(batch, index.exact, index.locations, *scratch, averages)
+            _chain(batch, index.exact, index.distinct_rows, *scratch, averages)
             return averages
 
         return {"chaining": chaining, "score": ratio_to_neighbours("chaining")}
@@ -39,7 +39,7 @@ class ConnectivityOutlierFactor(NeighbourMethod):
 def _chain(
     batch: Neighbourhoods,
     exact: Exact,
-    locations: Floats,
+    distinct_rows: Floats,
     waiting: Integers,
     gaps: Floats,
     averages: Floats,
@@ -62,7 +62,7 @@ def _chain(
             waiting[next_place], gaps[next_place] = waiting[left], gaps[left]
             shortest = math.inf
             for place in range(left):
-                link = distance(exact, locations, joined, locations, waiting[place])
+                link = distance(exact, distinct_rows, joined, distinct_rows, waiting[place])
                 gaps[place] = min(gaps[place], link)
                 shortest = min(shortest, gaps[place])
             next_place = _earliest_at(shortest, gaps, waiting, left)
@@ -71,7 +71,7 @@ def _chain(
 
 @inline
 def _earliest_at(gap: float, gaps: Floats, waiting: Integers, count: int) -> int:
-    """The place of the first location that has this gap.
+    """The place of the first distinct row that has this gap.
 
     Tracking it while the gaps are updated would mispredict several branches at every step.
     """

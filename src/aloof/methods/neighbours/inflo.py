@@ -73,7 +73,7 @@ class _Band(NamedTuple):
 
 
 def _bands(index: Index, state: State) -> list[_Band]:
-    """The locations in bands of similar k-distance, each with an index of its own.
+    """The distinct rows in bands of similar k-distance, each with an index of its own.
 
     The reverse neighbours of a new row are then among those within one radius for each band.
     """
@@ -88,9 +88,9 @@ def _bands(index: Index, state: State) -> list[_Band]:
         # every new row list a whole band, so the sparsest bands are.
         smallest = min(_FIRST_BAND + 3 * (len(order) - stop), _SMALLEST_BAND)
         start = max(min(start, stop - smallest), 0)
-        locations = np.sort(order[start:stop])
-        theirs = state["k_distance"][locations], index.copies[locations]
-        bands.append(_Band(index.subset(locations), *theirs, float(radii[stop - 1])))
+        distinct_rows = np.sort(order[start:stop])
+        theirs = state["k_distance"][distinct_rows], index.copies[distinct_rows]
+        bands.append(_Band(index.subset(distinct_rows), *theirs, float(radii[stop - 1])))
         stop = start
     return bands
 
@@ -127,13 +127,13 @@ def _tell_neighbours(batch: Neighbourhoods, radii: Floats, reverse: Integers) ->
 def _ask_neighbours(
     own: Floats, radii: Floats, copies: Integers, reverse: Integers, batch: Neighbourhoods
 ) -> None:
-    """Count the locations that reach a new row, but that it does not reach."""
+    """Count the distinct rows that reach a new row, but that it does not reach."""
     for query in range(len(batch.queries)):
         row = batch.queries[query]
         for entry in range(batch.offsets[query], batch.offsets[query + 1]):
-            location = batch.neighbours[entry]
-            if own[row] < batch.distances[entry] <= radii[location]:
-                _add_reverse(reverse, row, copies[location], own[row] / radii[location])
+            distinct_row = batch.neighbours[entry]
+            if own[row] < batch.distances[entry] <= radii[distinct_row]:
+                _add_reverse(reverse, row, copies[distinct_row], own[row] / radii[distinct_row])
 
 
 @kernel
@@ -145,7 +145,7 @@ def _average_ratio(
         count, total = reverse[place, 0], (reverse[place, 1] + reverse[place, 2] / _LIMB) / _LIMB
         for entry in range(batch.offsets[query], batch.offsets[query + 1]):
             rows, theirs = batch.rows_at(query, entry), element(radii, batch.neighbours[entry])
-            # A k-distance is 0 only where there is no second location to give a scale.
+            # A k-distance is 0 only where there is no second distinct row to give a scale.
             total += rows * (own[place] / theirs if theirs > 0 else 1.0)
             count += rows
         factors[query] = total / count if count else 1.0

@@ -28,7 +28,7 @@ class LocalDistanceOutlierFactor(NeighbourMethod):
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
         def score(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
             factors = np.empty(len(batch.queries))
-            _compare(batch, index.exact, index.locations, factors)
+            _compare(batch, index.exact, index.distinct_rows, factors)
             return factors
 
         return {"score": score}
@@ -38,21 +38,23 @@ class LocalDistanceOutlierFactor(NeighbourMethod):
 
 
 @kernel
-def _compare(batch: Neighbourhoods, exact: Exact, locations: Floats, factors: Floats) -> None:
+def _compare(batch: Neighbourhoods, exact: Exact, distinct_rows: Floats, factors: Floats) -> None:
     """The mean distance to the neighbours, over the mean distance between two of them."""
     for query in range(len(factors)):
         start = batch.offsets[query]
         outer = inner = count = pairs = 0.0
         for entry in range(start, batch.offsets[query + 1]):
-            rows, location = float(batch.rows_at(query, entry)), batch.neighbours[entry]
+            rows, distinct_row = float(batch.rows_at(query, entry)), batch.neighbours[entry]
             outer += rows * batch.distances[entry]
             count += rows
             pairs += rows * (rows - 1) / 2
             for other in range(start, entry):
-                length = distance(exact, locations, location, locations, batch.neighbours[other])
+                length = distance(
+                    exact, distinct_rows, distinct_row, distinct_rows, batch.neighbours[other]
+                )
                 if length < math.inf:  # With gaps, two neighbours may share no column.
                     between = rows * batch.rows_at(query, other)
                     inner += between * length
                     pairs += between
-        # Neighbours at one location give no scale.
+        # Neighbours at one distinct row give no scale.
         factors[query] = outer / count / (inner / pairs) if inner > 0 else 1.0

@@ -70,7 +70,7 @@ def _average_ratio(
                 batch.rows_at(query, entry),
                 element(fitted_reach, batch.neighbours[entry]),
             )
-            # A reach is 0 only where there is no second location to give a scale.
+            # A reach is 0 only where there is no second distinct row to give a scale.
             total += rows * (reach / theirs if theirs > 0 else 1.0)
             count += rows
         factors[query] = total / count if count else 1.0

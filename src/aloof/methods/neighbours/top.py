@@ -57,7 +57,7 @@ class PrunedSearch:
 
     def __init__(self, index: Index, n_neighbors: int, mean: bool = False) -> None:
         self._index, self._n_neighbors, self._mean = index, n_neighbors, mean
-        self._distances = np.zeros(len(index.locations))
+        self._distances = np.zeros(len(index.distinct_rows))
         self._is_known = index.copies > n_neighbors  # Their nearest rows are all copies.
         self.measured_count = 0
 
@@ -65,25 +65,25 @@ class PrunedSearch:
         """The rows and their distances, farthest first. Ties go by values, then by row."""
         index, cutoff = self._index, self._measure_all_above_a_cutoff(wanted)
         rows = np.flatnonzero((self._distances >= cutoff)[index.inverse])
-        locations = index.inverse[rows]
-        order = np.lexsort((locations, -self._distances[locations]))[:wanted]
-        return rows[order], self._distances[locations[order]]
+        distinct_rows = index.inverse[rows]
+        order = np.lexsort((distinct_rows, -self._distances[distinct_rows]))[:wanted]
+        return rows[order], self._distances[distinct_rows[order]]
 
-    def measure(self, locations: Integers) -> Floats:
-        new = locations[~self._is_known[locations]]
+    def measure(self, distinct_rows: Integers) -> Floats:
+        new = distinct_rows[~self._is_known[distinct_rows]]
         method = NearestNeighbours(aggregate="mean" if self._mean else "kth")
-        queries = self._index.location_queries(new)
+        queries = self._index.distinct_row_queries(new)
         self._distances[new] = method.run_stages(self._index, self._n_neighbors, queries, None)[
             "score"
         ]
         self._is_known[new] = True
         self.measured_count += len(new)
-        return self._distances[locations]
+        return self._distances[distinct_rows]
 
     def _measure_all_above_a_cutoff(self, wanted: int) -> float:
         """Returns the cutoff, which at least `wanted` rows reach."""
         copies = self._index.copies
-        # Each entry is a cutoff, and some locations among which are all that reach it.
+        # Each entry is a cutoff, and some distinct rows among which are all that reach it.
         narrowed = [(0.0, np.arange(len(copies)))]
         if len(copies) > _SAMPLE + 8 * wanted and (cutoff := self._sure_cutoff(wanted)):
             narrowed.append((cutoff, self._not_dismissed(narrowed[0][1], cutoff)))
@@ -118,7 +118,9 @@ class PrunedSearch:
 
     def _not_dismissed(self, suspects: Integers, cutoff: float) -> Integers:
         index = self._index
-        queries = None if len(suspects) == len(index.copies) else index.location_queries(suspects)
+        queries = (
+            None if len(suspects) == len(index.copies) else index.distinct_row_queries(suspects)
+        )
         # Rounding can lift a mean a little above the largest of its terms.
         radius = math.nextafter(cutoff * (1 - 1e-9 * self._mean), 0)
         counts = index.count_within(radius, queries, self._n_neighbors + 1)

@@ -13,18 +13,19 @@ from aloof.runtime.jit import kernel
 
 
 @dataclass(frozen=True)
-class Landscape:
-    """Arrays by location."""
+class DecisionGraph:
+    """Arrays by distinct row."""
 
     rho: Floats
-    order: Integers  # the locations, densest first
+    order: Integers  # the distinct rows, densest first
     ranks: Integers  # the inverse of `order`
     parents: Integers  # -1 for the densest row, and for one that no denser row can be compared with
     delta: Floats
 
     @classmethod
-    def survey(cls, index: Index, rho: Floats, links: Links) -> "Landscape":
-        # Two locations tie in everything but their copies, and the rare one must not be the centre.
+    def survey(cls, index: Index, rho: Floats, links: Links) -> "DecisionGraph":
+        # Two distinct rows tie in everything but their copies, and the rare one must not be the
+        # centre.
         order = np.lexsort((-index.copies if len(rho) == 2 else links.reaches, -rho)).astype(
             np.int32
         )
@@ -37,7 +38,9 @@ class Landscape:
             np.where(is_settled, links.delta, delta),
         )
         for root in np.flatnonzero(parents < 0):
-            distances = distance_table(index.exact, index.locations[[root]], index.locations)
+            distances = distance_table(
+                index.exact, index.distinct_rows[[root]], index.distinct_rows
+            )
             distances[0, root] = 0
             delta[root] = distances.max(initial=0, where=distances < math.inf)
         return cls(rho, order, ranks, parents, delta)
@@ -54,14 +57,14 @@ class Landscape:
         return is_centre
 
     def highest_centres(self, count: int) -> Flags:
-        """The locations with the largest rho times delta; of those that tie, the denser."""
+        """The distinct rows with the largest rho times delta; of those that tie, the denser."""
         heights = self.rho * np.ldexp(self.delta, -math.frexp(self.delta.max())[1])
         is_centre = np.zeros(len(self.order), bool)
         is_centre[self.order[np.argsort(-heights[self.order], kind="stable")[:count]]] = True
         return is_centre
 
     def follow_parents(self, is_centre: Flags) -> Integers:
-        """The centre of each location. A location without a parent is its own."""
+        """The centre of each distinct row. A distinct row without a parent is its own."""
         centres = np.empty_like(self.order)
         _follow_parents(self.order, self.parents, is_centre, centres)
         return centres
@@ -96,16 +99,16 @@ class Landscape:
 def _drop_small_peaks(
     order: Integers, parents: Integers, smallest: int, sizes: Integers, is_centre: Flags
 ) -> None:
-    for location in order[::-1]:
-        is_centre[location] &= sizes[location] >= smallest
-        if not is_centre[location] and parents[location] >= 0:
-            sizes[parents[location]] += sizes[location]
+    for distinct_row in order[::-1]:
+        is_centre[distinct_row] &= sizes[distinct_row] >= smallest
+        if not is_centre[distinct_row] and parents[distinct_row] >= 0:
+            sizes[parents[distinct_row]] += sizes[distinct_row]
 
 
 @kernel
 def _follow_parents(
     order: Integers, parents: Integers, is_centre: Flags, centres: Integers
 ) -> None:
-    for location in order:
-        is_own = is_centre[location] or parents[location] < 0
-        centres[location] = location if is_own else centres[parents[location]]
+    for distinct_row in order:
+        is_own = is_centre[distinct_row] or parents[distinct_row] < 0
+        centres[distinct_row] = distinct_row if is_own else centres[parents[distinct_row]]

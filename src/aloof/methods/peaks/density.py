@@ -15,7 +15,7 @@ _PILOT_ROWS = 192
 
 
 def densities(index: Index, cutoff: float, density: str) -> Floats:
-    """The rho of each location."""
+    """The rho of each distinct row."""
     if density == "gaussian":
         return index.kernel_sums(cutoff)
     return (index.count_within(cutoff) - 1).astype(np.float64)
@@ -23,12 +23,12 @@ def densities(index: Index, cutoff: float, density: str) -> Floats:
 
 def choose_cutoff(index: Index, fraction: float) -> float:
     """The distance within which `fraction` of the pairs of distinct rows lie; 0 if none differ."""
-    count = len(index.locations)
+    count = len(index.distinct_rows)
     if count > _MOST_EXACT_ROWS:
         count = min(max(count // 8, _MOST_EXACT_ROWS // 2), _MOST_EXACT_ROWS)
-    sample = index if count == len(index.rows) else index.subset(_some_locations(index, count))
+    sample = index if count == len(index.rows) else index.subset(_some_distinct_rows(index, count))
     pairs = count * (count - 1) // 2
-    if np.isnan(sample.locations).any():  # Rows that share no column are no pair.
+    if np.isnan(sample.distinct_rows).any():  # Rows that share no column are no pair.
         pairs = (int(sample.count_within(math.inf).sum()) - count) // 2
 
     for radius in _growing_radii(sample, fraction):
@@ -40,9 +40,9 @@ def choose_cutoff(index: Index, fraction: float) -> float:
     return 0.0
 
 
-def _some_locations(index: Index, most: int) -> Integers:
-    """Locations are sorted by value, so the choice depends on neither row order nor units."""
-    count = len(index.locations)
+def _some_distinct_rows(index: Index, most: int) -> Integers:
+    """Distinct rows are sorted by value, so the choice depends on neither row order nor units."""
+    count = len(index.distinct_rows)
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False, shuffle=False))
@@ -50,7 +50,7 @@ def _some_locations(index: Index, most: int) -> Integers:
 
 def _growing_radii(index: Index, fraction: float) -> list[float]:
     """Guesses, from a few rows, at a radius that holds a little more than `fraction` of pairs."""
-    pilot = sample_of(index.locations, min(len(index.locations) // 12 + 24, _PILOT_ROWS))
+    pilot = sample_of(index.distinct_rows, min(len(index.distinct_rows) // 12 + 24, _PILOT_ROWS))
     distances = distance_table(index.exact, pilot, pilot)[np.tri(len(pilot), k=-1, dtype=bool)]
     distances = np.sort(distances[(distances > 0) & (distances < math.inf)])
     first = int(1.25 * fraction * len(distances)) + 10

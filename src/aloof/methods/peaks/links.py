@@ -20,32 +20,32 @@ LINKED_ROWS = 10
 _MOST_EDGES_PER_ROW = 4  # A forest has one, so cutting down at this size takes linear time in all.
 
 
-class Edges(NamedTuple):
+class CandidateLinks(NamedTuple):
     starts: Integers
     ends: Integers
     weights: Floats
 
-    def take(self, edges: slice | Integers) -> "Edges":
-        return Edges(self.starts[edges], self.ends[edges], self.weights[edges])
+    def take(self, edges: slice | Integers) -> "CandidateLinks":
+        return CandidateLinks(self.starts[edges], self.ends[edges], self.weights[edges])
 
 
 class Links(NamedTuple):
-    reaches: Floats  # each location's distance to its farthest own link
-    parents: Integers  # its nearest denser location, where its own links settle that; else -1
+    reaches: Floats  # each distinct row's distance to its farthest own link
+    parents: Integers  # its nearest denser distinct row, where its own links settle that; else -1
     delta: Floats  # the distance to that
-    by_length: list[Edges]  # weighted by distance
-    by_density: list[Edges]  # weighted by minus the rho of the sparser end
+    by_length: list[CandidateLinks]  # weighted by distance
+    by_density: list[CandidateLinks]  # weighted by minus the rho of the sparser end
 
 
 def find_links(index: Index, rho: Floats) -> Links:
-    """Link each location with its nearest ones, ties included."""
-    count = len(index.locations)
+    """Link each distinct row with its nearest ones, ties included."""
+    count = len(index.distinct_rows)
     reaches, by_length, by_density = np.empty(count), _Forests(count), _Forests(count)
     parents, delta = np.full(count, -1), np.empty(count)
 
     def consume(batch: Neighbourhoods) -> None:
         edges, reaches[batch.queries] = links_of(batch)
-        _settle_parents(edges, rho, parents, delta)
+        _refine_parents(edges, rho, parents, delta)
         by_length.add(edges)
         by_density.add(edges._replace(weights=-np.minimum(rho[edges.starts], rho[edges.ends])))
 
@@ -53,17 +53,18 @@ def find_links(index: Index, rho: Floats) -> Links:
     return Links(reaches, parents, delta, by_length.parts, by_density.parts)
 
 
-def links_of(batch: Neighbourhoods) -> tuple[Edges, Floats]:
-    """Edges from each query to its nearest locations, nearest first, and the longest of each."""
+def links_of(batch: Neighbourhoods) -> tuple[CandidateLinks, Floats]:
+    """Edges from each query to its nearest distinct rows, nearest first, and the longest of
+    each."""
     room = len(batch.neighbours)
-    edges = Edges(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
+    edges = CandidateLinks(np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room))
     reaches = np.empty(len(batch.queries))
     used = _list_links(batch, edges, reaches)
     return edges.take(slice(used)), reaches
 
 
 @kernel
-def _list_links(batch: Neighbourhoods, edges: Edges, reaches: Floats) -> int:
+def _list_links(batch: Neighbourhoods, edges: CandidateLinks, reaches: Floats) -> int:
     used = 0
     for query in range(len(reaches)):
         first, reach = used, 0.0
@@ -80,7 +81,7 @@ def _list_links(batch: Neighbourhoods, edges: Edges, reaches: Floats) -> int:
 
 
 @kernel
-def _settle_parents(links: Edges, rho: Floats, parents: Integers, delta: Floats) -> None:
+def _refine_parents(links: CandidateLinks, rho: Floats, parents: Integers, delta: Floats) -> None:
     """Spares most rows a search. Ties in rho must wait for the ranks, and ties in distance too."""
     done = -1
     for link in range(len(links.starts)):
@@ -97,10 +98,10 @@ class _Forests:
     """Takes edges from several threads, and keeps those that a spanning forest could need."""
 
     def __init__(self, count: int) -> None:
-        self.parts: list[Edges] = []
+        self.parts: list[CandidateLinks] = []
         self._count, self._held, self._lock = count, 0, threading.Lock()
 
-    def add(self, edges: Edges) -> None:
+    def add(self, edges: CandidateLinks) -> None:
         forest = spanning_forest([edges], self._count)
         with self._lock:
             self.parts.append(forest)
@@ -110,16 +111,20 @@ class _Forests:
                 self._held = len(self.parts[0].weights)
 
 
-def spanning_forest(parts: list[Edges], count: int) -> Edges:
-    """A minimum spanning forest over `count` locations, by rising weight (Kruskal's method)."""
-    edges = parts[0] if len(parts) == 1 else Edges(*map(np.concatenate, zip(*parts, strict=True)))
+def spanning_forest(parts: list[CandidateLinks], count: int) -> CandidateLinks:
+    """A minimum spanning forest over `count` distinct rows, by rising weight (Kruskal's method)."""
+    edges = (
+        parts[0]
+        if len(parts) == 1
+        else CandidateLinks(*map(np.concatenate, zip(*parts, strict=True)))
+    )
     order = np.argsort(edges.weights)
     return edges.take(order[: _keep_joining_edges(edges, order, np.empty(count, np.int32))])
 
 
 @kernel
-def _keep_joining_edges(edges: Edges, order: Integers, leaders: Integers) -> int:
-    # A batch touches few locations, so only those are set up.
+def _keep_joining_edges(edges: CandidateLinks, order: Integers, leaders: Integers) -> int:
+    # A batch touches few distinct rows, so only those are set up.
     for edge in range(len(order)):
         leaders[np.uint64(edges.starts[edge])] = edges.starts[edge]
         leaders[np.uint64(edges.ends[edge])] = edges.ends[edge]
@@ -154,7 +159,7 @@ def stand_alone(links: Links, ranks: Integers, rho: Floats, candidates: Integers
     """
     edges = spanning_forest(links.by_density, len(ranks))
     is_alone = np.empty(len(candidates), bool)
-    by_rank = Edges(ranks[edges.starts], ranks[edges.ends], edges.weights)
+    by_rank = CandidateLinks(ranks[edges.starts], ranks[edges.ends], edges.weights)
     leaders = np.arange(len(ranks), dtype=np.int32)
     _sweep_downhill(by_rank, ranks[candidates], rho[candidates], leaders, is_alone)
     return is_alone
@@ -162,7 +167,7 @@ def stand_alone(links: Links, ranks: Integers, rho: Floats, candidates: Integers
 
 @kernel
 def _sweep_downhill(
-    edges: Edges, candidates: Integers, rho: Floats, leaders: Integers, is_alone: Flags
+    edges: CandidateLinks, candidates: Integers, rho: Floats, leaders: Integers, is_alone: Flags
 ) -> None:
     """Rows are named by their rank, so a set's leader is its densest row."""
     edge = 0
@@ -173,8 +178,8 @@ def _sweep_downhill(
         is_alone[number] = _leader(leaders, candidate) == candidate
 
 
-def shortest_hops(forest: Edges, amounts: Integers, needed: int) -> Floats:
-    """For each location, the shortest hop with which it can reach `needed` in `amounts`."""
+def shortest_hops(forest: CandidateLinks, amounts: Integers, needed: int) -> Floats:
+    """For each distinct row, the shortest hop with which it can reach `needed` in `amounts`."""
     hops = np.where(amounts >= needed, 0.0, math.inf)
     leaders = np.arange(len(amounts), dtype=np.int32)
     _sweep_outwards(forest, amounts.astype(np.int64), needed, leaders, leaders.copy(), hops)
@@ -183,7 +188,12 @@ def shortest_hops(forest: Edges, amounts: Integers, needed: int) -> Floats:
 
 @kernel
 def _sweep_outwards(
-    forest: Edges, totals: Integers, needed: int, leaders: Integers, ring: Integers, hops: Floats
+    forest: CandidateLinks,
+    totals: Integers,
+    needed: int,
+    leaders: Integers,
+    ring: Integers,
+    hops: Floats,
 ) -> None:
     """`ring` leads round the members of each set that has too little so far."""
     for edge in range(len(forest.weights)):

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from aloof.engine import Index, Neighbourhoods
 from aloof.errors import AloofError
 from aloof.methods.base import Fit, Method, State
-from aloof.methods.peaks.clusters import Landscape
+from aloof.methods.peaks.clusters import DecisionGraph
 from aloof.methods.peaks.density import choose_cutoff, densities
 from aloof.methods.peaks.links import (
     LINKED_ROWS,
-    Edges,
+    CandidateLinks,
     Links,
     find_links,
     links_of,
@@ -38,8 +38,8 @@ _HIGHEST_SCORE = np.finfo(np.float64).max
 
 @dataclass(frozen=True)
 class DensityPeaksMethod(Method):
-    """The state holds `rho`, `delta`, `parents`, `clusters`, `hops` and `scores` by location,
-    `centres` (locations) and `limits` (0 if undefined) by cluster, and the `cutoff`."""
+    """The state holds `rho`, `delta`, `parents`, `clusters`, `hops` and `scores` by distinct row,
+    `centres` (distinct rows) and `limits` (0 if undefined) by cluster, and the `cutoff`."""
 
     name = "peaks"
     finds = "rows out of reach of their own cluster, whatever its shape and density; and clusters"
@@ -100,19 +100,21 @@ class DensityPeaksMethod(Method):
         )
         rho = densities(index, cutoff, self.density if cutoff else "count")
         links = find_links(index, rho)
-        landscape = Landscape.survey(index, rho, links)
+        decision_graph = DecisionGraph.survey(index, rho, links)
 
-        own_centres = self._find_clusters(index, landscape, links, cutoff, smallest)
+        own_centres = self._find_clusters(index, decision_graph, links, cutoff, smallest)
         is_centre = own_centres == np.arange(len(rho))
-        centres = landscape.order[is_centre[landscape.order]]
+        centres = decision_graph.order[is_centre[decision_graph.order]]
         numbers = np.empty(len(rho), np.int64)
         numbers[centres] = np.arange(len(centres))
         clusters = numbers[own_centres]
-        limits = self._limits(clusters, np.where(is_centre, 0, landscape.delta), index.copies)
+        limits = self._limits(clusters, np.where(is_centre, 0, decision_graph.delta), index.copies)
 
-        children = np.flatnonzero(landscape.parents >= 0).astype(np.int32)
-        steps = Edges(
-            children, landscape.parents[children].astype(np.int32), landscape.delta[children]
+        children = np.flatnonzero(decision_graph.parents >= 0).astype(np.int32)
+        steps = CandidateLinks(
+            children,
+            decision_graph.parents[children].astype(np.int32),
+            decision_graph.delta[children],
         )
         forest = spanning_forest([*links.by_length, steps], len(rho))
         goals = [(is_centre.astype(np.int32), 1), (index.copies, _SMALL_GROUP)]
@@ -123,7 +125,7 @@ class DensityPeaksMethod(Method):
         is_small = np.bincount(clusters) < _SMALL_GROUP
         scores[is_small[clusters] & (index.copies >= smallest)] = 0
 
-        state = {"rho": rho, "delta": landscape.delta, "parents": landscape.parents}
+        state = {"rho": rho, "delta": decision_graph.delta, "parents": decision_graph.parents}
         state |= {"clusters": clusters, "hops": hops, "scores": scores}
         return Fit(
             scores[index.inverse],
@@ -136,10 +138,10 @@ class DensityPeaksMethod(Method):
     def _check_against(self, index: Index) -> None:
         if len(index.rows) < 2:
             raise AloofError("peaks compares rows with each other, so it needs at least 2.")
-        if (self.n_clusters or 0) > len(index.locations):
+        if (self.n_clusters or 0) > len(index.distinct_rows):
             raise AloofError(
                 f"n_clusters is {self.n_clusters:,}, but the table has only "
-                f"{count_of(len(index.locations), 'distinct row')}. Lower it."
+                f"{count_of(len(index.distinct_rows), 'distinct row')}. Lower it."
             )
         if self.centers is not None and max(self.centers) >= len(index.rows):
             raise AloofError(
@@ -148,23 +150,28 @@ class DensityPeaksMethod(Method):
             )
 
     def _find_clusters(
-        self, index: Index, landscape: Landscape, links: Links, cutoff: float, smallest: int
+        self,
+        index: Index,
+        decision_graph: DecisionGraph,
+        links: Links,
+        cutoff: float,
+        smallest: int,
     ) -> Integers:
-        """The centre of each location."""
+        """The centre of each distinct row."""
         if self.n_clusters is not None:
-            return landscape.follow_parents(landscape.highest_centres(self.n_clusters))
-        top = landscape.order[0]
+            return decision_graph.follow_parents(decision_graph.highest_centres(self.n_clusters))
+        top = decision_graph.order[0]
         if self.centers is not None:
-            is_centre = np.zeros(len(index.locations), bool)
+            is_centre = np.zeros(len(index.distinct_rows), bool)
             is_centre[index.inverse[list(self.centers)]] = True
-            centres = landscape.follow_parents(is_centre)
+            centres = decision_graph.follow_parents(is_centre)
             keeps_top = is_centre[top]
         else:
-            is_centre = landscape.natural_centres(links, index.copies, cutoff, smallest)
-            centres = landscape.follow_parents(is_centre)
+            is_centre = decision_graph.natural_centres(links, index.copies, cutoff, smallest)
+            centres = decision_graph.follow_parents(is_centre)
             keeps_top = index.copies[centres == top].sum() >= smallest
         if not keeps_top:
-            landscape.dissolve_top(index, centres)
+            decision_graph.dissolve_top(index, centres)
         return centres
 
     def _limits(self, clusters: Integers, deltas: Floats, copies: Integers) -> Floats:
@@ -187,11 +194,13 @@ class DensityPeaksMethod(Method):
         return limits
 
     def fits(self, index: Index, state: State) -> bool:
-        by_location = {name: state[name] for name in state.keys() - {"centres", "limits"}}
-        return super().fits(index, by_location) and len(state["limits"]) == len(state["centres"])
+        by_distinct_row = {name: state[name] for name in state.keys() - {"centres", "limits"}}
+        return super().fits(index, by_distinct_row) and len(state["limits"]) == len(
+            state["centres"]
+        )
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        if len(index.locations) < 2:
+        if len(index.distinct_rows) < 2:
             return np.zeros(len(rows))
         clusters, hops, hops_to_normal, reaches = _attach(index, state, rows)
         # A cluster of identical rows has no limit, but must not take in whatever is nearest to it.
@@ -199,7 +208,7 @@ class DensityPeaksMethod(Method):
         limits[limits == 0] = state["cutoff"]
         scores = _ratios(hops, limits)
         if (clusters < 0).any():  # Such a row is too far to measure, or shares no column.
-            is_compared = (index.metric.weights != 0) & ~np.isnan(index.locations).all(axis=0)
+            is_compared = (index.metric.weights != 0) & ~np.isnan(index.distinct_rows).all(axis=0)
             scores[(clusters < 0) & np.isnan(rows[:, is_compared]).all(axis=1)] = math.nan
         # Where every linked row is within the limit and none is normal, one further on may be.
         crowded = np.flatnonzero((scores > 1) & (reaches <= limits) & (hops_to_normal > limits))
@@ -208,9 +217,9 @@ class DensityPeaksMethod(Method):
         return np.where(hops_to_normal <= limits, np.minimum(scores, 1), scores)
 
     def describe(self, index: Index, state: State, rows: Floats) -> dict[str, NDArray[Any]]:
-        locations = index.find(rows)
-        clusters = state["clusters"][locations]
-        clusters[locations < 0] = _attach(index, state, rows[locations < 0])[0]
+        distinct_rows = index.find(rows)
+        clusters = state["clusters"][distinct_rows]
+        clusters[distinct_rows < 0] = _attach(index, state, rows[distinct_rows < 0])[0]
         return {"cluster": clusters}
 
 

@@ -54,7 +54,7 @@ class Deviation(Method):
 
     def fit(self, index: Index) -> Fit:
         count, median = len(index.rows), ColumnStatistics(index.rows).median
-        points, copies = _scaled(index.locations, median, index), index.copies
+        points, copies = _scaled(index.distinct_rows, median, index), index.copies
         most = min(self.max_outliers or math.ceil(count / 10), (count - 1) // 2)
         whole = _Remainder(0.0, count, *_moments(points, copies))
         by_median = _farthest(points, copies, np.zeros(len(median)), most)
@@ -170,7 +170,7 @@ def _moments(points: Floats, copies: Integers) -> tuple[Floats, float]:
 
 
 def _farthest(points: Floats, copies: Integers, centre: Floats, most: int) -> Integers:
-    """The locations farthest from a centre, in that order, that hold at most `most` rows."""
+    """The distinct rows farthest from a centre, in that order, that hold at most `most` rows."""
     nearness, last = -_squares(points, centre), min(most, len(points) - 1)
     head = np.flatnonzero(nearness <= np.partition(nearness, last)[last])
     head = head[np.argsort(nearness[head], kind="stable")]

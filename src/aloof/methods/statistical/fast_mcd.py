@@ -61,7 +61,9 @@ def _concentrate(rows: Floats, trials: Integers, steps: int) -> Integers:
             break
         moving = moving[goes_on]
         whitening = (axes / np.sqrt(variances)[:, None])[goes_on].mT
-        images = whitening @ (columns - centres[goes_on])
-        nearest = np.einsum("tcr,tcr->tr", images, images).argpartition(size - 1)[:, :size]
+        projected_rows = whitening @ (columns - centres[goes_on])
+        nearest = np.einsum("tcr,tcr->tr", projected_rows, projected_rows).argpartition(size - 1)[
+            :, :size
+        ]
         trials = np.sort(nearest)  # so that the same rows give the same determinant again
     return best[np.argsort(lowest, kind="stable")]

@@ -48,7 +48,7 @@ class Mahalanobis(Method):
                 f"{index.rows.shape[1]:,}. Choose some with columns, or use knn."
             )
         # In the order of their values, so that the table's order cannot change the fit.
-        rows = np.repeat(index.locations, index.copies, axis=0)
+        rows = np.repeat(index.distinct_rows, index.copies, axis=0)
         medians, spreads = _robust_units(rows)
         rows = np.clip((rows - medians) / spreads, -_TAME, _TAME)
         cloud, members = _Clouds(rows, index.workers).robust()

@@ -1,11 +1,11 @@
 """Tasks on a Dask cluster.
 
-A step becomes one Dask graph. Parcels are the results of its tasks, and a task depends on those
-that are addressed to it. So Dask decides where each runs, moves the parcels, spills them to disk,
+A step becomes one Dask graph. Messages are the results of its tasks, and a task depends on those
+that are addressed to it. So Dask decides where each runs, moves the messages, spills them to disk,
 and remakes those that are lost.
 
 A Dask task costs the scheduler about a millisecond, which is more than many of ours take. So each
-does a *run* of consecutive addresses.
+does a *run* of consecutive partitions.
 """
 
 import weakref
@@ -22,15 +22,15 @@ import numpy as np
 from aloof.errors import AloofError
 from aloof.partitioned.backends.dask_worker import (
     Input,
-    Mail,
     Received,
     Run,
     Sent,
+    TaskOutput,
     do_run,
     limit_polars,
     this_process,
 )
-from aloof.partitioned.backends.tasks import Backend, Box, Each, Sending, Step
+from aloof.partitioned.backends.tasks import Backend, Each, Sending, Shuffle, Step
 
 try:
     import distributed
@@ -43,7 +43,7 @@ except ImportError as error:
 _PATIENCE = 4  # seconds, for the scheduler to answer and again for its first worker
 _LARGEST_TASK = 1_000_000_000
 _FETCHED_AT_ONCE = 4  # reports, which can be as large as a batch
-_WORTH_CUTTING = 2**22  # bytes of mail that a task would fetch for nothing
+_WORTH_CUTTING = 2**22  # bytes of output that a task would fetch for nothing
 
 
 def connect(address: str) -> Any:
@@ -59,23 +59,23 @@ def connect(address: str) -> Any:
 
 @dataclass(eq=False)
 class _Posted:
-    """The `Mail` of one Dask task, and its bytes for each address."""
+    """The `TaskOutput` of one Dask task, and its bytes for each partition."""
 
     future: Any
     sizes: Counter[int]
     cuts: dict[tuple[int, ...], Any] = field(default_factory=dict)  # futures of parts of it
 
 
-class _Futures(Box):
+class _Futures(Shuffle):
     def __init__(self) -> None:
         super().__init__()
-        self.posted: defaultdict[int, list[_Posted]] = defaultdict(list)  # by address
+        self.posted: defaultdict[int, list[_Posted]] = defaultdict(list)  # by partition
         self.sizes = Counter[int]()
 
     def add(self, posted: _Posted) -> None:
         self.sizes.update(posted.sizes)
-        for address in posted.sizes:
-            self.posted[address].append(posted)
+        for partition in posted.sizes:
+            self.posted[partition].append(posted)
 
 
 class Cluster(Backend):
@@ -89,7 +89,7 @@ class Cluster(Backend):
                 f"client must be a distributed.Client, not a {type(client).__name__}. "
                 "For an address, use scheduler."
             )
-        self.client, self._boxes = client, weakref.WeakSet[_Futures]()
+        self.client, self._shuffles = client, weakref.WeakSet[_Futures]()
         self._fetched: list[Any] = []
         self._disconnect = weakref.finalize(self, client.close) if owns_client else lambda: None
         if client.status != "running":
@@ -105,17 +105,17 @@ class Cluster(Backend):
         client.run(limit_polars, this_process(), on_error="ignore")
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.slots = sum(worker["nthreads"] for worker in workers)
-        # The rest of a worker's memory holds parcels, until Dask spills them.
+        # The rest of a worker's memory holds messages, until Dask spills them.
         shares = [w["memory_limit"] // (4 * w["nthreads"]) for w in workers if w["memory_limit"]]
         self.task_bytes = budget or min([_LARGEST_TASK, *shares])
 
-    def box(self) -> Box:
-        self._boxes.add(box := _Futures())
-        return box
+    def shuffle(self) -> Shuffle:
+        self._shuffles.add(shuffle := _Futures())
+        return shuffle
 
     def close(self) -> None:
-        for box in list(self._boxes):
-            box.posted.clear()
+        for shuffle in list(self._shuffles):
+            shuffle.posted.clear()
         self._fetched = []
         self._disconnect()
 
@@ -124,8 +124,8 @@ class Cluster(Backend):
         return self.client.submit(make, *given, key=f"aloof-share-{uuid4().hex}")
 
     def _start(self, step: Step) -> Iterator[Any]:
-        boxes = [given.box for given in step.arguments if isinstance(given, Sending)]
-        graph = _Graph(step, len(boxes))
+        shuffles = [given.shuffle for given in step.arguments if isinstance(given, Sending)]
+        graph = _TaskGraph(step, len(shuffles))
         outputs = [graph.add_run(run) for run in self._runs(step)]
         running = deque(graph.submit(self.client, outputs))
         # Dask sends a client's messages 10 ms apart. Had the last step's reports been released
@@ -136,11 +136,11 @@ class Cluster(Backend):
                 following = islice(running, min(self.slots, _FETCHED_AT_ONCE))
                 self._fetched = [report for report, *_ in following]
                 for report in self.client.gather(self._fetched):
-                    mails = running.popleft()[1:]
-                    summaries, sizes = report if mails else report[0]
-                    for box, mail, counts in zip(boxes, mails, sizes, strict=True):
-                        assert isinstance(box, _Futures)
-                        box.add(_Posted(mail, counts))
+                    outputs = running.popleft()[1:]
+                    summaries, sizes = report if outputs else report[0]
+                    for shuffle, output, counts in zip(shuffles, outputs, sizes, strict=True):
+                        assert isinstance(shuffle, _Futures)
+                        shuffle.add(_Posted(output, counts))
                     yield from summaries
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise AloofError(
@@ -152,34 +152,34 @@ class Cluster(Backend):
                 self.client.cancel([future for futures in running for future in futures])
 
     def _runs(self, step: Step) -> Iterator[list[int]]:
-        """The addresses in runs, each of which has no more to read than a task may hold."""
+        """The partitions in runs, each of which has no more to read than a task may hold."""
         inboxes = [given for given in step.arguments if isinstance(given, _Futures)]
         for group in self._groups(step, inboxes):
             run: list[int] = []
             room = self.task_bytes
-            for address in group:
-                size = sum(box.sizes[address] for box in inboxes)
+            for partition in group:
+                size = sum(shuffle.sizes[partition] for shuffle in inboxes)
                 if run and size > room:
                     yield run
                     run, room = [], self.task_bytes
-                run.append(address)
+                run.append(partition)
                 room -= size
             if run:
                 yield run
 
     def _groups(self, step: Step, inboxes: list[_Futures]) -> list[list[int]]:
         """Equal shares for the threads, or those of an earlier step, so that data stays put."""
-        addresses = step.addresses
+        partitions = step.partitions
         if step.together:
-            count = self.slots * -(-len(addresses) // (self.slots * step.together))
-            return [group.tolist() for group in np.array_split(addresses, max(count, 1))]
-        for box in sorted(inboxes, key=lambda box: -box.sizes.total()):
-            if all(len(box.posted[address]) == 1 for address in addresses):
-                return [list(group) for _, group in groupby(addresses, box.posted.get)]
-        return [[address] for address in addresses]
+            count = self.slots * -(-len(partitions) // (self.slots * step.together))
+            return [group.tolist() for group in np.array_split(partitions, max(count, 1))]
+        for shuffle in sorted(inboxes, key=lambda shuffle: -shuffle.sizes.total()):
+            if all(len(shuffle.posted[partition]) == 1 for partition in partitions):
+                return [list(group) for _, group in groupby(partitions, shuffle.posted.get)]
+        return [[partition] for partition in partitions]
 
 
-class _Graph:
+class _TaskGraph:
     """The Dask tasks of one step."""
 
     def __init__(self, step: Step, outboxes: int) -> None:
@@ -187,8 +187,8 @@ class _Graph:
         self._tasks: dict[Any, Any] = {}
         self._cuts: list[tuple[_Posted, tuple[int, ...], Any]] = []
 
-    def add_run(self, addresses: list[int]) -> list[Any]:
-        """Returns the keys of its report, and of its mail for each outbox."""
+    def add_run(self, partitions: list[int]) -> list[Any]:
+        """Returns the keys of its report, and of its output for each outbox."""
         step, inputs = self._step, list[Any]()
 
         def place_of(source: Any) -> int:
@@ -201,35 +201,38 @@ class _Graph:
         outboxes, columns = iter(range(self._outboxes)), []
         for given in step.arguments:
             if isinstance(given, Each):
-                columns.append([plain(given.values[address]) for address in addresses])
+                columns.append([plain(given.values[partition]) for partition in partitions])
                 continue
             if isinstance(given, Sending):
                 given = Sent(next(outboxes))
             elif isinstance(given, _Futures):
-                given = Received([place_of(mail) for mail in self._mail_for(given, addresses)])
-            columns.append([plain(given)] * len(addresses))
-        arguments = {address: own for address, *own in zip(addresses, *columns, strict=True)}
+                given = Received(
+                    [place_of(output) for output in self._output_for(given, partitions)]
+                )
+            columns.append([plain(given)] * len(partitions))
+        arguments = {partition: own for partition, *own in zip(partitions, *columns, strict=True)}
         name = step.title.lower().replace(" ", "-")
         key = self._add(
             name, do_run, Run(step.function, arguments, self._outboxes, step.fold), *inputs
         )
-        # Taken apart, so that the client fetches only the report, and each box is freed by itself.
+        # Taken apart, so that the client fetches only the report, and each shuffle is freed by
+        # itself.
         places = range(self._outboxes + 1) if self._outboxes else ()
         return [self._add("take", getitem, TaskRef(key), place) for place in places] or [key]
 
-    def _mail_for(self, box: _Futures, addresses: list[int]) -> Iterator[Any]:
+    def _output_for(self, shuffle: _Futures, partitions: list[int]) -> Iterator[Any]:
         wanted = defaultdict(list)
-        for address in addresses:
-            box.reads[address] += len(box.posted[address])
-            for posted in box.posted[address]:
-                wanted[posted].append(address)
+        for partition in partitions:
+            shuffle.reads[partition] += len(shuffle.posted[partition])
+            for posted in shuffle.posted[partition]:
+                wanted[posted].append(partition)
         for posted, own in wanted.items():
             if posted.sizes.total() - sum(map(posted.sizes.__getitem__, own)) < _WORTH_CUTTING:
                 yield posted.future
             elif tuple(own) in posted.cuts:
                 yield posted.cuts[tuple(own)]
             else:
-                key = self._add("cut", Mail.only_for, posted.future, frozenset(own))
+                key = self._add("cut", TaskOutput.only_for, posted.future, frozenset(own))
                 self._cuts.append((posted, tuple(own), key))
                 yield TaskRef(key)
 
@@ -245,6 +248,6 @@ class _Graph:
             return []
         keys = [[key for _, _, key in self._cuts], *outputs]
         cuts, *futures = client.get(self._tasks, keys, sync=False)
-        for (posted, addresses, _), future in zip(self._cuts, cuts, strict=True):
-            posted.cuts[addresses] = future  # A later step may read the same again.
+        for (posted, partitions, _), future in zip(self._cuts, cuts, strict=True):
+            posted.cuts[partitions] = future  # A later step may read the same again.
         return futures

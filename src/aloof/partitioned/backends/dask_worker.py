@@ -1,4 +1,4 @@
-"""What runs on a Dask worker: one Dask task does the tasks of several addresses in turn."""
+"""What runs on a Dask worker: one Dask task does the tasks of several partitions in turn."""
 
 import os
 import platform
@@ -11,27 +11,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.partitioned.backends.tasks import Fold, Parcel
+from aloof.partitioned.backends.tasks import Fold, ShuffleMessage
 from aloof.runtime.heap import reusing_memory
 
 
 @dataclass
-class Mail:
-    """What one Dask task has sent to a box: for each address, parcels with their senders."""
+class TaskOutput:
+    """What one Dask task has sent to a shuffle: for each partition, messages with their senders."""
 
-    parcels: dict[int, list[tuple[int, Parcel]]] = field(default_factory=dict)
+    messages: dict[int, list[tuple[int, ShuffleMessage]]] = field(default_factory=dict)
 
-    def send(self, sender: int, address: int, *arrays: NDArray[Any]) -> None:
-        self.parcels.setdefault(int(address), []).append((sender, arrays))
+    def send(self, sender: int, partition: int, *arrays: NDArray[Any]) -> None:
+        self.messages.setdefault(int(partition), []).append((sender, arrays))
 
-    def only_for(self, addresses: Collection[int]) -> "Mail":
-        return Mail({address: self.parcels[address] for address in addresses})
+    def only_for(self, partitions: Collection[int]) -> "TaskOutput":
+        return TaskOutput({partition: self.messages[partition] for partition in partitions})
 
     def sizes(self) -> Counter[int]:
-        """The bytes for each address. Even an empty parcel counts."""
+        """The bytes for each partition. Even an empty message counts."""
         sizes = Counter[int]()
-        for address, parcels in self.parcels.items():
-            sizes[address] = 1 + sum(array.nbytes for _, parcel in parcels for array in parcel)
+        for partition, messages in self.messages.items():
+            sizes[partition] = 1 + sum(array.nbytes for _, message in messages for array in message)
         return sizes
 
     def __sizeof__(self) -> int:
@@ -46,7 +46,7 @@ class Input(NamedTuple):
 
 
 class Received(NamedTuple):
-    """Stands for an inbox, whose mail is among the inputs."""
+    """Stands for an inbox, whose output is among the inputs."""
 
     places: list[int]
 
@@ -60,39 +60,40 @@ class Sent(NamedTuple):
 @dataclass(frozen=True)
 class Run:
     function: Callable[..., Any]
-    arguments: dict[int, list[Any]]  # for each address
+    arguments: dict[int, list[Any]]  # for each partition
     outboxes: int
     fold: Fold | None
 
 
 def do_run(run: Run, *inputs: Any) -> tuple[Any, ...]:
-    """A report, which is the summaries and the sizes of the mail, and then each outbox's mail."""
-    mails = [Mail() for _ in range(run.outboxes)]
+    """A report, which is the summaries and the sizes of the output, and then each outbox's
+    output."""
+    outputs = [TaskOutput() for _ in range(run.outboxes)]
 
-    def resolve(given: Any, address: int) -> Any:
+    def resolve(given: Any, partition: int) -> Any:
         if isinstance(given, Sent):
-            return partial(mails[given.number].send, address)
+            return partial(outputs[given.number].send, partition)
         if isinstance(given, Received):
-            return _inbox(address, [inputs[place] for place in given.places])
+            return _inbox(partition, [inputs[place] for place in given.places])
         return inputs[given.place] if isinstance(given, Input) else given
 
     with reusing_memory():
         each = (
-            run.function(address, *(resolve(given, address) for given in arguments))
-            for address, arguments in run.arguments.items()
+            run.function(partition, *(resolve(given, partition) for given in arguments))
+            for partition, arguments in run.arguments.items()
         )
         if run.fold:
             summaries = [*[None] * (len(run.arguments) - 1), reduce(run.fold, each, None)]
         else:
             summaries = list(each)
-    return (summaries, [mail.sizes() for mail in mails]), *mails
+    return (summaries, [output.sizes() for output in outputs]), *outputs
 
 
-def _inbox(address: int, mails: Sequence[Mail]) -> Iterator[tuple[int, Parcel]]:
-    parcels = [parcel for mail in mails for parcel in mail.parcels.get(address, ())]
-    for sender, parcel in sorted(parcels, key=lambda sent: sent[0]):
+def _inbox(partition: int, outputs: Sequence[TaskOutput]) -> Iterator[tuple[int, ShuffleMessage]]:
+    messages = [message for output in outputs for message in output.messages.get(partition, ())]
+    for sender, message in sorted(messages, key=lambda sent: sent[0]):
         # Arrays off the wire may be read-only or unaligned, which the kernels do not take.
-        yield sender, tuple(np.require(part, requirements=["C", "W", "A"]) for part in parcel)
+        yield sender, tuple(np.require(part, requirements=["C", "W", "A"]) for part in message)
 
 
 def this_process() -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""Tasks on this machine's threads, and parcels in scratch files.
+"""Tasks on this machine's threads, and messages in scratch files.
 
 The files have no names, so the system frees them however the process ends.
 """
@@ -18,14 +18,14 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.partitioned.backends.tasks import Backend, Box, Each, Parcel, Sending, Step
+from aloof.partitioned.backends.tasks import Backend, Each, Sending, Shuffle, ShuffleMessage, Step
 from aloof.runtime.atomic import scratch_errors
 from aloof.runtime.heap import return_free_memory
 from aloof.runtime.progress import Watcher, current_watcher, watching
 
 _SMALLEST_TASK = 48_000_000  # Under this, threads share a task rather than each having one.
 _WORTH_RETURNING = 8_000_000  # Smaller tasks leave too little behind.
-_MOST_FILES = 8  # for each box; with several, threads seldom wait for each other
+_MOST_FILES = 8  # for each shuffle; with several, threads seldom wait for each other
 
 
 class Disk(Backend):
@@ -37,30 +37,32 @@ class Disk(Backend):
         self.slots = 1 if in_turn else min(max(budget // _SMALLEST_TASK, 1), threads)
         self.task_bytes, self.task_threads = budget // self.slots, -(-threads // self.slots)
         self._folder = folder or tempfile.gettempdir()
-        self._boxes: weakref.WeakSet[_Files] = weakref.WeakSet()
+        self._shuffles: weakref.WeakSet[_Files] = weakref.WeakSet()
 
-    def box(self) -> Box:
-        self._boxes.add(box := _Files(self._folder, min(2 * self.slots - 1, _MOST_FILES)))
-        return box
+    def shuffle(self) -> Shuffle:
+        self._shuffles.add(shuffle := _Files(self._folder, min(2 * self.slots - 1, _MOST_FILES)))
+        return shuffle
 
     def close(self) -> None:
-        for box in list(self._boxes):
-            box.close()
+        for shuffle in list(self._shuffles):
+            shuffle.close()
 
     def _start(self, step: Step) -> Iterator[Any]:
         watcher = _TaskWatcher(current_watcher())
 
-        def task(address: int) -> Any:
+        def task(partition: int) -> Any:
             with watching(watcher):
-                return step.function(address, *(_resolve(one, address) for one in step.arguments))
+                return step.function(
+                    partition, *(_resolve(one, partition) for one in step.arguments)
+                )
 
         running: deque[Future[Any]] = deque()
         if self.task_bytes >= _WORTH_RETURNING:
             return_free_memory()
         pool = ThreadPoolExecutor(self.slots, thread_name_prefix="aloof-task")
         try:
-            for address in step.addresses:
-                running.append(pool.submit(task, address))
+            for partition in step.partitions:
+                running.append(pool.submit(task, partition))
                 if len(running) > self.slots:
                     yield running.popleft().result()
             while running:
@@ -84,23 +86,23 @@ class _TaskWatcher(Watcher):
         self._outer.compiling()
 
 
-def _resolve(given: Any, address: int) -> Any:
+def _resolve(given: Any, partition: int) -> Any:
     if isinstance(given, Sending):
-        assert isinstance(given.box, _Files)
-        return partial(given.box.write, address)
+        assert isinstance(given.shuffle, _Files)
+        return partial(given.shuffle.write, partition)
     if isinstance(given, _Files):
-        return given.read(address)
-    return given.values[address] if isinstance(given, Each) else given
+        return given.read(partition)
+    return given.values[partition] if isinstance(given, Each) else given
 
 
-class _Files(Box):
-    """A parcel is the pickled types and shapes of its arrays, and then their bytes."""
+class _Files(Shuffle):
+    """A message is the pickled types and shapes of its arrays, and then their bytes."""
 
     def __init__(self, folder: str, count: int) -> None:
         super().__init__()
         self._folder = folder
         self._files: list[tuple[IO[bytes], threading.Lock]] = []
-        # For each address, the sender and the offset of each parcel in turn.
+        # For each partition, the sender and the offset of each message in turn.
         self._places: defaultdict[int, array[int]] = defaultdict(partial(array, "q"))
         closing = ExitStack()
         self.close = weakref.finalize(self, closing.close)
@@ -110,23 +112,23 @@ class _Files(Box):
                 file = tempfile.TemporaryFile(prefix="aloof-", dir=folder)  # noqa: SIM115
                 self._files.append((closing.enter_context(file), threading.Lock()))
 
-    def write(self, sender: int, address: int, *arrays: NDArray[Any]) -> None:
-        file, lock = self._files[address % len(self._files)]
+    def write(self, sender: int, partition: int, *arrays: NDArray[Any]) -> None:
+        file, lock = self._files[partition % len(self._files)]
         header = pickle.dumps([(part.dtype.str, part.shape) for part in arrays])
         contents = [np.ascontiguousarray(part).reshape(-1).data for part in arrays]
         with lock, scratch_errors(self._folder):
-            self._places[address].extend((sender, file.seek(0, 2)))
+            self._places[partition].extend((sender, file.seek(0, 2)))
             file.writelines([header, *contents])
             file.flush()
 
-    def read(self, address: int) -> Iterator[tuple[int, Parcel]]:
-        file, lock = self._files[address % len(self._files)]
-        places = self._places.get(address, ())
+    def read(self, partition: int) -> Iterator[tuple[int, ShuffleMessage]]:
+        file, lock = self._files[partition % len(self._files)]
+        places = self._places.get(partition, ())
         for sender, offset in sorted(zip(places[::2], places[1::2], strict=True)):
             with lock, scratch_errors(self._folder):
-                self.reads[address] += 1
+                self.reads[partition] += 1
                 file.seek(offset)
-                parcel = tuple(np.empty(shape, kind) for kind, shape in pickle.load(file))
-                for part in parcel:
+                message = tuple(np.empty(shape, kind) for kind, shape in pickle.load(file))
+                for part in message:
                     file.readinto(part.reshape(-1).data)  # type: ignore[attr-defined]
-            yield sender, parcel
+            yield sender, message

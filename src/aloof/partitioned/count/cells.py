@@ -19,14 +19,14 @@ from aloof.engine.distinct import find_rows
 from aloof.engine.grid.colouring import colour_cells, grid_for, measure_layer_two
 from aloof.engine.grid.grid import (
     CellRows,
-    Cells,
+    GridCells,
     merge_cells,
     sort_by_cell,
     tally,
     window_cells,
 )
 from aloof.engine.search.counter import CountQuestion
-from aloof.partitioned.backends import Box, Inbox, Outbox
+from aloof.partitioned.backends import Inbox, Outbox, Shuffle
 from aloof.partitioned.backends.tasks import only
 from aloof.partitioned.count.window import Window
 from aloof.partitioned.pages import Pages
@@ -48,7 +48,7 @@ class _Layout:
 
     window: Window
     cell_of_place: Integers = field(init=False)  # At first, the rows at each place.
-    cells: Cells = field(init=False)
+    cells: GridCells = field(init=False)
 
     def __post_init__(self) -> None:
         self.cell_of_place = np.zeros(self.window.size + 1, np.int32)
@@ -74,7 +74,7 @@ def count_by_cells(
     budget = backend.task_bytes * backend.slots
     grid, reach = grid_for(question.exact, question.radius, sample)
     window = Window.around(sample, metric, grid, min(_WINDOW_SHARE * budget / 4, 4 * len(pages)))
-    layout, touched = _Layout(window), backend.box()
+    layout, touched = _Layout(window), backend.shuffle()
     most_cells = int(_CELLS_SHARE * budget // (80 + 16 * pages.width))
     _tally_pages(pages, layout, touched, most_cells, may_guess, workers)
     colouring = colour_cells(layout.cells, reach, question.enough, workers)
@@ -105,13 +105,18 @@ def count_by_cells(
 
 
 def _tally_pages(
-    pages: Pages, layout: _Layout, touched: Box, most_cells: int, may_guess: bool, workers: Workers
+    pages: Pages,
+    layout: _Layout,
+    touched: Shuffle,
+    most_cells: int,
+    may_guess: bool,
+    workers: Workers,
 ) -> None:
     """The first pass, which fills in the layout."""
-    counts, addresses, inside = layout.cell_of_place, pages.addresses, 0
-    outside = [Cells(np.empty((0, pages.width)), np.empty(0, np.int64))]
+    counts, partitions, inside = layout.cell_of_place, pages.partitions, 0
+    outside = [GridCells(np.empty((0, pages.width)), np.empty(0, np.int64))]
     tallies = pages.backend.stream(
-        "Counting cells", _tally, addresses, pages.box, touched.out, layout.window
+        "Counting cells", _tally, partitions, pages.shuffle, touched.out, layout.window
     )
     for done, (places, rows, stragglers) in enumerate(tallies, start=1):
         before = counts[places]
@@ -119,10 +124,10 @@ def _tally_pages(
         inside += len(places) - int(np.count_nonzero(before))
         outside += stragglers
         waiting = sum(len(cells.counts) for cells in outside[1:])
-        if waiting > len(outside[0].counts) or (waiting and done == len(addresses)):
+        if waiting > len(outside[0].counts) or (waiting and done == len(partitions)):
             outside = [merge_cells(outside, workers)[0]]
         # Smooth data fills new cells at least this fast.
-        growth = math.cbrt(len(addresses) / done) if may_guess else 1
+        growth = math.cbrt(len(partitions) / done) if may_guess else 1
         if (inside + len(outside[0].counts)) * growth > most_cells:
             raise OutgrownError("the table of cells outgrows the budget")
     places = np.flatnonzero(counts)
@@ -133,26 +138,26 @@ def _tally_pages(
 
 
 def _tally(
-    address: int, page: Inbox, keep: Outbox, window: Window
-) -> tuple[Integers, Integers, list[Cells]]:
+    partition: int, page: Inbox, keep: Outbox, window: Window
+) -> tuple[Integers, Integers, list[GridCells]]:
     rows, places = window.read(page)
     stragglers = rows[places == window.size]
     outside = [tally(window.grid, stragglers, Workers(1))[0]] if len(stragglers) else []
     places, counts = window.occupied(places)
-    keep(address, places, outside[0].coordinates if outside else stragglers)
+    keep(partition, places, outside[0].coordinates if outside else stragglers)
     return places, counts, outside
 
 
 def _rows_in(
-    pages: Pages, layout: _Layout, touched: Box, wanted: Flags, most: int
+    pages: Pages, layout: _Layout, touched: Shuffle, wanted: Flags, most: int
 ) -> Iterator[_Kept]:
     """One pass for the rows of the `wanted` cells, which come about `most` at a time."""
     at_place = wanted[layout.cell_of_place]
     at_place[-1] = True
     waiting: list[_Kept] = []
-    addresses, starts = pages.addresses if wanted.any() else [], pages.starts
-    given = pages.box, touched, layout, wanted, at_place, starts
-    for kept in pages.backend.stream("Measuring rows", _choose, addresses, *given):
+    partitions, starts = pages.partitions if wanted.any() else [], pages.starts
+    given = pages.shuffle, touched, layout, wanted, at_place, starts
+    for kept in pages.backend.stream("Measuring rows", _choose, partitions, *given):
         waiting += [kept] if kept and len(kept.rows) else []
         if sum(len(part.rows) for part in waiting) >= most:
             yield _Kept(*map(np.concatenate, zip(*waiting, strict=True)))
@@ -162,7 +167,7 @@ def _rows_in(
 
 
 def _choose(
-    address: int,
+    partition: int,
     page: Inbox,
     touched: Inbox,
     layout: _Layout,
@@ -179,4 +184,4 @@ def _choose(
     cells, is_outside = layout.cell_of_place[places], places == layout.window.size
     cells[is_outside] = layout.find(layout.window.grid.coordinates(rows[is_outside]))
     is_wanted = wanted[cells]
-    return _Kept(rows[is_wanted], cells[is_wanted], starts[address] + chosen[is_wanted])
+    return _Kept(rows[is_wanted], cells[is_wanted], starts[partition] + chosen[is_wanted])

@@ -18,11 +18,11 @@ from aloof.methods.db import scores_of
 from aloof.partitioned.backends import Inbox, Outbox
 from aloof.partitioned.backends.tasks import only
 from aloof.partitioned.count.cells import OutgrownError, count_by_cells
-from aloof.partitioned.count.prefilter import sieve
+from aloof.partitioned.count.prefilter import prefilter
 from aloof.partitioned.nearest import borders
 from aloof.partitioned.pages import Pages, Patches
 from aloof.partitioned.parts import Job, PartIndex, deliver, split_by_space
-from aloof.partitioned.regions import Bounds
+from aloof.partitioned.regions import PartBounds
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.memory import show_size
 from aloof.runtime.threads import Workers
@@ -45,8 +45,8 @@ class Counting:
     def scores(self, buffer: float | None) -> tuple[Pages, dict[str, Any]]:
         """The scores, and details that count the pages really read."""
         pages, algorithm = self.pages, self.search.algorithm
-        sample = np.ascontiguousarray(self.metric.place(sample_of(pages.glimpse, 4096).copy()))
-        pages.box.reads.clear()
+        sample = np.ascontiguousarray(self.metric.place(sample_of(pages.small_sample, 4096).copy()))
+        pages.shuffle.reads.clear()
         if algorithm == "nested-loop" or (algorithm == "auto" and buffer is not None):
             return self._by_nested_loop(buffer)
         sample[0, 0] = np.nan if self.has_gaps else sample[0, 0]
@@ -63,10 +63,10 @@ class Counting:
             except OutgrownError as outgrown:
                 cause = str(outgrown)  # Its memory is free again only after this block.
         if cause:
-            may_sieve = algorithm in ("auto", "cell") and not obstacle
-            scores, details = self._by_sieved_parts(sample if may_sieve else None)
+            may_prefilter = algorithm in ("auto", "cell") and not obstacle
+            scores, details = self._by_prefiltered_parts(sample if may_prefilter else None)
             details = {"algorithm": "partition", "reason": cause, **details}
-        reads, count = pages.box.reads, len(pages.addresses)
+        reads, count = pages.shuffle.reads, len(pages.partitions)
         return scores, details | {
             "blocks": count,
             "block_reads": reads.total(),
@@ -110,15 +110,17 @@ class Counting:
         reason = "a buffer was given" if self.search.algorithm == "auto" else "it was asked for"
         return patches.finish(), {"algorithm": "nested-loop", "reason": reason, **loop.details()}
 
-    def _by_sieved_parts(self, sample: Floats | None) -> tuple[Pages, dict[str, Any]]:
-        sieved = None if sample is None else sieve(self.pages, self.metric, self._question, sample)
-        if sieved is None:
+    def _by_prefiltered_parts(self, sample: Floats | None) -> tuple[Pages, dict[str, Any]]:
+        prefiltered = (
+            None if sample is None else prefilter(self.pages, self.metric, self._question, sample)
+        )
+        if prefiltered is None:
             return self._by_parts(self.pages)
-        cleared = {"rows_set_aside": len(self.pages) - len(sieved.kept)}
-        if not len(sieved.kept):
+        cleared = {"rows_set_aside": len(self.pages) - len(prefiltered.kept)}
+        if not len(prefiltered.kept):
             return Patches(self.pages).finish(), cleared
-        scores, details = self._by_parts(sieved.kept)
-        return sieved.spread(scores), cleared | details
+        scores, details = self._by_parts(prefiltered.kept)
+        return prefiltered.spread(scores), cleared | details
 
     def _by_parts(self, pages: Pages) -> tuple[Pages, dict[str, Any]]:
         """Each part counts its own rows. Those that still lack company ask the parts around."""
@@ -126,16 +128,18 @@ class Counting:
         job = Job.on(backend, self.metric, self.search, 0)
         work = _Work(job, self.radius, self.most)
         parts = split_by_space(pages, job)
-        counts, crews, answers, delivered = (backend.box() for _ in range(4))
-        given = parts.pieces, counts.out, crews.out, parts.bounds, work
+        counts, border_batches, answers, delivered = (backend.shuffle() for _ in range(4))
+        given = parts.pieces, counts.out, border_batches.out, parts.bounds, work
         counted = parts.run("Counting neighbours", _count, *given)
-        questions = {crew: count for part in counted for crew, count in part.items()}
-        for wave in borders.waves(questions, _QUESTIONS_FOR_EACH_ROW * len(pages)):
-            asked = borders.ask(backend, wave, crews, parts.bounds, job.exact)
+        questions = {
+            border_batch: count for part in counted for border_batch, count in part.items()
+        }
+        for fetch_round in borders.fetch_rounds(questions, _QUESTIONS_FOR_EACH_ROW * len(pages)):
+            asked = borders.ask(backend, fetch_round, border_batches, parts.bounds, job.exact)
             parts.run("Answering other parts", _answer, parts.pieces, asked, answers.out, work)
-        parts.pieces = backend.box()
+        parts.pieces = backend.shuffle()
         backend.run(
-            "Sending scores", _finish, parts.addresses, counts, answers, delivered.out, work
+            "Sending scores", _finish, parts.partitions, counts, answers, delivered.out, work
         )
         details = {"parts": len(counted), "border_queries": sum(questions.values())}
         return parts.merge(delivered), details
@@ -149,7 +153,12 @@ class _Work:
 
 
 def _count(
-    part: int, pieces: Inbox, keep: Outbox, send_crew: Outbox, bounds: Bounds, work: _Work
+    part: int,
+    pieces: Inbox,
+    keep: Outbox,
+    send_border_batch: Outbox,
+    bounds: PartBounds,
+    work: _Work,
 ) -> dict[int, int]:
     index, origins = PartIndex.gather(pieces, work.job)
     if index.weights is None:
@@ -158,10 +167,10 @@ def _count(
         counts = index.count_within(work.radius, None, work.most + 1)[index.inverse]
     numbers = np.flatnonzero(counts <= work.most).astype(np.int32)
     keep(part, origins, numbers, counts[numbers])
-    recruiter = borders.Recruiter(part, bounds, index.exact, work.job.capacity // 4, send_crew)
+    batcher = borders.Batcher(part, bounds, index.exact, work.job.capacity // 4, send_border_batch)
     queries = borders.Members(numbers, index.rows[numbers], np.full(len(numbers), work.radius))
-    recruiter.enlist(queries, np.ones(len(numbers), np.int64))
-    return recruiter.questions
+    batcher.assign(queries, np.ones(len(numbers), np.int64))
+    return batcher.questions
 
 
 def _answer(_: int, pieces: Inbox, asked: Inbox, send: Outbox, work: _Work) -> None:
@@ -179,8 +188,8 @@ def _answer(_: int, pieces: Inbox, asked: Inbox, send: Outbox, work: _Work) -> N
             index = PartIndex(rows, work.job, weights)
             counts = index.count_within(work.radius, queries, work.most + 1)
         found = np.flatnonzero(counts)
-        for crew, chosen in borders.grouped(questions.crews[found], found):
-            send(borders.home_of(crew), questions.numbers[chosen], counts[chosen])
+        for border_batch, chosen in borders.grouped(questions.border_batches[found], found):
+            send(borders.home_of(border_batch), questions.numbers[chosen], counts[chosen])
 
 
 def _finish(_: int, own: Inbox, answers: Inbox, send: Outbox, work: _Work) -> None:

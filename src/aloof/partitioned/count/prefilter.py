@@ -15,7 +15,7 @@ from aloof.engine.distance import Metric
 from aloof.engine.grid.colouring import grid_for
 from aloof.engine.grid.grid import EDGE
 from aloof.engine.search.counter import CountQuestion
-from aloof.partitioned.backends import Box, Each, Inbox, Outbox
+from aloof.partitioned.backends import Each, Inbox, Outbox, Shuffle
 from aloof.partitioned.backends.tasks import only
 from aloof.partitioned.count.window import Window
 from aloof.partitioned.pages import Pages, read_page, send_sparse_page
@@ -27,20 +27,22 @@ _NEAR, _UNDECIDED = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Sieved:
+class Prefiltered:
     whole: Pages
     kept: Pages  # the undecided rows, and all that may be within the radius of one
-    undecided: Box  # for each page: where those are in it, and where among its kept rows
+    undecided: Shuffle  # for each page: where those are in it, and where among its kept rows
 
     def spread(self, scores: Pages) -> Pages:
         """Scores for the whole table from those of the kept rows. A cleared row's is 0."""
-        whole, box = self.whole, self.whole.backend.box()
-        given = scores.box, self.undecided, box.out, Each(whole.sizes)
-        whole.backend.run("Merging", _spread, whole.addresses, *given)
-        return whole.beside(box)
+        whole, shuffle = self.whole, self.whole.backend.shuffle()
+        given = scores.shuffle, self.undecided, shuffle.out, Each(whole.sizes)
+        whole.backend.run("Merging", _spread, whole.partitions, *given)
+        return whole.beside(shuffle)
 
 
-def sieve(pages: Pages, metric: Metric, question: CountQuestion, sample: Floats) -> Sieved | None:
+def prefilter(
+    pages: Pages, metric: Metric, question: CountQuestion, sample: Floats
+) -> Prefiltered | None:
     """Two passes. None, and no pass, if the cells are too many or too thin to clear much."""
     backend, enough = pages.backend, question.enough
     grid, reach = grid_for(question.exact, question.radius, sample)
@@ -56,14 +58,14 @@ def sieve(pages: Pages, metric: Metric, question: CountQuestion, sample: Floats)
     )
     verdicts = _verdicts(counts[:-1].reshape(window.shape.astype(np.int64)), enough, reach)
 
-    undecided = backend.box()
+    undecided = backend.shuffle()
     given = (
         Each(range(len(pages.sizes))),
         undecided.out,
         window,
         backend.share(np.asarray, verdicts),
     )
-    return Sieved(pages, pages.remade("Sieving rows", _keep, *given), undecided)
+    return Prefiltered(pages, pages.remade("Sieving rows", _keep, *given), undecided)
 
 
 def _clears_most(window: Window, sample: Floats, rows: int, enough: int) -> bool:
@@ -122,16 +124,16 @@ def _add_adjacent(values: NDArray[Any], axis: int, add: np.ufunc) -> None:
 
 
 def _keep(
-    rows: Floats, address: int, note: Outbox, window: Window, verdicts: NDArray[Any]
+    rows: Floats, partition: int, note: Outbox, window: Window, verdicts: NDArray[Any]
 ) -> Floats:
     found = verdicts.take(window.places_of(rows)[1])
     kept = np.flatnonzero(found != 0)
     undecided = np.flatnonzero(found[kept] == _UNDECIDED)
-    note(address, kept[undecided], undecided)
+    note(partition, kept[undecided], undecided)
     return rows.take(kept, axis=0)
 
 
-def _spread(address: int, scores: Inbox, undecided: Inbox, send: Outbox, size: int) -> None:
+def _spread(partition: int, scores: Inbox, undecided: Inbox, send: Outbox, size: int) -> None:
     in_page, in_kept = only(undecided)
     values = read_page(scores)[in_kept, 0] if len(in_page) else np.empty(0)
-    send_sparse_page(send, address, size, in_page, values)
+    send_sparse_page(send, partition, size, in_page, values)

@@ -1,8 +1,9 @@
-"""How a crew of border queries gets its true neighbourhoods, and runs stages on them.
+"""How a border batch of border queries gets its true neighbourhoods, and runs stages on them.
 
-The parts answer with lists, and the crew merges those. The locations in them are a small table of
-the crew's own. It fetches their rows only where the method reads them, or where their order has to
-cut a tie: neighbours then come as in a whole table, and every sum has the same last bit.
+The parts answer with lists, and the border batch merges those. The distinct rows in them are a
+small table of the border batch's own. It fetches their rows only where the method reads them, or
+where their order has to cut a tie: neighbours then come as in a whole table, and every sum has the
+same last bit.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import numpy as np
 
 from aloof.engine import Neighbourhoods
 from aloof.engine.distinct import merge_copies
-from aloof.partitioned.backends import Backend, Box, Inbox, Outbox
+from aloof.partitioned.backends import Backend, Inbox, Outbox, Shuffle
 from aloof.partitioned.backends.tasks import only
 from aloof.partitioned.nearest import borders
 from aloof.partitioned.nearest import merge as lists
@@ -25,31 +26,40 @@ from aloof.runtime.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
-class CrewBoxes:
-    members: Box
-    at_home: Box  # the lists from their own part, each parcel with its queries' copies
-    graphs: Box  # for later stages: each crew's `_Graph`
-    loans: Box  # for those too: which of each part's locations are in a crew's table
+class BorderShuffles:
+    members: Shuffle
+    at_home: Shuffle  # the lists from their own part, each message with its queries' copies
+    graphs: Shuffle  # for later stages: each border batch's `_Graph`
+    fetches: (
+        Shuffle  # for those too: which of each part's distinct rows are in a border batch's table
+    )
 
     @classmethod
-    def on(cls, backend: Backend) -> "CrewBoxes":
-        return cls(*(backend.box() for _ in range(4)))
+    def on(cls, backend: Backend) -> "BorderShuffles":
+        return cls(*(backend.shuffle() for _ in range(4)))
 
 
-def settle(
-    parts: Parts, wave: list[int], tables: Box, boxes: CrewBoxes, returned: Box, work: Work
+def refine(
+    parts: Parts,
+    fetch_round: list[int],
+    tables: Shuffle,
+    shuffles: BorderShuffles,
+    returned: Shuffle,
+    work: Work,
 ) -> None:
-    """Run the first stage for these crews, and send its values home by `returned`."""
+    """Run the first stage for these border batches, and send its values home by `returned`."""
     backend = parts.pages.backend
-    asked = borders.ask(backend, wave, boxes.members, parts.bounds, work.job.exact)
-    answers, merged, wishes, rows = (backend.box() for _ in range(4))
-    backend.run("Answering other parts", _answer, parts.addresses, tables, asked, answers.out, work)
-    given: tuple = boxes.at_home, answers, merged.out, wishes.out, work
-    lenders = sorted(set().union(*backend.run("Merging answers", _merge, wave, *given)))
+    asked = borders.ask(backend, fetch_round, shuffles.members, parts.bounds, work.job.exact)
+    answers, merged, requests, rows = (backend.shuffle() for _ in range(4))
+    backend.run(
+        "Answering other parts", _answer, parts.partitions, tables, asked, answers.out, work
+    )
+    given: tuple = shuffles.at_home, answers, merged.out, requests.out, work
+    owners_asked = sorted(set().union(*backend.run("Merging answers", _merge, fetch_round, *given)))
     del asked, answers, given  # They are the largest of all.
-    backend.run("Lending rows", _lend_rows, lenders, tables, wishes, rows.out)
-    given = merged, rows, boxes.graphs.out, boxes.loans.out, returned.out, work
-    backend.run("Settling borders", _settle, wave, *given)
+    backend.run("Lending rows", _serve_rows, owners_asked, tables, requests, rows.out)
+    given = merged, rows, shuffles.graphs.out, shuffles.fetches.out, returned.out, work
+    backend.run("Settling borders", _refine, fetch_round, *given)
 
 
 def _answer(part: int, table: Inbox, asked: Inbox, send: Outbox, work: Work) -> None:
@@ -58,26 +68,29 @@ def _answer(part: int, table: Inbox, asked: Inbox, send: Outbox, work: Work) -> 
     def send_lists(batch: Neighbourhoods) -> None:
         sizes = lists.useful_sizes(batch, questions.radii[batch.queries], work.most_entries)
         useful = np.flatnonzero(sizes)
-        useful = useful[np.argsort(batch.queries[useful])]  # which is by crew
-        for crew, places in borders.grouped(questions.crews[batch.queries[useful]], useful):
+        useful = useful[np.argsort(batch.queries[useful])]  # which is by border batch
+        for border_batch, places in borders.grouped(
+            questions.border_batches[batch.queries[useful]], useful
+        ):
             numbers = questions.numbers[batch.queries[places]]
-            send(crew, *Lists.of(batch, part, places, numbers, sizes[places]))
+            send(border_batch, *Lists.of(batch, part, places, numbers, sizes[places]))
 
     for questions in borders.questions_in(asked, work.job.capacity // 4):
         if index is None:
-            locations, copies = only(table)
-            index = PartIndex.of_locations(locations, copies, work.job)
+            distinct_rows, copies = only(table)
+            index = PartIndex.of_distinct_rows(distinct_rows, copies, work.job)
         index.nearest(work.n_neighbors, questions.queries).visit(send_lists)
 
 
 def _merge(
-    crew: int, at_home: Inbox, answers: Inbox, keep: Outbox, wish: Outbox, work: Work
+    border_batch: int, at_home: Inbox, answers: Inbox, keep: Outbox, request: Outbox, work: Work
 ) -> list[int]:
-    """Merge the lists, and number their locations by owner. Returns the parts that must lend."""
-    *home, own_copies = map(np.concatenate, zip(*(parcel for _, parcel in at_home), strict=True))
-    order, parcels = np.argsort(home[0]), chain([tuple(home)], (parcel for _, parcel in answers))
-    found = lists.merge(home[0][order], parcels, work.n_neighbors, work.room)
-    own = np.add(found.queries, borders.home_of(crew) << 32, dtype=np.int64)
+    """Merge the lists, and number their distinct rows by owner. Returns the parts that must
+    serve."""
+    *home, own_copies = map(np.concatenate, zip(*(message for _, message in at_home), strict=True))
+    order, messages = np.argsort(home[0]), chain([tuple(home)], (message for _, message in answers))
+    found = lists.merge(home[0][order], messages, work.n_neighbors, work.room)
+    own = np.add(found.queries, borders.home_of(border_batch) << 32, dtype=np.int64)
     owners, numbers = np.unique(np.concatenate([own, found.owners]), return_inverse=True)
     copies = np.empty(len(owners), np.int32)
     copies[numbers] = np.concatenate([own_copies[order], found.copies])
@@ -87,12 +100,13 @@ def _merge(
 
     is_needed = np.full(len(owners), work.reads_rows)
     is_needed[neighbours[graph.tied_entries()]] = True
-    keep(crew, is_needed, *graph)
-    return _send_to_owners(owners[is_needed], wish)
+    keep(border_batch, is_needed, *graph)
+    return _send_to_owners(owners[is_needed], request)
 
 
 class _Graph(NamedTuple):
-    """A crew's neighbourhoods, as in `Neighbourhoods`, and the owners of its table's locations."""
+    """A border batch's neighbourhoods, as in `Neighbourhoods`, and the owners of its table's
+    distinct rows."""
 
     members: Integers
     offsets: Integers
@@ -113,7 +127,7 @@ class _Graph(NamedTuple):
         return np.flatnonzero(follows[:-1] | follows[1:])
 
     def renumbered(self, old: Integers) -> "_Graph":
-        """With the locations in the order of `old`, by which ties are then cut."""
+        """With the distinct rows in the order of `old`, by which ties are then cut."""
         new = np.empty(len(old), np.int32)
         new[old] = np.arange(len(old))
         neighbours, tied = new[self.neighbours], self.tied_entries()
@@ -123,17 +137,17 @@ class _Graph(NamedTuple):
         return _Graph(new[self.members], self.offsets, neighbours, self.distances, *table)
 
     def run_stage(
-        self, crew: int, rows: Floats, earlier: list[Floats], send_home: Outbox, work: Work
+        self, border_batch: int, rows: Floats, earlier: list[Floats], send_home: Outbox, work: Work
     ) -> None:
-        index = PartIndex.of_locations(rows, self.copies, work.job)
+        index = PartIndex.of_distinct_rows(rows, self.copies, work.job)
         batch = Neighbourhoods(self.members, *self[:5], index.row_count > len(self.copies))
         values = work.run_stage(index, earlier, lambda consume: consume(batch))
         numbers = self.owners[self.members].astype(np.int32)
-        send_home(borders.home_of(crew), numbers, values[self.members])
+        send_home(borders.home_of(border_batch), numbers, values[self.members])
 
 
 def _send_to_owners(owners: Integers, send: Outbox) -> list[int]:
-    """Send each part its locations among these ascending ones. Returns those parts."""
+    """Send each part its distinct rows among these ascending ones. Returns those parts."""
     parts = []
     for part, own in borders.grouped(owners >> 32, owners):
         send(part, own.astype(np.int32))
@@ -141,39 +155,47 @@ def _send_to_owners(owners: Integers, send: Outbox) -> list[int]:
     return parts
 
 
-def _lend_rows(_: int, table: Inbox, wishes: Inbox, send: Outbox) -> None:
-    lend(only(table)[0], wishes, send)
+def _serve_rows(_: int, table: Inbox, requests: Inbox, send: Outbox) -> None:
+    serve(only(table)[0], requests, send)
 
 
-def lend(values: Floats, wishes: Inbox, send: Outbox) -> None:
-    """Send each crew what a part has at the locations that it asked for."""
-    for crew, (locations,) in wishes:
-        send(crew, values.take(locations, axis=0))
+def serve(values: Floats, requests: Inbox, send: Outbox) -> None:
+    """Send each border batch what a part has at the distinct rows that it asked for."""
+    for border_batch, (distinct_rows,) in requests:
+        send(border_batch, values.take(distinct_rows, axis=0))
 
 
-def _borrowed(lent: Inbox) -> Iterator[Floats]:
-    return (parcel[0] for _, parcel in lent)
+def _borrowed(served: Inbox) -> Iterator[Floats]:
+    return (message[0] for _, message in served)
 
 
-def _settle(
-    crew: int, merged: Inbox, lent: Inbox, keep: Outbox, loan: Outbox, send_home: Outbox, work: Work
+def _refine(
+    border_batch: int,
+    merged: Inbox,
+    served: Inbox,
+    keep: Outbox,
+    fetch: Outbox,
+    send_home: Outbox,
+    work: Work,
 ) -> None:
     is_fetched, *arrays = only(merged)
     graph, rows = _Graph(*arrays), np.empty((0, len(work.job.metric.weights)))
     if work.stage_count > 1:
-        _send_to_owners(graph.owners, loan)
+        _send_to_owners(graph.owners, fetch)
     order = np.arange(len(is_fetched))
     if len(fetched := np.flatnonzero(is_fetched)):
-        in_order, _, places = merge_copies(np.concatenate([*_borrowed(lent)]), work.job.workers)
+        in_order, _, places = merge_copies(np.concatenate([*_borrowed(served)]), work.job.workers)
         order[fetched[places]] = fetched
         graph, rows = graph.renumbered(order), in_order if work.reads_rows else rows
-    graph.run_stage(crew, rows, [], send_home, work)
+    graph.run_stage(border_batch, rows, [], send_home, work)
     if work.stage_count > 1:
-        keep(crew, rows, order, *graph)
+        keep(border_batch, rows, order, *graph)
 
 
-def later_stage(crew: int, work: Work, kept: Inbox, send_home: Outbox, *lent: Inbox) -> None:
-    """Each of `lent` has an earlier stage's values for the crew's table, by owner."""
+def later_stage(
+    border_batch: int, work: Work, kept: Inbox, send_home: Outbox, *served: Inbox
+) -> None:
+    """Each of `served` has an earlier stage's values for the border batch's table, by owner."""
     rows, order, *arrays = only(kept)
-    earlier = [np.concatenate([*_borrowed(stage)])[order] for stage in lent]
-    _Graph(*arrays).run_stage(crew, rows, earlier, send_home, work)
+    earlier = [np.concatenate([*_borrowed(stage)])[order] for stage in served]
+    _Graph(*arrays).run_stage(border_batch, rows, earlier, send_home, work)

@@ -1,8 +1,8 @@
 """Queries that their own part cannot settle, and the way from them to the parts that they reach.
 
 The queries travel, and the rows stay where they are. So a far outlier, whose radius takes in whole
-parts, costs each of them one query. They go in *crews*, which are so small that a task has room
-for their answers.
+parts, costs each of them one query. They go in *border batches*, which are so small that a task has
+room for their answers.
 """
 
 from collections import Counter
@@ -14,16 +14,16 @@ import numpy as np
 
 from aloof.engine import Queries
 from aloof.engine.distance.exact import Exact
-from aloof.partitioned.backends import Backend, Box, Inbox, Outbox
-from aloof.partitioned.regions import Bounds, Surroundings, near_boxes
+from aloof.partitioned.backends import Backend, Inbox, Outbox, Shuffle
+from aloof.partitioned.regions import PartBounds, Surroundings, near_boxes
 from aloof.runtime.arrays import Floats, Integers
 
-_HEAVIEST_CREW = 2**18  # Larger ones leave the cache.
-_PART_BITS = 24  # A crew's address has its part's in the lower bits.
+_HEAVIEST_BORDER_BATCH = 2**18  # Larger ones leave the cache.
+_PART_BITS = 24  # A border batch's partition has its part's in the lower bits.
 
 
-def home_of(crew: int) -> int:
-    return crew & (1 << _PART_BITS) - 1
+def home_of(border_batch: int) -> int:
+    return border_batch & (1 << _PART_BITS) - 1
 
 
 class Members(NamedTuple):
@@ -34,18 +34,24 @@ class Members(NamedTuple):
     radii: Floats
 
     @classmethod
-    def of(cls, crew: Inbox) -> "Members":
-        return cls(*map(np.concatenate, zip(*(parcel for _, parcel in crew), strict=True)))
+    def of(cls, border_batch: Inbox) -> "Members":
+        return cls(
+            *map(np.concatenate, zip(*(message for _, message in border_batch), strict=True))
+        )
 
 
-class Recruiter:
-    """Forms one part's crews, from any thread. A crew is full when its members weigh `room`."""
+class Batcher:
+    """Forms one part's border batches, from any thread. A border batch is full when its members
+    weigh `room`."""
 
-    def __init__(self, part: int, bounds: Bounds, exact: Exact, room: int, send: Outbox) -> None:
+    def __init__(
+        self, part: int, bounds: PartBounds, exact: Exact, room: int, send: Outbox
+    ) -> None:
         self._part, self._around = part, Surroundings(bounds, exact, part)
-        self._room, self._send = min(room, _HEAVIEST_CREW), send
+        self._room, self._send = min(room, _HEAVIEST_BORDER_BATCH), send
         self._weight, self._lock = 0, Lock()
-        # For each crew: its members, and the pairs of one of them and a part that it reaches.
+        # For each border batch: its members, and the pairs of one of them and a part that it
+        # reaches.
         self.sizes, self.questions = Counter[int](), Counter[int]()
 
     def count_questions(self, rows: Floats, radii: Floats) -> Integers:
@@ -55,8 +61,9 @@ class Recruiter:
             np.add.at(questions, pairs[:, 0], 1)
         return questions
 
-    def enlist(self, queries: Members, weights: Integers) -> list[tuple[int, Integers]]:
-        """Put the queries that reach another part into crews. Returns each crew's places."""
+    def assign(self, queries: Members, weights: Integers) -> list[tuple[int, Integers]]:
+        """Put the queries that reach another part into border batches. Returns each border batch's
+        places."""
         questions = self.count_questions(queries.rows, queries.radii)
         if not len(reaching := np.flatnonzero(questions)):
             return []
@@ -65,11 +72,11 @@ class Recruiter:
             numbers = (self._weight + ends - weights[reaching]) // self._room
             self._weight += int(ends[-1])
             for number, places in grouped(numbers, reaching):
-                crew = number << _PART_BITS | self._part
-                self._send(crew, *(array[places] for array in queries))
-                self.sizes[crew] += len(places)
-                self.questions[crew] += int(questions[places].sum())
-                enlisted.append((crew, places))
+                border_batch = number << _PART_BITS | self._part
+                self._send(border_batch, *(array[places] for array in queries))
+                self.sizes[border_batch] += len(places)
+                self.questions[border_batch] += int(questions[places].sum())
+                enlisted.append((border_batch, places))
         return enlisted
 
 
@@ -79,43 +86,51 @@ def grouped(keys: Integers, values: Integers) -> Iterator[tuple[int, Integers]]:
     return zip(keys[starts].tolist(), np.split(values, starts[1:]), strict=False)
 
 
-def waves(costs: Mapping[int, int], most: int) -> Iterator[list[int]]:
-    """The crews in sets that cost at most `most`.
+def fetch_rounds(costs: Mapping[int, int], most: int) -> Iterator[list[int]]:
+    """The border batches in sets that cost at most `most`.
 
     In many columns every query reaches every part. Asking all at once would take scratch space
     that grows with the square of the table.
     """
-    wave: list[int] = []
+    fetch_round: list[int] = []
     spent = 0
-    for crew, cost in costs.items():
-        if wave and spent + cost > most:
-            yield wave
-            wave, spent = [], 0
-        wave.append(crew)
+    for border_batch, cost in costs.items():
+        if fetch_round and spent + cost > most:
+            yield fetch_round
+            fetch_round, spent = [], 0
+        fetch_round.append(border_batch)
         spent += cost
-    if wave:
-        yield wave
+    if fetch_round:
+        yield fetch_round
 
 
-def ask(backend: Backend, wave: list[int], crews: Box, bounds: Bounds, exact: Exact) -> Box:
-    """Send the queries of these crews to the parts that they reach."""
-    asked = backend.box()
-    backend.run("Crossing borders", _ask, wave, crews, asked.out, bounds, exact)
+def ask(
+    backend: Backend,
+    fetch_round: list[int],
+    border_batches: Shuffle,
+    bounds: PartBounds,
+    exact: Exact,
+) -> Shuffle:
+    """Send the queries of these border batches to the parts that they reach."""
+    asked = backend.shuffle()
+    backend.run("Crossing borders", _ask, fetch_round, border_batches, asked.out, bounds, exact)
     return asked
 
 
-def _ask(crew: int, members: Inbox, send: Outbox, bounds: Bounds, exact: Exact) -> None:
+def _ask(border_batch: int, members: Inbox, send: Outbox, bounds: PartBounds, exact: Exact) -> None:
     queries = Members.of(members)
-    for pairs in Surroundings(bounds, exact, home_of(crew)).reach(queries.rows, queries.radii):
+    for pairs in Surroundings(bounds, exact, home_of(border_batch)).reach(
+        queries.rows, queries.radii
+    ):
         pairs = pairs[np.argsort(pairs[:, 1], kind="stable")]
         for part, places in grouped(pairs[:, 1], pairs[:, 0]):
             send(part, *(array[places] for array in queries))
 
 
 class Questions(NamedTuple):
-    """The queries of several parcels. Those of the `i`-th end at `ends[i]`."""
+    """The queries of several messages. Those of the `i`-th end at `ends[i]`."""
 
-    crews: Integers  # of each query
+    border_batches: Integers  # of each query
     numbers: Integers  # of each query in its own part
     queries: Queries
     radii: Floats
@@ -131,17 +146,17 @@ class Questions(NamedTuple):
 def questions_in(inbox: Inbox, most: int) -> Iterator[Questions]:
     """A part's questions, about `most` at a time."""
     waiting, count = [], 0
-    for crew, parcel in inbox:
-        waiting.append((crew, *parcel))
-        if (count := count + len(parcel[0])) >= most:
+    for border_batch, message in inbox:
+        waiting.append((border_batch, *message))
+        if (count := count + len(message[0])) >= most:
             yield _join(waiting)
             waiting, count = [], 0
     if waiting:
         yield _join(waiting)
 
 
-def _join(parcels: list[tuple]) -> Questions:
-    crews, *arrays = zip(*parcels, strict=True)
+def _join(messages: list[tuple]) -> Questions:
+    border_batches, *arrays = zip(*messages, strict=True)
     numbers, rows, radii = map(np.concatenate, arrays)
     sizes, queries = list(map(len, arrays[0])), Queries(rows, np.full(len(rows), -1, np.int32))
-    return Questions(np.repeat(crews, sizes), numbers, queries, radii, np.cumsum(sizes))
+    return Questions(np.repeat(border_batches, sizes), numbers, queries, radii, np.cumsum(sizes))

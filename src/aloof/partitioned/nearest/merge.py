@@ -1,7 +1,7 @@
 """Lists of neighbours as they cross borders, and how those from several parts become one.
 
-They name locations and give distances, but hold no rows. So their size is the same in any number
-of columns, and nothing is measured twice.
+They name distinct rows and give distances, but hold no rows. So their size is the same in any
+number of columns, and nothing is measured twice.
 """
 
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ import numpy as np
 
 from aloof.engine import Neighbourhoods
 from aloof.errors import AloofError
-from aloof.partitioned.backends import Parcel
+from aloof.partitioned.backends import ShuffleMessage
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import kernel
 
@@ -23,7 +23,9 @@ class Lists(NamedTuple):
 
     queries: Integers  # the number of each query in its own part
     sizes: Integers  # how many entries it has
-    owners: Integers  # of each entry: a part in the upper 32 bits, and its location in the lower
+    owners: (
+        Integers  # of each entry: a part in the upper 32 bits, and its distinct row in the lower
+    )
     copies: Integers
     distances: Floats
 
@@ -34,9 +36,11 @@ class Lists(NamedTuple):
         """The first `sizes` entries of the queries at these places in a batch of this part."""
         starts = batch.offsets[places] - (np.cumsum(sizes) - sizes)
         entries = np.repeat(starts, sizes) + np.arange(sizes.sum())
-        locations = batch.neighbours.take(entries)
-        owners = np.add(locations, part << 32, dtype=np.int64)
-        return cls(queries, sizes, owners, batch.copies.take(locations), batch.distances[entries])
+        distinct_rows = batch.neighbours.take(entries)
+        owners = np.add(distinct_rows, part << 32, dtype=np.int64)
+        return cls(
+            queries, sizes, owners, batch.copies.take(distinct_rows), batch.distances[entries]
+        )
 
     def farthest(self) -> Floats:
         """The distance of each query's last entry. It means nothing for one that has none."""
@@ -75,15 +79,15 @@ def _measure_radii(batch: Neighbourhoods, wanted: int, radii: Floats) -> None:
         radii[query] = batch.distances[stop - 1] if is_full else np.inf
 
 
-def merge(queries: Integers, parcels: Iterable[Parcel], wanted: int, room: int) -> Lists:
+def merge(queries: Integers, messages: Iterable[ShuffleMessage], wanted: int, room: int) -> Lists:
     """One list for each of these ascending queries, out to its `wanted`-th entry beyond 0.
 
     Ties are kept, in no fixed order. `room` is the number of entries that fit the budget.
     """
     held, count, with_ties = list[Lists](), 0, np.ones(len(queries), bool)
     cut_at, longest = np.full(len(queries), np.nan), 0
-    for parcel in parcels:
-        held.append(Lists(*parcel))
+    for message in messages:
+        held.append(Lists(*message))
         if (count := count + len(held[-1].owners)) > room:
             held = [found := _merged(queries, held, wanted, with_ties)]
             # The longest lists give up their ties, which nearer rows may yet make needless.

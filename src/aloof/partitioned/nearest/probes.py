@@ -51,11 +51,11 @@ def require_few_ties(parts: Parts, work: Work) -> None:
     pages, job = parts.pages, work.job
     if not work.reads_ties or len(pages) <= work.room // 2:
         return
-    sample = np.nan_to_num(job.metric.place(pages.glimpse))
+    sample = np.nan_to_num(job.metric.place(pages.small_sample))
     low, centre, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0)
-    filled, weights = parts.addresses, job.metric.weights
-    box = np.stack([parts.lows[filled].min(axis=0), parts.highs[filled].max(axis=0)])
-    if not _remoteness(box, centre, weights).max() > _WILD * ((high - low) * weights).max():
+    filled, weights = parts.partitions, job.metric.weights
+    shuffle = np.stack([parts.lows[filled].min(axis=0), parts.highs[filled].max(axis=0)])
+    if not _remoteness(shuffle, centre, weights).max() > _WILD * ((high - low) * weights).max():
         return
     rows = np.empty((0, pages.width))
     for found in pages.map("Checking rows", _wildest, job.metric, centre):
@@ -84,7 +84,7 @@ def _probe(
 ) -> tuple[Floats, Integers]:
     """The distances to the nearest rows here, and the sizes of the neighbourhoods.
 
-    If not `by_rows`, to the nearest locations beyond 0.
+    If not `by_rows`, to the nearest distinct rows beyond 0.
     """
     index, rows = PartIndex.gather(pieces, job)[0], np.array(rows, order="C")
     nearest, sizes = np.full((len(rows), count), np.nan), np.zeros(len(rows), np.int64)

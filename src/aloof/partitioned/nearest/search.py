@@ -1,10 +1,10 @@
 """Runs the stages of a `NeighbourMethod` on a table in parts, with about one search in all.
 
 1. Each part searches among its own rows, and runs the first stage. That settles most queries.
-2. The rest may have neighbours in other parts. Their `crews` run the stage again, and send the
-   right values home.
-3. For each later stage, the parts lend the crews the values so far. Then both go over the
-   neighbourhoods that they kept, and again the crews correct the parts.
+2. The rest may have neighbours in other parts. Their `border_batches` run the stage again, and send
+   the right values home.
+3. For each later stage, the parts serve the border batches the values so far. Then both go over the
+   neighbourhoods that they kept, and again the border batches correct the parts.
 """
 
 import math
@@ -16,25 +16,27 @@ import numpy as np
 
 from aloof.engine import Neighbourhoods, Queries
 from aloof.engine.distance.exact import Exact, store_distances
-from aloof.partitioned.backends import Box, Inbox, Outbox
+from aloof.partitioned.backends import Inbox, Outbox, Shuffle
 from aloof.partitioned.backends.tasks import only
 from aloof.partitioned.forecast import FEW_COLUMNS
-from aloof.partitioned.nearest import border_batches as crews
-from aloof.partitioned.nearest import borders
+from aloof.partitioned.nearest import border_batches, borders
 from aloof.partitioned.nearest import merge as lists
 from aloof.partitioned.nearest.stages import Work
 from aloof.partitioned.pages import Pages
 from aloof.partitioned.parts import PartIndex, Parts, deliver
-from aloof.partitioned.regions import Bounds
+from aloof.partitioned.regions import PartBounds
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import kernel
 from aloof.runtime.simd import LANES, leading_lanes, load, store, where
 
-_WAVE_BYTES_FOR_A_CELL, _WAVE_BYTES_FOR_A_NEIGHBOUR = 128, 64  # of the table, in scratch space
+_FETCH_ROUND_BYTES_FOR_A_CELL, _FETCH_ROUND_BYTES_FOR_A_NEIGHBOUR = (
+    128,
+    64,
+)  # of the table, in scratch space
 
 
 class _Searched(NamedTuple):
-    members: Counter[int]  # of each of the part's crews
+    members: Counter[int]  # of each of the part's border batches
     questions: Counter[int]
     details: dict[str, Any]
 
@@ -44,40 +46,44 @@ def score_by_neighbours(parts: Parts, work: Work, floor: float = 0) -> tuple[Pag
 
     Rows whose k-th neighbour is nearer than `floor` may be dismissed unmeasured, and score 0.
     """
-    backend, for_crews = parts.pages.backend, crews.CrewBoxes.on(parts.pages.backend)
-    tables, graphs, origins, values, returned = (backend.box() for _ in range(5))
-    kept = tables, graphs, origins, values, for_crews.members, for_crews.at_home
-    given = parts.pieces, parts.bounds, work, floor, *(box.out for box in kept)
+    backend, for_border_batches = (
+        parts.pages.backend,
+        border_batches.BorderShuffles.on(parts.pages.backend),
+    )
+    tables, graphs, origins, values, returned = (backend.shuffle() for _ in range(5))
+    kept = tables, graphs, origins, values, for_border_batches.members, for_border_batches.at_home
+    given = parts.pieces, parts.bounds, work, floor, *(shuffle.out for shuffle in kept)
     searched = parts.run("Finding neighbours", _search, *given)
-    parts.pieces = backend.box()  # `tables` has the rows now.
+    parts.pieces = backend.shuffle()  # `tables` has the rows now.
     del kept, given
 
     width, neighbours = parts.pages.width, work.n_neighbors
     costs = {
-        crew: count * (8 * width + 20 * neighbours) + part.members[crew] * 8 * width * neighbours
+        border_batch: count * (8 * width + 20 * neighbours)
+        + part.members[border_batch] * 8 * width * neighbours
         for part in searched
-        for crew, count in part.questions.items()
+        for border_batch, count in part.questions.items()
     }
-    room = _WAVE_BYTES_FOR_A_CELL * width + _WAVE_BYTES_FOR_A_NEIGHBOUR * neighbours
-    for wave in borders.waves(costs, room * len(parts.pages)):
-        crews.settle(parts, wave, tables, for_crews, returned, work)
+    room = _FETCH_ROUND_BYTES_FOR_A_CELL * width + _FETCH_ROUND_BYTES_FOR_A_NEIGHBOUR * neighbours
+    for fetch_round in borders.fetch_rounds(costs, room * len(parts.pages)):
+        border_batches.refine(parts, fetch_round, tables, for_border_batches, returned, work)
 
-    settled: list[Box] = []  # for each earlier stage: the values of each part
-    lent: list[Box] = []  # and those of each crew's table
+    settled: list[Shuffle] = []  # for each earlier stage: the values of each part
+    served: list[Shuffle] = []  # and those of each border batch's table
     for _ in range(work.stage_count - 1):
-        whole, borrowed, following = (backend.box() for _ in range(3))
-        inboxes = tables, graphs, for_crews.loans, values, returned
+        whole, borrowed, following = (backend.shuffle() for _ in range(3))
+        inboxes = tables, graphs, for_border_batches.fetches, values, returned
         given = work, *inboxes, whole.out, borrowed.out, following.out, *settled
-        backend.run("Comparing densities", _later_stage, parts.addresses, *given)
-        values, returned = following, backend.box()
+        backend.run("Comparing densities", _later_stage, parts.partitions, *given)
+        values, returned = following, backend.shuffle()
         settled.append(whole)
-        lent.append(borrowed)
-        given = work, for_crews.graphs, returned.out, *lent
-        backend.run("Comparing across borders", crews.later_stage, costs, *given)
+        served.append(borrowed)
+        given = work, for_border_batches.graphs, returned.out, *served
+        backend.run("Comparing across borders", border_batches.later_stage, costs, *given)
 
-    delivered = backend.box()
+    delivered = backend.shuffle()
     given = origins, values, returned, delivered.out
-    backend.run("Sending scores", _finish, parts.addresses, *given)
+    backend.run("Sending scores", _finish, parts.partitions, *given)
     details = {
         **max(searched, key=lambda part: part.details["distinct_rows"]).details,
         "distinct_rows": sum(part.details["distinct_rows"] for part in searched),
@@ -92,7 +98,7 @@ def score_by_neighbours(parts: Parts, work: Work, floor: float = 0) -> tuple[Pag
 def _search(
     part: int,
     pieces: Inbox,
-    bounds: Bounds,
+    bounds: PartBounds,
     work: Work,
     floor: float,
     keep_table: Outbox,
@@ -103,9 +109,9 @@ def _search(
     send_lists: Outbox,
 ) -> _Searched:
     index, origins = PartIndex.gather(pieces, work.job)
-    recruiter = borders.Recruiter(part, bounds, index.exact, work.job.capacity, send_members)
+    batcher = borders.Batcher(part, bounds, index.exact, work.job.capacity, send_members)
     has_later_stages = work.stage_count > 1
-    queries, known = _open_queries(index, recruiter, work, floor)
+    queries, known = _open_queries(index, batcher, work, floor)
 
     def pass_on(batch: Neighbourhoods) -> None:
         if has_later_stages:
@@ -113,31 +119,32 @@ def _search(
             keep_graph(part, batch.own, batch.offsets, padded)
         radii = lists.radii_of(batch, work.n_neighbors)
         sizes = lists.useful_sizes(batch, radii, work.most_entries)
-        found = borders.Members(batch.own, index.locations.take(batch.own, axis=0), radii)
-        for crew, places in recruiter.enlist(found, np.maximum(sizes, work.n_neighbors) + 1):
+        found = borders.Members(batch.own, index.distinct_rows.take(batch.own, axis=0), radii)
+        for border_batch, places in batcher.assign(found, np.maximum(sizes, work.n_neighbors) + 1):
             own = batch.own[places]
             at_home = lists.Lists.of(batch, part, places, own, sizes[places])
-            send_lists(crew, *at_home, index.copies[own])
+            send_lists(border_batch, *at_home, index.copies[own])
 
     def visit(consume: Callable[[Neighbourhoods], None]) -> None:
         graph = index.nearest(work.n_neighbors, queries)
         graph.visit(lambda batch: (consume(batch), pass_on(batch)))  # type: ignore[func-returns-value]
 
     keep_values(part, known + work.run_stage(index, [], visit))
-    keep_table(part, index.locations, index.copies)
+    keep_table(part, index.distinct_rows, index.copies)
     keep_origins(part, origins, index.inverse)
     counts = {"rows_measured": len(queries.rows)} if floor else {}
-    return _Searched(recruiter.sizes, recruiter.questions, index.details | counts)
+    return _Searched(batcher.sizes, batcher.questions, index.details | counts)
 
 
 def _open_queries(
-    index: PartIndex, recruiter: borders.Recruiter, work: Work, floor: float
+    index: PartIndex, batcher: borders.Batcher, work: Work, floor: float
 ) -> tuple[Queries, Floats | float]:
-    """The locations whose neighbours must be listed, and values that are 0 but for the others."""
+    """The distinct rows whose neighbours must be listed, and values that are 0 but for the
+    others."""
     count = work.n_neighbors
     if floor:
         counts = index.count_within(math.nextafter(floor, 0), None, count + 1)
-        return index.location_queries(np.flatnonzero(counts <= count)), 0.0
+        return index.distinct_row_queries(np.flatnonzero(counts <= count)), 0.0
     # The k-th distance is quicker to find alone. It bounds the search where every row has one,
     # and in few columns it settles most rows.
     is_bounded = index.exact.is_plain and index.row_count > count
@@ -145,13 +152,13 @@ def _open_queries(
     if not (work.is_kth and is_narrow and is_bounded) or index.has_gaps(index.own_queries):
         return index.own_queries, 0.0
     distances = index.kth_distances(count)
-    crossing = np.flatnonzero(recruiter.count_questions(index.locations, distances))
+    crossing = np.flatnonzero(batcher.count_questions(index.distinct_rows, distances))
     distances[crossing] = 0
-    return index.location_queries(crossing), distances
+    return index.distinct_row_queries(crossing), distances
 
 
 def _corrected(values: Inbox, returned: Inbox) -> Floats:
-    """A part's values, with those that its crews have sent home."""
+    """A part's values, with those that its border batches have sent home."""
     whole = only(values)[0].copy()
     for _, (numbers, corrected) in returned:
         whole[numbers] = corrected
@@ -163,25 +170,25 @@ def _later_stage(
     work: Work,
     table: Inbox,
     graph: Inbox,
-    loans: Inbox,
+    fetches: Inbox,
     values: Inbox,
     returned: Inbox,
     keep_whole: Outbox,
-    lend: Outbox,
+    serve: Outbox,
     keep_following: Outbox,
     *settled: Inbox,
 ) -> None:
     keep_whole(part, whole := _corrected(values, returned))
-    crews.lend(whole, loans, lend)
-    locations, copies = only(table)
-    index = PartIndex.of_locations(locations, copies, work.job)
-    has_copies = index.row_count > len(locations)
+    border_batches.serve(whole, fetches, serve)
+    distinct_rows, copies = only(table)
+    index = PartIndex.of_distinct_rows(distinct_rows, copies, work.job)
+    has_copies = index.row_count > len(distinct_rows)
 
     def visit(consume: Callable[[Neighbourhoods], None]) -> None:
         for _, (own, offsets, neighbours) in graph:
             # Measuring again is quicker than reading the distances back.
             lengths = np.empty(len(neighbours))
-            _measure_again(index.exact, locations, own, offsets, neighbours, lengths)
+            _measure_again(index.exact, distinct_rows, own, offsets, neighbours, lengths)
             entries = neighbours[: offsets[-1]], lengths[: offsets[-1]]
             consume(Neighbourhoods(own, own, offsets, *entries, copies, has_copies))
 
@@ -192,20 +199,22 @@ def _later_stage(
 @kernel
 def _measure_again(
     exact: Exact,
-    locations: Floats,
+    distinct_rows: Floats,
     own: Integers,
     offsets: Integers,
     neighbours: Integers,
     distances: Floats,
 ) -> None:
     for query in range(len(own)):
-        location, stop = own[query], offsets[query + 1]
+        distinct_row, stop = own[query], offsets[query + 1]
         for first in range(offsets[query], stop, LANES):
             rows = load(neighbours, first)
             used = leading_lanes(stop - first)
-            store_distances(exact, locations, location, locations, rows, used, distances, first)
+            store_distances(
+                exact, distinct_rows, distinct_row, distinct_rows, rows, used, distances, first
+            )
             # A row with nothing to compare is far from all by the formula, but not from its copies.
-            store(distances, first, where(~(rows == location), load(distances, first), 0.0))
+            store(distances, first, where(~(rows == distinct_row), load(distances, first), 0.0))
 
 
 def _finish(_: int, origins: Inbox, values: Inbox, returned: Inbox, send: Outbox) -> None:

@@ -51,7 +51,7 @@ class Work:
 
     @property
     def room(self) -> int:
-        """The most entries that a crew may hold, each of which may need its row."""
+        """The most entries that a border batch may hold, each of which may need its row."""
         entry_bytes = ENTRY_BYTES + 12 * len(self.job.metric.weights)
         return max((self.job.task_bytes + SPARE_BYTES) // entry_bytes, 2 * self.job.capacity)
 
@@ -61,7 +61,7 @@ class Work:
         return len(self.method.stages(Index(no_rows, self.job.metric), self.n_neighbors))
 
     def run_stage(self, index: Index, earlier: list[Floats], visit: Visit) -> Floats:
-        """The stage after the `earlier` ones. Locations that are no queries get 0."""
+        """The stage after the `earlier` ones. Distinct rows that are no queries get 0."""
         stages = self.method.stages(index, self.n_neighbors)
         stage, known = list(stages.values())[len(earlier)], dict(zip(stages, earlier, strict=False))
         values = np.zeros(len(index.copies))

@@ -222,7 +222,7 @@ def apply(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> Column:
         values, bad = _parse(raw, spec)
         require_finite(spec.name, values)
         if spec.unit == "%" or (not raw.is_plain and raw.survey.unit == "%"):
-            values = _settle_percents(raw, spec, values, notes)
+            values = _infer_percents(raw, spec, values, notes)
         if len(bad):
             what = f"{spec.kind}s" + (f" in {spec.unit}" if spec.unit else "")
             listed = _list_cells(raw, bad)
@@ -257,9 +257,7 @@ def _stray_date_notes(raw: RawColumn, spec: ColumnSchema) -> list[str]:
     ]
 
 
-def _settle_percents(
-    raw: RawColumn, spec: ColumnSchema, values: Floats, notes: list[str]
-) -> Floats:
+def _infer_percents(raw: RawColumn, spec: ColumnSchema, values: Floats, notes: list[str]) -> Floats:
     """A spreadsheet stores 12% as 0.12, and a person may type it as 12.
 
     Cells that are written unlike the rest of their column take the reading that fits its size.

@@ -28,9 +28,9 @@ _FEW_VALUES, _MANY_VALUES = 16, 5 * MOST_LEVELS + 1
 _SAMPLE_CELLS, _LARGEST_SAMPLE, _SMALLEST_SAMPLE = 2**20, 20_000, 200
 
 
-def doubts_about(table: Table) -> dict[int, int]:
+def uncertain_columns(table: Table) -> dict[int, int]:
     """The columns that later rows could change, and how many of each one's values to look for."""
-    doubts = {}
+    uncertain = {}
     may_be_commas = table.reading.get("separator", ",") != ","
     for place, column in enumerate(table.columns):
         is_number = column.kind == "number" and column.role in ("numeric", "id", "date")
@@ -39,27 +39,27 @@ def doubts_about(table: Table) -> dict[int, int]:
             if is_array or not (may_be_commas or is_whole(column.values)):
                 continue
         if column.role != "ignored":
-            doubts[place] = _FEW_VALUES if is_number or column.kind != "text" else _MANY_VALUES
+            uncertain[place] = _FEW_VALUES if is_number or column.kind != "text" else _MANY_VALUES
             if column.role == "constant" and not isinstance(table.cells, np.ndarray):
-                doubts[place] = _MANY_VALUES
-    return doubts
+                uncertain[place] = _MANY_VALUES
+    return uncertain
 
 
-class Witnesses(NamedTuple):
+class RoleSample(NamedTuple):
     cells: Cells | np.ndarray
     numbers: Integers  # of these rows in the table
     is_sampled: np.ndarray
 
     @classmethod
-    def of(cls, cells: Cells | np.ndarray, doubts: Doubts, share: float) -> "Witnesses":
+    def of(cls, cells: Cells | np.ndarray, uncertain: Doubts, share: float) -> "RoleSample":
         """Those of a batch that is this `share` of the table, numbered within it."""
         size = min(max(_SAMPLE_CELLS // _width_of(cells), _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
         is_sampled = np.zeros(count_rows(cells), bool)
         is_sampled[sample_positions(len(is_sampled), math.ceil(size * share))] = True
-        return cls(cells, np.arange(len(is_sampled)), is_sampled).thinned(doubts)
+        return cls(cells, np.arange(len(is_sampled)), is_sampled).thinned(uncertain)
 
     @classmethod
-    def join(cls, parts: Sequence["Witnesses"]) -> "Witnesses":
+    def join(cls, parts: Sequence["RoleSample"]) -> "RoleSample":
         cells, numbers, is_sampled = zip(*parts, strict=True)
         if isinstance(first := cells[0], np.ndarray):
             whole = np.concatenate(cells)
@@ -68,13 +68,13 @@ class Witnesses(NamedTuple):
             whole = replace(first, frame=frame, index=None, notes=[])
         return cls(whole, np.concatenate(numbers), np.concatenate(is_sampled))
 
-    def thinned(self, doubts: Doubts) -> "Witnesses":
-        doubts = doubts or dict.fromkeys(range(_width_of(self.cells)), _MANY_VALUES)
+    def thinned(self, uncertain: Doubts) -> "RoleSample":
+        uncertain = uncertain or dict.fromkeys(range(_width_of(self.cells)), _MANY_VALUES)
         is_kept = self.is_sampled.copy()
-        for place, most in doubts.items():
+        for place, most in uncertain.items():
             is_kept[_telling_rows(_column_of(self.cells, place), most)] = True
         kept = np.flatnonzero(is_kept)
-        return Witnesses(take_rows(self.cells, kept), self.numbers[kept], self.is_sampled[kept])
+        return RoleSample(take_rows(self.cells, kept), self.numbers[kept], self.is_sampled[kept])
 
 
 def value_counts(cells: Cells | np.ndarray) -> Integers:

@@ -53,10 +53,8 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
         raw.whole_count = cells.whole_counts.get(raw.cells.name)
     marks = _DecimalMarks(cells, raws, options, schema)
 
-    def settle(
-        raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[str]
-    ) -> ColumnSchema:
-        spec, doubt = marks.settle(raw, spec) if spec.kind == "number" else (spec, "")
+    def infer(raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[str]) -> ColumnSchema:
+        spec, doubt = marks.infer(raw, spec) if spec.kind == "number" else (spec, "")
         if not schema:
             if (levels := cells.ordinal.get(spec.name)) and not choice.role:
                 choice.role, choice.levels, choice.reason = "ordinal", levels, "it is ordered"
@@ -71,10 +69,10 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
             )
         if doubt and spec.used and spec.kind == "number":
             notes.append(marks.explain(raw, spec, doubt))
-        return _settle_date_order(raw, spec, options, notes)
+        return _infer_date_order(raw, spec, options, notes)
 
     column_notes: list[list[str]] = [[] for _ in raws]
-    specs = _for_each_column(settle, raws, specs, choices, column_notes)
+    specs = _for_each_column(infer, raws, specs, choices, column_notes)
     if not schema and not any(spec.used for spec in specs):
         # With nothing else to compare, dates and numbers that look like a counter are the data.
         for place, spec in enumerate(specs):
@@ -131,7 +129,7 @@ class _DecimalMarks:
         if not self.is_usual:
             self.votes.update(r.survey.decimal for r in raws if r.is_plain and r.survey.decimal)
 
-    def settle(self, raw: RawColumn, spec: ColumnSchema) -> tuple[ColumnSchema, str]:
+    def infer(self, raw: RawColumn, spec: ColumnSchema) -> tuple[ColumnSchema, str]:
         """The column's decimal mark and unit; and `guess` or `error` if the mark is in doubt."""
         if raw.plain is None:
             return replace(spec, decimal=""), ""
@@ -180,7 +178,7 @@ class _DecimalMarks:
         return f"The mark in {place} was taken for {meaning}. --decimal overrides this."
 
 
-def _settle_date_order(
+def _infer_date_order(
     raw: RawColumn, spec: ColumnSchema, options: TableOptions, notes: list[str]
 ) -> ColumnSchema:
     if spec.kind != "date" or raw.plain is None or options.date_order:

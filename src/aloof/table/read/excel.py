@@ -12,7 +12,7 @@ from aloof.errors import AloofError
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, as_text, column_from_values, distinct_names, parsing
 from aloof.table.options import TableOptions
-from aloof.table.read import subprocess_reader as isolated
+from aloof.table.read import subprocess_reader
 from aloof.table.read.excel_worker import TOO_FAR, ErrorValue, read_sheet
 from aloof.table.read.layout import HEAD_ROWS, drop_padding, find_data_rows, find_layout
 from aloof.table.read.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS
@@ -77,8 +77,8 @@ def _read_within_limits(
         if damaged := archive.testzip():  # The parser may stop before a part's checksum.
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
     # Room for the largest rectangle that is allowed, and many times what real cells take.
-    limits = isolated.Limits(50 * (MOST_SHEET_CELLS + size), seconds=20 + size / 1e6)
+    limits = subprocess_reader.Limits(50 * (MOST_SHEET_CELLS + size), seconds=20 + size / 1e6)
     try:
-        return isolated.call(partial(read_sheet, data, options, saved), limits)
-    except isolated.Crash as error:
+        return subprocess_reader.call(partial(read_sheet, data, options, saved), limits)
+    except subprocess_reader.Crash as error:
         raise AloofError(TOO_FAR) from error

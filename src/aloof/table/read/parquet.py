@@ -18,7 +18,7 @@ from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
 from aloof.table import about_file
 from aloof.table.cells import Cells, parsing
-from aloof.table.read import subprocess_reader as isolated
+from aloof.table.read import subprocess_reader
 from aloof.table.read.formats import is_parquet_file
 from aloof.table.read.frames import cells_from_polars
 from aloof.table.read.opening import Stamped, opening
@@ -48,7 +48,7 @@ def naming_the_damaged(files: Sequence["ParquetFile"]) -> Iterator[None]:
     except AloofError:
         for file in files if len(files) > 1 else ():
             with about_file(str(file.file.path)), parsing("a file in Parquet format"):
-                isolated.call(partial(_scan_through, file))
+                subprocess_reader.call(partial(_scan_through, file))
         raise
 
 
@@ -59,7 +59,7 @@ def _scan_through(file: "ParquetFile") -> None:
 
 def _read(read: Callable[[], pl.DataFrame], format: str) -> Cells:
     with parsing(f"a file in {format.title()} format"):
-        isolated.rehearse(read)
+        subprocess_reader.rehearse(read)
         return cells_from_polars(read(), format)
 
 

@@ -13,7 +13,7 @@ from aloof.errors import AloofError
 from aloof.runtime.threads import Workers, slices
 from aloof.table import is_frame
 from aloof.table.cells import Cells, parsing
-from aloof.table.read import subprocess_reader as isolated
+from aloof.table.read import subprocess_reader
 from aloof.table.read.arrays import as_array
 from aloof.table.read.frames import cells_from_frame, cells_from_polars
 from aloof.table.read.opening import Stamped, opening
@@ -61,14 +61,14 @@ class ParquetSource(Source):
         with opening():
             self.path, self._files = path, parquet_files(path)
         with naming_the_damaged(self._files):
-            survey = isolated.call(partial(_survey_parquet, self._files))
+            survey = subprocess_reader.call(partial(_survey_parquet, self._files))
         self._counts, self._schema, self.least_bytes, row_bytes = survey
         self.rows, self.width = sum(self._counts), len(self._schema)
         self.row_bytes = row_bytes + 8 * self.width
 
     def check(self, batches: Sequence[Batch]) -> None:
         with naming_the_damaged(self._files):
-            Workers(1).map(isolated.rehearse, batches, "Checking the file")
+            Workers(1).map(subprocess_reader.rehearse, batches, "Checking the file")
 
     def batches(self, rows: int) -> Sequence[Batch]:
         runs: list[list[tuple[ParquetFile, slice]]] = [[]]

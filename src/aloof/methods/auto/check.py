@@ -1,0 +1,68 @@
+"""The interface of a check: one kind of fault, learned from a sample and judged row by row.
+
+Checks see one float64 matrix with a column for each of `Context.columns`: numbers, codes of
+categories, days since 1970 or hours since midnight. NaN is an empty cell, and infinity is one that
+cannot be read. A check picks the columns that it understands by their roles.
+
+A row's score depends on no other row of its batch, so a table can be scored in any pieces, in any
+order and on any machine, with the same answers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from aloof.engine import SearchSettings
+from aloof.engine.distance import Metric
+from aloof.methods.base import State
+from aloof.methods.findings import ColumnInfo, Diagnosis
+from aloof.runtime.arrays import Floats
+
+# All checks score on one scale: about 0 for a typical row, this at the cut, and more for a worse
+# fault, growing with the logarithm of its size.
+THRESHOLD = 1.0
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a check knows besides the values."""
+
+    columns: Sequence[ColumnInfo]
+    row_count: int  # of the fitted table, since a longer one needs a higher cut
+    metric: Metric  # over the same columns; a weight of 0 means that a column is not compared
+    search: SearchSettings
+    by: tuple[int, ...] = ()  # the places of the columns that the user groups rows by
+
+
+class Check(ABC):
+    kind: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, sample: Floats, context: Context) -> Self | None:
+        """None if the sample gives it nothing to look for."""
+
+    @abstractmethod
+    def score(self, rows: Floats) -> Floats:
+        """One finite score for each row. It is called from several threads, on pieces."""
+
+    @abstractmethod
+    def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
+        """What is wrong with each row. A later table's `columns` may have further levels."""
+
+    def without_faults(self, rows: Floats) -> Floats:
+        """The rows with the cells that this check condemns made empty, and not changed in place.
+
+        Later checks get these, so they neither learn from a fault nor report it again.
+        """
+        return rows
+
+    @abstractmethod
+    def to_state(self) -> State:
+        """Arrays and JSON values, under keys that are spelled out: they are the saved format."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: State, context: Context) -> Self:
+        """Raises ValueError if the arrays do not fit each other. Kernels do not check bounds."""
