@@ -52,11 +52,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
-    nowhere = {
-        "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-    }
-    assert int(run_python("-c", COUNT_COMPILES, **nowhere)) > 0
+    assert int(run_python("-c", COUNT_COMPILES, NUMBA_CACHE_DIR=str(tmp_path / "file"))) > 0
 
 
 @pytest.mark.skipif(LANES != 32, reason="The other tests already use the narrower vectors.")

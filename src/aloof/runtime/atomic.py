@@ -41,8 +41,11 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     except OSError as error:
         raise AloofError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing there was changed. "
-            "Check that the folder exists, is writable and has room."
+            "cannot-write",
+            "Cannot write {path}: {cause}. Nothing there was changed. "
+            "Check that the folder exists, is writable and has room.",
+            path=str(path),
+            cause=error.strerror or str(error),
         ) from error
 
 
@@ -68,6 +71,9 @@ def scratch_errors(folder: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise ScratchError(
-            f"Cannot keep scratch data in {folder}: {error.strerror or error}. Nothing was left "
-            "there. Make room, or name another folder with the scratch option."
+            "scratch-failed",
+            "Cannot keep scratch data in {folder}: {cause}. Nothing was left "
+            "there. Make room, or name another folder with `scratch`.",
+            folder=folder,
+            cause=error.strerror or str(error),
         ) from error

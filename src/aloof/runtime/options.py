@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import Field, field, fields
 from difflib import get_close_matches
-from functools import cache
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from aloof.errors import AloofError
+from aloof.runtime.messages import Listing, Message, Option
 
 Options = TypeVar("Options")
 
@@ -28,47 +28,59 @@ def declared_options(*kinds: Any) -> dict[str, Field[Any]]:
     return found
 
 
-@cache
 def option_names(*kinds: type) -> frozenset[str]:
     return frozenset(declared_options(*kinds))
 
 
 def pick(kind: type[Options], options: Mapping[str, Any]) -> Options:
     """An instance of the frozen dataclass `kind`, from those of the options that it declares."""
-    declaring: type = kind
-    names = option_names(declaring)
-    if names.isdisjoint(options):
-        return cast(Options, _defaults(declaring))
-    return kind(**{name: options[name] for name in names if name in options})
-
-
-@cache
-def _defaults(kind: type) -> Any:
-    return kind()
+    return kind(**{name: options[name] for name in option_names(kind) if name in options})
 
 
 def refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:
     for name in options:
-        if name not in known:
-            close = get_close_matches(name, known, n=1)
-            cure = f"Did you mean {close[0]}?" if close else f"Use: {', '.join(sorted(known))}."
-            raise AloofError(f"There is no option {name} here. {cure}")
+        if name in known:
+            continue
+        if close := get_close_matches(name, known, n=1):
+            raise AloofError(
+                "unknown-option",
+                "There is no option {option} here. Did you mean {close}?",
+                option=Option(name),
+                close=Option(close[0]),
+            )
+        raise AloofError(
+            "unknown-option",
+            "There is no option {option} here. Use: {known}.",
+            option=Option(name),
+            known=Listing([Option(each) for each in sorted(known)], most=len(known)),
+        )
 
 
-def require_count(name: str, value: object, minimum: int = 1) -> None:
+def require_count(name: str | Message, value: object, minimum: int = 1) -> None:
     """Refuse anything but a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise AloofError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+        _refuse(name, value, wanted=f"a whole number of at least {minimum}")
 
 
-def require_between(name: str, value: object, low: float, high: float = math.inf) -> None:
+def require_between(name: str | Message, value: object, low: float, high: float = math.inf) -> None:
     """Refuse anything but a number strictly between `low` and `high`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
-        wanted = f"above {low:g}" + (f" and below {high:g}" if high < math.inf else "")
-        raise AloofError(f"{name} must be a finite number {wanted}, not {value!r}.")
+        below = f" and below {high:g}" if high < math.inf else ""
+        _refuse(name, value, wanted=f"a finite number above {low:g}{below}")
 
 
-def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+def require_choice(name: str | Message, value: object, choices: Collection[str]) -> None:
     """Refuse anything but one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise AloofError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        _refuse(name, value, wanted=f"one of {', '.join(choices)}")
+
+
+def _refuse(name: str | Message, value: object, wanted: str) -> None:
+    """`name` is an option's, or a phrase that says which value is meant."""
+    raise AloofError(
+        "bad-option-value",
+        "{option} must be {wanted}, not {value}.",
+        option=Option(name) if isinstance(name, str) and name.isidentifier() else name,
+        wanted=wanted,
+        value=repr(value),
+    )

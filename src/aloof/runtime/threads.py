@@ -2,12 +2,14 @@
 
 import contextvars
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +24,7 @@ Output = TypeVar("Output")
 _MOST_THREADS = 1024  # The pool starts a thread only when none is idle.
 _FEW_ROWS = 8192
 _MOST_SCRATCH_BYTES = 2**23
+_CGROUPS = Path("/sys/fs/cgroup")
 _scratch = threading.local()
 _blas_lock, _blas_users = threading.Lock(), 0
 _blas_limit: Any = None
@@ -32,8 +35,15 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="aloof")
 
 
-if hasattr(os, "register_at_fork"):  # A forked child inherits the pool, but not its threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def _forget_other_threads() -> None:
+    """A forked child inherits the pool and the lock, but not the threads that were using them."""
+    global _blas_lock
+    _pool.cache_clear()
+    _blas_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 @functools.cache
@@ -61,9 +71,25 @@ def serial_blas() -> Iterator[None]:
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many threads can run at once, within the limits of a container and of joblib.
+
+    `joblib.cpu_count` knows most of this, but importing it would slow every short command.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # joblib gives each of its workers a share of the cores in the first, and obeys the second.
+    asked = os.environ.get("NUMBA_NUM_THREADS", ""), os.environ.get("LOKY_MAX_CPU_COUNT", "")
+    limits = [cores, _cpu_quota(), *(int(text) for text in asked if text.isdecimal())]
+    return min(filter(None, limits), default=1)
+
+
+@functools.cache
+def _cpu_quota() -> int | None:
+    """The cores' worth of time that a container may use, in version 2 or 1 of Linux's cgroups."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = " ".join((_CGROUPS / name).read_text() for name in files).split()
+            return math.ceil(int(quota) / int(period)) if quota.isdecimal() else None
+    return None
 
 
 def slices(total: int, size: int) -> list[slice]:
