@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.runtime.arrays import Integers
 from aloof.table.read.limits import require_few_columns
 
 READING = "Reading the file"  # As progress calls it.
@@ -33,11 +35,22 @@ class Cells:
     index: pl.DataFrame | None = None  # A pandas index that says more than the row number.
     # If these rows only stand for a larger table: how many cells each of its columns has filled.
     whole_counts: dict[str, int] = field(default_factory=dict)
+    # Rows that are kept but not scored: a clause such as "it is a total of other rows", and the
+    # rising positions of the rows that it holds for. No row is listed twice.
+    set_aside: dict[str, Integers] = field(default_factory=dict)
+    file_column: str | None = None  # Of several files read as one: the column of their names.
 
     def take(self, rows: Any) -> "Cells":
         """Some rows, by a slice or by their numbers."""
         index = None if self.index is None else self.index[rows]
-        return replace(self, frame=self.frame[rows], index=index, original=None)
+        set_aside = {}
+        for reason, positions in self.set_aside.items():
+            is_aside = np.zeros(self.frame.height, bool)
+            is_aside[positions] = True
+            if len(taken := np.flatnonzero(is_aside[rows])):
+                set_aside[reason] = taken
+        frame = self.frame[rows]
+        return replace(self, frame=frame, index=index, original=None, set_aside=set_aside)
 
 
 def distinct_names(header: Iterable[str]) -> list[str]:

@@ -77,6 +77,11 @@ class Table:
     source: str | None = None  # The file that was read, which no writer may replace.
     numbers: Integers | None = None  # Of these rows in the input, if they are only some of it.
 
+    @property
+    def set_aside(self) -> dict[str, Integers]:
+        """Rows that are kept but not scored, such as totals: for each reason, their positions."""
+        return {} if isinstance(self.cells, np.ndarray) else self.cells.set_aside
+
     def take(self, rows: Integers, first_row: int = 0) -> "Table":
         """Some rows as a table. `first_row` is the number of rows in earlier batches."""
         cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else self.cells.take(rows)
