@@ -15,3 +15,7 @@ def typed(schema=None, options=None, **columns):
 
 def assert_values(column, expected):
     np.testing.assert_array_equal(column.values, expected)
+
+
+def spelled(table):
+    return [note.spell(as_flags=True) for note in table.notes]

@@ -92,7 +92,7 @@ def show_table(table: "Table", source: str, as_json: bool) -> None:
         roles = {column.name: column.role for column in table.columns}
         return _print_json(
             {"rows": table.row_count, "columns": roles, "column_details": described}
-            | {"reading": table.reading, "notes": table.notes}
+            | {"reading": table.reading, "notes": list(map(str, table.notes))}
         )
 
     console = _console()
@@ -105,7 +105,7 @@ def show_table(table: "Table", source: str, as_json: bool) -> None:
     for column in described:
         grid.add_row(*(Text(printable(str(cell or ""))) for cell in column.values()))
     _print_grid(console, grid)
-    _print_notes(console, table.notes)
+    _print_notes(console, [note.spell(as_flags=True) for note in table.notes])
     return None
 
 

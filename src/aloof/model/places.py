@@ -14,8 +14,8 @@ from aloof.methods.spatial.globe import require_degrees
 from aloof.methods.spatial.method import Spatial
 from aloof.runtime.arrays import Floats, Integers
 from aloof.table import Table
+from aloof.table.column import require_finite
 from aloof.table.spellings import find_name, listing
-from aloof.table.table import require_finite
 
 if TYPE_CHECKING:
     from aloof.table.read.edges import Edges

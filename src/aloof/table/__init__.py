@@ -20,11 +20,12 @@ import numpy as np
 
 from aloof.errors import AloofError, ScratchError
 from aloof.runtime.atomic import as_path
+from aloof.table.column import Column
 from aloof.table.options import TableOptions
 from aloof.table.read.arrays import array_names, as_array, is_all_numbers, table_from_array
 from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema, Schema
-from aloof.table.table import Column, Table
+from aloof.table.table import Table
 from aloof.table.write.destinations import check_destination
 
 __all__ = [

@@ -1,67 +1,22 @@
 """A table that has been read and typed."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
-from aloof.table.schema import ColumnSchema, Schema
-from aloof.table.spellings import is_sign, require_name
+from aloof.runtime.messages import Message
+from aloof.table.column import FIRST_HASH, Column
+from aloof.table.schema import Schema
+from aloof.table.spellings import require_name
 
 if TYPE_CHECKING:
     import polars as pl
 
     from aloof.table.cells import Cells
-
-
-@dataclass(frozen=True, eq=False)
-class Column(ColumnSchema):
-    """A column's role and values."""
-
-    # Called on first use, so that a column which nobody compares costs nothing.
-    load: Callable[[], Floats] = field(kw_only=True, repr=False)
-
-    @cached_property
-    def values(self) -> Floats:
-        """Numbers, codes of `levels`, days since 1970 or hours since midnight. NaN is a gap."""
-        return self.load()
-
-    @property
-    def is_number(self) -> bool:
-        """Whether `values` are the file's own numbers, as in a numeric or a 0/1 column."""
-        return self.kind == "number" and self.role in ("numeric", "binary")
-
-    def show(self, value: float) -> str:
-        """One of `values`, or a typical value such as a median, in the file's own terms."""
-        if math.isnan(value):
-            return "missing"
-        if self.levels:
-            return self.levels[round(value)]
-        if self.kind in ("date", "time") and abs(value) < 1e7:
-            seconds = round(value * (86_400 if self.kind == "date" else 3_600))
-            day, _, time = str(np.datetime64(seconds, "s")).partition("T")
-            return time if self.kind == "time" else f"{day} {time}".removesuffix(" 00:00:00")
-        # Six digits, or all the whole ones and two more: 1700000003 must not become 1.7e+09.
-        large = 1e4 <= abs(value) < 1e15
-        number = f"{value:.2f}".rstrip("0").rstrip(".") if large else f"{value + 0.0:.6g}"
-        if self.unit == "%" or not self.unit:
-            return number + self.unit
-        prefix = is_sign(self.unit) and not self.unit.isalpha()
-        if prefix:
-            number += "0" * (number[-2:-1] == ".")  # 97.40, as prices are written
-            return ("-" if value < 0 else "") + self.unit + number.removeprefix("-")
-        return f"{number} {self.unit}"
-
-    def show_all(self, values: Floats) -> list[str]:
-        """`show` for each value, several times faster where they are plain, small numbers."""
-        if self.kind == "number" and not (self.levels or self.unit) and (abs(values) < 1e4).all():
-            return ("%.6g\n" * len(values) % tuple((values + 0.0).tolist())).splitlines()
-        return list(map(self.show, values.tolist()))
 
 
 @dataclass(eq=False)
@@ -70,7 +25,7 @@ class Table:
 
     row_count: int
     columns: list[Column]
-    notes: list[str]  # What the user should know: bad cells, likely sentinels, skipped lines.
+    notes: list[Message]  # What the user should know: bad cells, likely sentinels, skipped lines.
     reading: dict[str, Any]  # How the input was read, as JSON.
     schema: Schema
     cells: "Cells | np.ndarray" = field(repr=False)  # The input as typed, column for column.
@@ -85,13 +40,13 @@ class Table:
     def take(self, rows: Integers, first_row: int = 0) -> "Table":
         """Some rows as a table. `first_row` is the number of rows in earlier batches."""
         cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else self.cells.take(rows)
-        columns = [replace(c, load=partial(_values_at, c, rows)) for c in self.columns]
+        columns = [column.take(rows) for column in self.columns]
         numbers = first_row + rows
         return replace(self, row_count=len(rows), columns=columns, cells=cells, numbers=numbers)
 
     def outline(self) -> "Table":
         """The columns without any rows."""
-        columns = [replace(column, load=partial(np.empty, 0)) for column in self.columns]
+        columns = [column.outline() for column in self.columns]
         return replace(self, row_count=0, columns=columns, cells=np.empty((0, len(columns))))
 
     def numbers_of(self, rows: Sequence[int] | Integers) -> Integers:
@@ -142,7 +97,9 @@ class Table:
         from aloof.table.infer.categories import column_text, encode, find_categories
 
         column = self.column(name)
-        if column.kind != "text" and column.role != "id" and not np.isnan(column.values).all():
+        is_value = column.kind != "text" and column.role != "id"
+        # Past FIRST_HASH, different whole numbers may be one float.
+        if is_value and np.fmax.reduce(np.abs(column.values)) < FIRST_HASH:
             # By value, so that 1,5 in this file and 1.5 in the next are one group.
             distinct, codes = np.unique(column.values, return_inverse=True)
             distinct = distinct[~np.isnan(distinct)]
@@ -185,17 +142,3 @@ class Table:
         """Dates as typed, without the zeros that a typed timestamp is printed with."""
         texts = self.text(column.name, rows)
         return [t and t.replace(".000000", "").removesuffix(" 00:00:00") for t in texts]
-
-
-def _values_at(column: Column, rows: Integers) -> Floats:
-    return column.values[rows]
-
-
-def require_finite(name: str, values: Floats) -> None:
-    """Refuse infinity, from which no distance can be taken."""
-    if (infinite := np.isinf(values)).any():
-        row = int(infinite.argmax())
-        raise AloofError(
-            f"Row {row + 1} of column {name!r} is infinite. Correct it, leave the "
-            f"column out with --ignore, or treat it as missing with --na-values={values[row]}."
-        )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from aloof.errors import AloofError
-from support.typed_tables import MEASURED, typed
+from support.typed_tables import MEASURED, spelled, typed
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y %H:%M", "%b %d, %Y", None])
@@ -20,7 +20,7 @@ def test_a_mistyped_year_is_pointed_out(form, year):
     assert notes() == []
     days[40] = days[40].replace(year=year)
     (note,) = notes()
-    assert str(year) in note and "in row 41." in note
+    assert str(year) in str(note) and "in row 41." in str(note)
 
 
 def test_impossible_dates_are_pointed_out_and_long_tails_are_not():
@@ -28,7 +28,7 @@ def test_impossible_dates_are_pointed_out_and_long_tails_are_not():
     days = (np.datetime64("2024-01-01") - ages).astype(str).tolist()
     assert typed(x=MEASURED[:400], hired=days).notes == []
     days[1], days[5] = "2023-02-30", "0221-04-02"
-    assert "in row 2, '0221-04-02' in row 6." in typed(x=MEASURED[:400], hired=days).notes[0]
+    assert "in row 2, '0221-04-02' in row 6." in spelled(typed(x=MEASURED[:400], hired=days))[0]
 
 
 def test_dates_are_compared_if_nothing_else_can_be():
@@ -38,7 +38,7 @@ def test_dates_are_compared_if_nothing_else_can_be():
 def test_ambiguous_dates_matter_only_when_compared(read):
     content = "day,x\n01/02/2024,1\n03/02/2024,5\n"
     assert read(content).column("day").role == "date"
-    with pytest.raises(AloofError, match="--date-order"):
+    with pytest.raises(AloofError, match="date_order"):
         read(content, columns="day,x")
     assert np.ptp(read(content, columns="day,x", date_order="dmy").column("day").values) == 2
 
@@ -46,7 +46,7 @@ def test_ambiguous_dates_matter_only_when_compared(read):
 @pytest.mark.parametrize(
     ("cell", "shown"),
     [
-        ("2024-03-01T10:30:00+02:00", "2024-03-01 08:30:00"),
+        ("2024-03-01T10:30:00+02:00", "2024-03-01 10:30:00"),
         ("2024-03-01 10:30:05.2Z", "2024-03-01 10:30:05"),
         ("3/31/2024 12:05 AM", "2024-03-31 00:05:00"),
         ("1st August 2024 1:05 pm", "2024-08-01 13:05:00"),
@@ -74,4 +74,4 @@ def test_dates_and_times(cell, shown):
 def test_a_mistyped_year_is_pointed_out_among_dates_as_numbers(first, step, wild):
     days = [first + step * (day % 28) for day in range(99)]
     assert typed(x=MEASURED[:99], date=days).notes == []
-    assert "in row 100." in typed(x=MEASURED[:100], date=[*days, wild]).notes[0]
+    assert "in row 100." in spelled(typed(x=MEASURED[:100], date=[*days, wild]))[0]

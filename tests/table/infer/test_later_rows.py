@@ -5,7 +5,7 @@ import pytest
 
 from aloof.errors import AloofError
 from aloof.table import Schema, read_table
-from support.typed_tables import assert_values, typed
+from support.typed_tables import assert_values, spelled, typed
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_row_reads_the_same_alone_as_in_a_batch(read):
 
 def test_a_changed_decimal_mark_is_not_misread(read):
     schema = read("x;y\n1.5;2\n2.5;7\n").schema
-    with pytest.raises(AloofError, match="--decimal"):
+    with pytest.raises(AloofError, match="decimal="):
         read("x;y\n1,234;2,5\n", schema=schema)
     assert_values(read("x;y\n1,234;2,5\n", schema=schema, decimal=",").column("x"), [1.234])
 
@@ -44,7 +44,7 @@ def test_new_rows_match_by_name_and_report_new_categories():
     table = typed(schema, extra=[0, 0], **{"SITE ": ["c", "B"]}, x=[3, 3])
     assert table.matrix(["x", "site"]).tolist() == [[3, 2], [3, 1]]
     assert table.column("site").show(2) == "c"
-    assert "new categories" in table.notes[0]
+    assert "new categories" in spelled(table)[0]
     assert table.schema is schema
     with pytest.raises(AloofError, match="no column 'x'"):
         typed(schema, site=["a"])
@@ -70,7 +70,7 @@ def test_a_constant_column_that_comes_to_vary_is_pointed_out():
     schema = typed(x=[1.5, 2.5], faults=[0, 0], unit=["kWh", "kWh"]).schema
     assert typed(schema, x=[1.5, 2.5], faults=[0, 0], unit=["kWh", "kWh"]).notes == []
     notes = typed(schema, x=[1.5, 2.5], faults=[0, 7], unit=["kWh", "Wh"]).notes
-    assert [note.split(" varies")[0] for note in notes] == ["'faults'", "'unit'"]
+    assert [str(note).split(" varies")[0] for note in notes] == ["'faults'", "'unit'"]
 
 
 def test_a_dict_of_cells_is_one_row():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from aloof.errors import AloofError
 from aloof.table import read_table
-from support.typed_tables import MEASURED, NAN, assert_values, typed
+from support.typed_tables import MEASURED, NAN, assert_values, spelled, typed
 
 
 def test_late_decimal(read):
@@ -33,7 +33,7 @@ def test_one_bad_cell_is_reported_by_row(cell):
     table = typed(x=[*map(str, MEASURED), cell])
     assert table.column("x").role == "numeric"
     assert_values(table.column("x"), [*MEASURED, NAN])
-    assert f"{cell!r} in row 501" in table.notes[0]
+    assert f"{cell!r} in row 501" in spelled(table)[0]
 
 
 def test_another_unit_is_a_bad_cell():
@@ -46,13 +46,13 @@ def test_another_unit_is_a_bad_cell():
 def test_ways_to_write_a_debt(copies):
     column = typed(x=["($1,200.50)", "-$3", "$-4", "$5", "$6-"] * copies).column("x")
     assert_values(column, [-1200.5, -3, -4, 5, -6] * copies)
-    assert column.show(-3) == "-$3"
+    assert column.show(-3) == "-$3.00"
 
 
 def test_percent_signs_that_come_and_go_are_pointed_out():
     table = typed(x=["5%", "7.5%", "0", "9%"])
     assert (table.column("x").values.tolist(), table.notes) == ([5, 7.5, 0, 9], [])
-    assert "12% was taken to equal 0.12" in typed(table.schema, x=[0.05]).notes[0]
+    assert "12% was taken to equal 0.12" in spelled(typed(table.schema, x=[0.05]))[0]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -69,19 +69,19 @@ def test_spelled_numbers_read_back(cents, marks, frame, copies):
 
 
 def test_ambiguous_marks_are_never_settled_silently(read):
-    with pytest.raises(AloofError, match=r"'1\.234' in row 2 of column 'x'.*--decimal"):
+    with pytest.raises(AloofError, match=r"'1\.234' in row 2 of column 'x'.*decimal="):
         read("x;y\n950;a\n1.234;b\n")
     assert read("x;y\n950;a\n1.234;b\n", ignore="x").row_count == 2
     assert_values(read("x;y\n950;0,5\n1.234;2\n").column("x"), [950, 1234])
     assert_values(read("x;y\n950;0.5\n1.234;2\n").column("x"), [950, 1.234])
-    assert "a decimal mark" in read("x;y\n9,500;a\n1,234;b\n").notes[0]
-    assert "a decimal mark" in read("x\n0\n2.125\n50\n").notes[0]
-    assert "a thousands mark" in read('x,y\n950,a\n"1,234",b\n').notes[0]
+    assert "a decimal mark" in spelled(read("x;y\n9,500;a\n1,234;b\n"))[0]
+    assert "a decimal mark" in spelled(read("x\n0\n2.125\n50\n"))[0]
+    assert "a thousands mark" in spelled(read('x,y\n950,a\n"1,234",b\n'))[0]
 
 
 def test_a_mark_that_only_other_columns_settle_is_pointed_out_beside_plain_numbers(read):
     text = "gas;sensor\n2,6;1,360\n2,2;955\n1,6;1,272\n1,2;1,197\n"
-    assert "'1,360' in row 1 of column 'sensor' was taken for a decimal" in read(text).notes[0]
+    assert "'1,360' in row 1 of column 'sensor' was taken for a decimal" in spelled(read(text))[0]
     assert read(text.replace("955", "1,955")).notes == []
     assert read(text.replace("1,360", "1,36")).notes == []
 
@@ -103,7 +103,7 @@ def test_one_stray_comma_does_not_turn_decimals_into_thousands(read):
 def test_sentinels_are_pointed_out_with_the_option(read):
     content = "x;y\n" + "".join(f"{x};{x - 50:.1f}\n" for x in MEASURED) + "-200;-200.0\n" * 9
     content = content.replace(".", ",")
-    assert "--na-values=-200 " in read(content).notes[0]
+    assert "--na-values=-200 " in spelled(read(content))[0]
     table = read(content, na_values=-200)
     assert (table.notes, np.isnan(table.matrix(["x", "y"])).sum()) == ([], 18)
     assert np.isnan(read("x;y\n-200;1\n", schema=table.schema).column("x").values[0])
@@ -111,9 +111,7 @@ def test_sentinels_are_pointed_out_with_the_option(read):
     assert typed(x=random.integers(-1, 8, 200), y=random.integers(0, 100, 200)).notes == []
 
 
-def test_infinity_names_the_row_and_column(read):
-    with pytest.raises(AloofError, match="Row 2 of column 'y'"):
-        read("x,y\n1,2\n3,inf\n")
-    with pytest.raises(AloofError, match="Row 2 of column 'x1'"):
-        read_table([[1, 2], [3, np.inf]])
+def test_infinity_stays_a_value(read):
+    assert_values(read("x,y\n1,2\n3,-inf\n").column("y"), [2, -np.inf])
+    assert_values(read_table([[1, 2], [3, np.inf]]).column("x1"), [2, np.inf])
     assert_values(read("x,y\n1,2\n3,inf\n2,5\n", na_values="inf").column("y"), [2, NAN, 5])

@@ -6,7 +6,7 @@ import pytest
 
 from aloof.errors import AloofError
 from aloof.table import read_table
-from support.typed_tables import MEASURED, NAN, assert_values, typed
+from support.typed_tables import MEASURED, NAN, assert_values, spelled, typed
 
 RANDOM = np.random.default_rng(0)
 BELL = np.random.default_rng(1).normal(300, 20, 200).astype(int).tolist()
@@ -138,7 +138,7 @@ def test_bad_options(options, message):
 
 
 def test_letter_case_can_matter():
-    assert "'MW'" in typed(unit=["mW", "mW", "MW", "W"]).notes[0]
+    assert "'MW'" in spelled(typed(unit=["mW", "mW", "MW", "W"]))[0]
     table = typed(options={"match_case": True}, unit=["mW", "mW", "MW", "W"])
     assert table.column("unit").levels == ("MW", "W", "mW")
 
@@ -161,7 +161,7 @@ def test_long_columns_are_typed_as_short_ones():
     short, long = typed(**columns), typed(**{name: c * 2000 for name, c in columns.items()})
     assert long.schema == short.schema
     np.testing.assert_array_equal(long.matrix(["x", "site"])[-28:], short.matrix(["x", "site"]))
-    assert [note[:9] for note in long.notes] == ["'x' holds", "In 'site'"]
+    assert [str(note)[:9] for note in long.notes] == ["'x' holds", "In 'site'"]
 
 
 def test_group_keys_for_any_role():

@@ -8,22 +8,31 @@ import polars as pl
 
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import Listing, Message, Option, Row, Tally
+from aloof.table.column import FIRST_HASH, Column, Parsed
 from aloof.table.infer import roles
-from aloof.table.infer.categories import Categories, column_text, encode, find_categories
+from aloof.table.infer.categories import (
+    Categories,
+    column_text,
+    encode,
+    find_categories,
+    missing_spellings,
+)
 from aloof.table.infer.dates import moment_kind, parse_moments
+from aloof.table.infer.hashes import hash_texts
 from aloof.table.infer.numbers import (
     Survey,
     parse_numbers,
     sample,
     survey,
+    usual_decimals,
     usual_size,
     without_sentinels,
 )
 from aloof.table.infer.overrides import Choice
 from aloof.table.infer.stray_dates import days_of_numbers, stray_dates, stray_days
 from aloof.table.schema import ColumnSchema
-from aloof.table.spellings import is_gap, listing, quote
-from aloof.table.table import Column, require_finite
+from aloof.table.spellings import is_gap, is_sign, listing, quote
 
 _NO_ROWS = np.empty(0, dtype=np.int64)
 
@@ -84,7 +93,9 @@ class RawColumn:
         return self._categories
 
 
-def decide(raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[str]) -> ColumnSchema:
+def decide(
+    raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[Message]
+) -> ColumnSchema:
     """Complete `spec`, which has the column's name and conventions, with a role and levels."""
     kind, role, reason = _guess(raw, spec, notes if not choice.role else [])
     if choice.role:
@@ -103,6 +114,15 @@ def decide(raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[str])
     spec = replace(spec, role=role, reason=reason, kind=kind)
     if kind != "number":
         spec = replace(spec, decimal="", unit="")
+    spec = replace(spec, time_zone=getattr(raw.cells.dtype, "time_zone", None) or "")
+    if kind == "number":
+        decimals = usual_decimals(raw.numbers(spec)[0])
+        spec = replace(
+            spec,
+            decimals=2 if decimals == 1 and spec.unit != "%" and is_sign(spec.unit) else decimals,
+            thousands="" if raw.is_plain else raw.survey.thousands(spec.decimal),
+            unit_last=not raw.is_plain and raw.survey.unit_last,
+        )
     if not spec.used:
         return spec
     size = usual_size(raw.numbers(spec)[0]) if kind == "number" else 0.0
@@ -117,7 +137,7 @@ def _is_0_or_1(raw: RawColumn, spec: ColumnSchema, kind: str) -> bool:
     return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
-def _guess(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> tuple[str, str, str]:
+def _guess(raw: RawColumn, spec: ColumnSchema, notes: list[Message]) -> tuple[str, str, str]:
     """The column's kind, its role and the reason."""
     dtype = raw.cells.dtype
     if dtype in (pl.Date, pl.Datetime, pl.Time):
@@ -148,7 +168,7 @@ def _guess(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> tuple[str, s
     return "text", role, reason + why
 
 
-def _holds_numbers(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> bool:
+def _holds_numbers(raw: RawColumn, spec: ColumnSchema, notes: list[Message]) -> bool:
     """Whether text is numbers with a few bad cells, rather than codes of which some are digits."""
     if raw.is_plain or raw.survey.share < 0.2:
         return raw.is_plain
@@ -163,9 +183,15 @@ def _holds_numbers(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> bool
         return True
     if len(good) > len(bad) and not moment_kind(raw.text):
         notes.append(
-            f"{spec.name!r} is taken for text, because {len(bad):,} of its cells are no numbers, "
-            f"such as {quote(raw.text[int(bad[0])])} in row {bad[0] + 1}. "
-            f"--roles {spec.name + '=numeric'!r} treats those as missing."
+            Message(
+                "taken-for-text",
+                "{column!r} is taken for text, because many of its cells are no numbers, such as "
+                "{cell} in row {row}. {option} treats those as missing.",
+                column=spec.name,
+                cell=quote(raw.text[int(bad[0])]),
+                row=Row(int(bad[0])),
+                option=Option("roles", f"{spec.name}=numeric"),
+            )
         )
     return False
 
@@ -210,7 +236,7 @@ def _levels(raw: RawColumn, spec: ColumnSchema, choice: Choice) -> tuple[str, ..
     return choice.levels
 
 
-def apply(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> Column:
+def apply(raw: RawColumn, spec: ColumnSchema, notes: list[Message]) -> Column:
     """Parse the cells as `spec` says. A column that isn't compared is parsed only on demand."""
     if spec.role == "date":
         notes += _stray_date_notes(raw, spec)
@@ -218,30 +244,43 @@ def apply(raw: RawColumn, spec: ColumnSchema, notes: list[str]) -> Column:
         return Column(**vars(spec), load=partial(_unused_values, raw, spec))
     if spec.kind == "text":
         spec, values = _apply_levels(raw, spec, notes)
-    else:
-        values, bad = _parse(raw, spec)
-        require_finite(spec.name, values)
-        if spec.unit == "%" or (not raw.is_plain and raw.survey.unit == "%"):
-            values = _infer_percents(raw, spec, values, notes)
-        if len(bad):
-            what = f"{spec.kind}s" + (f" in {spec.unit}" if spec.unit else "")
-            listed = _list_cells(raw, bad)
-            if len(bad) > 1 and np.isnan(values).all():
-                raise AloofError(
-                    f"{spec.name!r} should hold {what}, but holds {listed}. Check that the "
-                    "columns are the right ones, or give this one another role."
-                )
-            notes.append(f"{spec.name!r} holds {what}, so these count as missing: {listed}.")
-    return Column(**vars(spec), load=partial(np.asarray, values))
+        return Column(**vars(spec), load=partial(Parsed, values))
+    values, bad = _parse(raw, spec)
+    if spec.unit == "%" or (not raw.is_plain and raw.survey.unit == "%"):
+        values = _infer_percents(raw, spec, values, notes)
+    if len(bad):
+        what = f"{spec.kind}s" + (f" in {spec.unit}" if spec.unit else "")
+        if len(bad) > 1 and np.isnan(values).all():
+            raise AloofError(
+                "nothing-readable",
+                "{column!r} should hold {what}, but holds {cells}. Check that the columns are the "
+                "right ones, or give this one another role.",
+                column=spec.name,
+                what=what,
+                cells=_list_cells(raw, bad),
+            )
+        notes.append(
+            Message(
+                "unreadable-cells",
+                "{column!r} holds {what}, so these count as missing: {cells}.",
+                column=spec.name,
+                what=what,
+                cells=_list_cells(raw, bad),
+            )
+        )
+    return Column(**vars(spec), load=partial(Parsed, values, bad))
 
 
-def _list_cells(raw: RawColumn, rows: Integers) -> str:
+def _list_cells(raw: RawColumn, rows: Integers) -> Listing:
     texts = column_text(raw.cells.gather(rows[:5]))
-    cells = [f"{quote(t)} in row {row + 1}" for t, row in zip(texts, rows, strict=False)]
-    return ", ".join(cells) + (f" and {len(rows) - 5:,} more" if len(rows) > 5 else "")
+    cells = [
+        Message("cell", "{text} in row {row}", text=quote(text), row=Row(int(row)))
+        for text, row in zip(texts, rows, strict=False)
+    ]
+    return Listing(cells, total=len(rows))
 
 
-def _stray_date_notes(raw: RawColumn, spec: ColumnSchema) -> list[str]:
+def _stray_date_notes(raw: RawColumn, spec: ColumnSchema) -> list[Message]:
     """Dates are not compared, or all of next month's rows would be odd. So name the wild ones."""
     rows = _NO_ROWS
     if spec.kind == "number":
@@ -251,13 +290,18 @@ def _stray_date_notes(raw: RawColumn, spec: ColumnSchema) -> list[str]:
     if not len(rows):
         return []
     return [
-        f"Check the dates in {spec.name!r} that are impossible or far from the rest: "
-        f"{_list_cells(raw, rows)}. Dates don't count in the scores unless you ask: "
-        f"--roles {spec.name + '=numeric'!r}."
+        Message(
+            "stray-dates",
+            "Check the dates in {column!r} that are impossible or far from the rest: {cells}.",
+            column=spec.name,
+            cells=_list_cells(raw, rows),
+        )
     ]
 
 
-def _infer_percents(raw: RawColumn, spec: ColumnSchema, values: Floats, notes: list[str]) -> Floats:
+def _infer_percents(
+    raw: RawColumn, spec: ColumnSchema, values: Floats, notes: list[Message]
+) -> Floats:
     """A spreadsheet stores 12% as 0.12, and a person may type it as 12.
 
     Cells that are written unlike the rest of their column take the reading that fits its size.
@@ -271,8 +315,13 @@ def _infer_percents(raw: RawColumn, spec: ColumnSchema, values: Floats, notes: l
         size < spec.size / 10 if factor > 1 else size > spec.size * 10
     )
     notes.append(
-        f"{spec.name!r} has come both with and without percent signs. By the sizes of its "
-        f"numbers, 12% was taken to equal {0.12 if are_fractions else 12}."
+        Message(
+            "mixed-percents",
+            "{column!r} has come both with and without percent signs. By the sizes of its "
+            "numbers, 12% was taken to equal {number}.",
+            column=spec.name,
+            number=0.12 if are_fractions else 12,
+        )
     )
     # Rounded, because 0.07 * 100 is not quite 7.
     return np.where(unlike, np.round(values * factor, 12), values) if are_fractions else values
@@ -282,35 +331,67 @@ def _parse(raw: RawColumn, spec: ColumnSchema) -> tuple[Floats, Integers]:
     if spec.kind == "number":
         return raw.numbers(spec)
     is_typed = raw.cells.dtype in (pl.Date, pl.Datetime, pl.Time)
-    values = parse_moments(raw.cells if is_typed else raw.text, spec.kind, spec.date_order)
+    values = parse_moments(
+        raw.cells if is_typed else raw.text, spec.kind, spec.date_order, spec.time_zone
+    )
     rows = np.flatnonzero(np.isnan(values))
     cells = raw.text.gather(rows).fill_null("")
     return values, rows[np.array([not (is_gap(c) or c in spec.na_values) for c in cells], bool)]
 
 
-def _unused_values(raw: RawColumn, spec: ColumnSchema) -> Floats:
-    """Text has no values, except that an unknown column may turn out to hold numbers."""
-    if spec.kind == "text" and not (raw.is_typed_number or raw.is_plain):
-        return np.full(len(raw.cells), np.nan)
-    return raw.numbers(spec)[0] if spec.kind == "text" else _parse(raw, spec)[0]
+def _unused_values(raw: RawColumn, spec: ColumnSchema) -> Parsed:
+    """Text is hashed, except that an unknown column may turn out to hold numbers."""
+    if spec.role != "id" and spec.kind != "text":
+        return Parsed(*_parse(raw, spec))
+    if spec.role == "ignored" and (raw.is_typed_number or raw.is_plain):
+        return Parsed(*raw.numbers(spec))
+    values = np.full(len(raw.cells), np.nan)
+    if spec.kind == "number":
+        numbers, bad = raw.numbers(spec)
+        is_long = np.abs(numbers) >= FIRST_HASH
+        if not (len(bad) or is_long.any()):
+            return Parsed(numbers)
+        values = np.where(is_long, np.nan, numbers)
+    text = raw.text.str.strip_chars()
+    text = text.set(text.is_in(list(missing_spellings(spec))).fill_null(False), None)
+    values = np.where(np.isnan(values), hash_texts(text), values)
+    return Parsed(values, text_of=partial(_text_with, values, text))
+
+
+def _text_with(values: Floats, text: pl.Series, value: float) -> str | None:
+    row = int((values == value).argmax())
+    return text[row] if values[row] == value else None
 
 
 def _apply_levels(
-    raw: RawColumn, spec: ColumnSchema, notes: list[str]
+    raw: RawColumn, spec: ColumnSchema, notes: list[Message]
 ) -> tuple[ColumnSchema, Floats]:
     found = raw.categories(spec)
     values, unseen = encode(raw.text, found, spec)
     if merged := [text for text in found.merged() if not text[-1:].isdigit()]:
         notes.append(
-            f"In {spec.name!r}, {listing(merged)} counted as another spelling of the same "
-            "category. --match-case keeps them apart."
+            Message(
+                "spellings-merged",
+                "In {column!r}, {spellings} counted as another spelling of the same category. "
+                "`match_case` keeps them apart.",
+                column=spec.name,
+                spellings=Listing(sorted(map(quote, merged))),
+            )
         )
     if not unseen:
         return spec, values
     is_new = values >= len(spec.levels)
-    note = f"{spec.name!r} has new categories in {is_new.sum():,} of the rows: {listing(unseen)}."
-    if spec.role == "ordinal" or spec.asymmetric:
-        notes.append(f"{note} They have no place among its levels, so they count as missing.")
+    is_closed = spec.role == "ordinal" or spec.asymmetric
+    notes.append(
+        Message(
+            "new-categories",
+            "{column!r} has new categories in {count:,} of the rows: {categories}."
+            + (" They have no place among its levels, so they count as missing." * is_closed),
+            column=spec.name,
+            count=Tally(is_new.sum()),
+            categories=Listing(sorted(map(quote, unseen))),
+        )
+    )
+    if is_closed:
         return spec, np.where(is_new, np.nan, values)
-    notes.append(note)
     return replace(spec, levels=spec.levels + unseen), values

@@ -63,26 +63,30 @@ def proven_order(text: pl.Series) -> tuple[str, str]:
     return ("dmy", "") if "." in doubtful[0][:3] else ("", doubtful[0])  # Dots are day first.
 
 
-def parse_moments(column: pl.Series, kind: str, order: str) -> Floats:
-    """Days since 1970 in UTC, or hours since midnight. NaN where a cell is neither."""
+def parse_moments(column: pl.Series, kind: str, order: str, zone: str = "") -> Floats:
+    """Days since 1970 on the clock of `zone` or of the cell, or hours since midnight."""
     if column.dtype == pl.Time:
         return column.to_physical().to_numpy() / 3.6e12
     if column.dtype != pl.String:
         if column.dtype == pl.Date:
             return column.to_physical().cast(pl.Float64).to_numpy()
+        if getattr(column.dtype, "time_zone", None):
+            column = (column.dt.convert_time_zone(zone) if zone else column).dt.replace_time_zone(
+                None
+            )
         return column.dt.epoch("us").to_numpy() / _DAY_MICROSECONDS
     text = _lower(column)
     valid = text.str.contains(f"^{TIME if kind == 'time' else DATE}$").fill_null(False).to_numpy()
     if kind == "time":
-        return np.where(valid, _microseconds(text, "^") / 3.6e9, np.nan)
-    time = np.nan_to_num(_microseconds(text, "[t ]"))
+        return np.where(valid, _microseconds(text, "^", bool(zone)) / 3.6e9, np.nan)
+    time = np.nan_to_num(_microseconds(text, "[t ]", bool(zone)))
     days = text.str.replace(f"(?:t|,? +){CLOCK}.*", "")
     distinct = days.filter(pl.Series(valid)).unique()
     day = days.replace_strict(distinct, _days(distinct, order), default=None, return_dtype=pl.Int32)
     return (day.to_numpy() * float(_DAY_MICROSECONDS) + time) / _DAY_MICROSECONDS
 
 
-def _microseconds(text: pl.Series, start: str) -> Floats:
+def _microseconds(text: pl.Series, start: str, in_utc: bool) -> Floats:
     parts = text.str.extract_groups(start + _TIME_PARTS).struct.unnest()
 
     def number(name: str) -> pl.Expr:
@@ -90,7 +94,7 @@ def _microseconds(text: pl.Series, start: str) -> Floats:
 
     half = pl.col("half")
     hour = pl.coalesce(number("hour") % 12 + 12 * (half == "pm"), number("hour"))
-    zone = (60 * number("zone") + number("zone_minute").fill_null(0)).fill_null(0)
+    zone = (60 * number("zone") + number("zone_minute").fill_null(0)).fill_null(0) * int(in_utc)
     minutes = (
         60 * hour + number("minute") - pl.when(pl.col("sign") == "-").then(-zone).otherwise(zone)
     )

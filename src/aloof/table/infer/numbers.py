@@ -20,6 +20,8 @@ from aloof.table.spellings import (
 )
 
 _SAMPLE_SIZE = 100
+_GROUP_MARK = re.compile(f"[0-9]([.,{GROUP_SPACES}])(?=[0-9]{{3}}(?![0-9]))")
+_POWERS_OF_TEN = 10.0 ** np.arange(7)
 
 
 def sample(text: pl.Series, also_missing: tuple[str, ...] = ()) -> list[str]:
@@ -50,6 +52,12 @@ class Survey:
     ambiguous: str = ""  # A cell such as 1,234, if there is one.
     ambiguous_count: int = 0
     has_bare: bool = False  # Whether some numbers have no mark at all.
+    marks: str = ""  # Those that stand before three digits, the commonest first.
+    unit_last: bool = False
+
+    def thousands(self, decimal: str) -> str:
+        """The mark between thousands, if there is one."""
+        return next((mark for mark in self.marks if mark != (decimal or ".")), "")
 
 
 def survey(text: pl.Series, also_missing: tuple[str, ...] = ()) -> Survey:
@@ -74,7 +82,17 @@ def survey(text: pl.Series, also_missing: tuple[str, ...] = ()) -> Survey:
         decimal = ""  # One stray 1,5 must not turn a column of 12.345 into thousands.
     if decimal == "," and not ambiguous and 20 * count < len(numbers):
         decimal = ""  # Nor may it speak for the other columns.
-    return Survey(share, unit, decimal, ambiguous[0] if ambiguous else "", len(ambiguous), has_bare)
+    marks = Counter(mark for cell, _ in numbers for mark in _GROUP_MARK.findall(cell))
+    return Survey(
+        share=share,
+        unit=unit,
+        decimal=decimal,
+        ambiguous=ambiguous[0] if ambiguous else "",
+        ambiguous_count=len(ambiguous),
+        has_bare=has_bare,
+        marks="".join(mark for mark, _ in marks.most_common()),
+        unit_last=bool(unit) and 2 * sum(c.endswith(unit) for c, _ in numbers) > len(numbers),
+    )
 
 
 def parse_numbers(
@@ -140,6 +158,15 @@ def without_sentinels(values: Floats, na_values: tuple[str, ...]) -> Floats:
         rounded = np.array(sentinels, dtype=np.float32)  # As a float32 column holds -999.9.
     found = np.isin(values, sentinels + rounded[np.isfinite(rounded)].tolist())
     return np.where(found, np.nan, values)
+
+
+def usual_decimals(values: Floats) -> int | None:
+    """The fewest decimals that spell nineteen in twenty of the numbers, if six are enough."""
+    some = values[:: len(values) // 500 + 1]
+    scaled = some[(some != 0) & (np.abs(some) < 1e15), None] * _POWERS_OF_TEN
+    spelled = (np.abs(scaled - scaled.round()) <= 1e-12 * np.abs(scaled)).sum(axis=0)
+    enough = np.flatnonzero(20 * spelled >= 19 * len(scaled))
+    return int(enough[0]) if len(enough) and len(scaled) else None
 
 
 def usual_size(values: Floats) -> float:

@@ -7,14 +7,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from aloof.runtime.arrays import Floats
+from aloof.runtime.messages import Message, Option
+from aloof.table.column import Column
 from aloof.table.spellings import listing
-from aloof.table.table import Column
 
 _NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?|-999\.25|-32768|32767|65535")
 _ROUND = re.compile(r"-1|-[1-9]00+")
 
 
-def sentinel_notes(columns: Iterable[Column]) -> list[str]:
+def sentinel_notes(columns: Iterable[Column]) -> list[Message]:
     """One note for each likely sentinel, with the option that makes it missing."""
     found: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for column in columns:
@@ -25,10 +26,16 @@ def sentinel_notes(columns: Iterable[Column]) -> list[str]:
     for value, counts in found.items():
         # A small or positive value may be real in the other columns.
         everywhere = float(value) <= -99
-        option = value if everywhere else repr(",".join(f"{name}={value}" for name in counts))
+        option = value if everywhere else ",".join(f"{name}={value}" for name in counts)
         notes.append(
-            f"{value} may mean 'no value': it stands apart in {listing(counts, 3)} "
-            f"({sum(counts.values()):,} in all). --na-values={option} treats it as missing."
+            Message(
+                "likely-sentinel",
+                "{value} may mean 'no value': it stands apart in {columns}. "
+                "{option} treats it as missing.",
+                value=value,
+                columns=listing(counts, 3),
+                option=Option("na_values", option),
+            )
         )
     return notes
 

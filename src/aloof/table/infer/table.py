@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.runtime.messages import Message, Option, Row
 from aloof.runtime.progress import tracked
 from aloof.table.cells import Cells
 from aloof.table.infer.column import RawColumn, apply, decide
@@ -30,7 +31,8 @@ T = TypeVar("T")
 def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None = None) -> Table:
     """Give each column a role, or take the roles from `schema`."""
     if cells.frame.is_empty():
-        raise AloofError(f"The table has no {'rows' if cells.frame.width else 'columns'}.")
+        lacking = "rows" if cells.frame.width else "columns"
+        raise AloofError("empty-table", "The table has no {lacking}.", lacking=lacking)
     if not all(kind.is_numeric() for kind in cells.frame.dtypes):
         require_working_polars()
     names = cells.frame.columns
@@ -53,7 +55,9 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
         raw.whole_count = cells.whole_counts.get(raw.cells.name)
     marks = _DecimalMarks(cells, raws, options, schema)
 
-    def infer(raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[str]) -> ColumnSchema:
+    def infer(
+        raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[Message]
+    ) -> ColumnSchema:
         spec, doubt = marks.infer(raw, spec) if spec.kind == "number" else (spec, "")
         if not schema:
             if (levels := cells.ordinal.get(spec.name)) and not choice.role:
@@ -64,14 +68,18 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
                 spec = replace(spec, role="numeric", reason="it holds numbers")
         elif spec.role == "constant" and decide(raw, spec, Choice(), []).role != "constant":
             notes.append(
-                f"{spec.name!r} varies here, but was constant when the model was fitted, so it is "
-                "not compared. Fit the model again to include it."
+                Message(
+                    "no-longer-constant",
+                    "{column!r} varies here, but was constant when the model was fitted, so it is "
+                    "not compared. Fit the model again to include it.",
+                    column=spec.name,
+                )
             )
         if doubt and spec.used and spec.kind == "number":
             notes.append(marks.explain(raw, spec, doubt))
         return _infer_date_order(raw, spec, options, notes)
 
-    column_notes: list[list[str]] = [[] for _ in raws]
+    column_notes: list[list[Message]] = [[] for _ in raws]
     specs = _for_each_column(infer, raws, specs, choices, column_notes)
     if not schema and not any(spec.used for spec in specs):
         # With nothing else to compare, dates and numbers that look like a counter are the data.
@@ -83,7 +91,10 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
     columns = _for_each_column(apply, raws, specs, column_notes)
     notes = [*cells.notes, *sentinel_notes(columns), *chain.from_iterable(column_notes)]
     if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more notes like these."]
+        more = len(notes) - _MOST_NOTES
+        notes[_MOST_NOTES:] = [
+            Message("more-notes", "There are {more:,} more notes like these.", more=more)
+        ]
     reading = dict(cells.reading)
     if mark := Counter(spec.decimal for spec in specs if spec.decimal).most_common(1):
         reading["decimal"] = mark[0][0]
@@ -164,35 +175,60 @@ class _DecimalMarks:
             doubt = "error" if unsafe else "guess"
         return replace(spec, decimal=decimal), doubt
 
-    def explain(self, raw: RawColumn, spec: ColumnSchema, doubt: str) -> str:
+    def explain(self, raw: RawColumn, spec: ColumnSchema, doubt: str) -> Message:
         """The note for a guess. Worse doubt is an error."""
         cell = raw.survey.ambiguous
-        row = int((raw.text == cell).arg_true()[0]) + 1
-        place = f"{quote(cell)} in row {row} of column {spec.name!r}"
+        row = Row(int((raw.text == cell).arg_true()[0]))
         if doubt == "error":
             raise AloofError(
-                f"The mark in {place} may be a decimal mark or a thousands mark, and the file "
-                "doesn't settle which. Name the decimal mark with --decimal . or --decimal ,"
+                "ambiguous-decimal",
+                "The mark in {cell} in row {row} of column {column!r} may be a decimal mark or a "
+                "thousands mark, and the file doesn't settle which. Name the decimal mark with "
+                "{point} or {comma}",
+                cell=quote(cell),
+                row=row,
+                column=spec.name,
+                point=Option("decimal", "."),
+                comma=Option("decimal", ","),
             )
-        meaning = "a decimal mark" if spec.decimal in cell else "a thousands mark"
-        return f"The mark in {place} was taken for {meaning}. --decimal overrides this."
+        return Message(
+            "decimal-guessed",
+            "The mark in {cell} in row {row} of column {column!r} was taken for a {meaning} mark. "
+            "`decimal` overrides this.",
+            cell=quote(cell),
+            row=row,
+            column=spec.name,
+            meaning="decimal" if spec.decimal in cell else "thousands",
+        )
 
 
 def _infer_date_order(
-    raw: RawColumn, spec: ColumnSchema, options: TableOptions, notes: list[str]
+    raw: RawColumn, spec: ColumnSchema, options: TableOptions, notes: list[Message]
 ) -> ColumnSchema:
     if spec.kind != "date" or raw.plain is None or options.date_order:
         return replace(spec, date_order=options.date_order) if options.date_order else spec
     order, doubtful = proven_order(raw.text)
     if spec.date_order and order not in ("", spec.date_order) and spec.used:
-        notes.append(f"The dates in {spec.name!r} are {order}, where the model's were not.")
+        notes.append(
+            Message(
+                "date-order-changed",
+                "The dates in {column!r} are {order}, where the model's were not.",
+                column=spec.name,
+                order=order,
+            )
+        )
     if doubtful and not spec.date_order:
-        doubt = (
-            f"{quote(doubtful)} in column {spec.name!r} may have the day or the month first. "
-            "Say which with --date-order dmy or --date-order mdy"
+        doubt = Message(
+            "ambiguous-date",
+            "{cell} in column {column!r} may have the day or the month first. "
+            "Say which with {day_first} or {month_first}.",
+            cell=quote(doubtful),
+            column=spec.name,
+            day_first=Option("date_order", "dmy"),
+            month_first=Option("date_order", "mdy"),
         )
         if spec.used:
-            raise AloofError(f"{doubt}.")
-        notes.append(f"{doubt}, if it matters: the column is not compared.")
+            raise AloofError.of(doubt)
+        notes.append(doubt)
         return replace(spec, kind="text")
     return replace(spec, date_order="ymd" if spec.date_order == "ymd" else order or spec.date_order)

@@ -1,6 +1,5 @@
 """Arrays and nested lists, whose columns are all measurements. Nothing here imports Polars."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.table.column import Column, Parsed
 from aloof.table.infer.overrides import gather_choices, match_schema
 from aloof.table.infer.sentinels import may_be_sentinel, sentinel_notes
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
-from aloof.table.table import Column, Table, require_finite
+from aloof.table.table import Table
 
 
 def as_array(source: Any) -> np.ndarray:
@@ -72,20 +72,16 @@ def table_from_array(
         specs = match_schema(_names(len(low)), False, schema)
     columns, suspects = [], []
     for place, (lowest, highest) in enumerate(zip(low.tolist(), high.tolist(), strict=True)):
-        columns.append(column := _column(specs[place], array[:, place]))
-        if (math.isinf(lowest) or math.isinf(highest)) and column.used:
-            require_finite(column.name, column.values)
+        column = Column(**vars(specs[place]), load=partial(_as_floats, array[:, place]))
+        columns.append(column)
         if may_be_sentinel(lowest, highest):
             suspects.append(column)
     notes = sentinel_notes(suspects) if suspects else []
     return Table(len(array), columns, notes, reading, schema, array)
 
 
-def _column(spec: ColumnSchema, values: np.ndarray) -> Column:
-    """As `copy` would make it. A frozen dataclass's `__init__` takes five times as long."""
-    column = Column.__new__(Column)
-    vars(column).update(vars(spec), load=partial(np.asarray, values, np.float64))
-    return column
+def _as_floats(values: np.ndarray) -> Parsed:
+    return Parsed(np.asarray(values, np.float64))
 
 
 @lru_cache(16)
