@@ -9,50 +9,70 @@ from typing import TYPE_CHECKING, Any
 
 from aloof.errors import AloofError, AloofWarning
 
-if TYPE_CHECKING:
-    from aloof.estimators import *  # noqa: F403
-    from aloof.model.fit import detect as detect
-    from aloof.model.model import Model as Model
-    from aloof.model.model import load as load
-    from aloof.model.result import Result as Result
-    from aloof.model.top import top_outliers as top_outliers
-
 __version__ = "0.2.0"
 
-_ESTIMATORS = (
+__all__ = [
     "ABOD",
+    "COF",
+    "ESD",
+    "INFLO",
+    "KNN",
+    "LDOF",
+    "LOF",
+    "AloofError",
+    "AloofWarning",
     "AutoDetector",
     "DBOutlier",
     "DensityPeaks",
-    "KNN",
-    "LOF",
-    "COF",
-    "LoOP",
-    "INFLO",
-    "LDOF",
-    "ZScore",
-    "ESD",
-    "Mahalanobis",
     "Deviation",
+    "LoOP",
+    "Mahalanobis",
+    "Model",
+    "Result",
     "SpatialOutlier",
-)
+    "ZScore",
+    "detect",
+    "load",
+    "top_outliers",
+]
+
+# The other names are in aloof.estimators.
 _HOMES = {
-    "detect": "aloof.model.fit",
+    "detect": "aloof.api",
+    "top_outliers": "aloof.api",
     "load": "aloof.model.model",
-    "top_outliers": "aloof.model.top",
     "Model": "aloof.model.model",
     "Result": "aloof.model.result",
-    **dict.fromkeys(_ESTIMATORS, "aloof.estimators"),
 }
 
-__all__ = ["AloofError", "AloofWarning", *_HOMES]
+if TYPE_CHECKING:
+    from aloof.api import detect, top_outliers
+    from aloof.estimators import (
+        ABOD,
+        COF,
+        ESD,
+        INFLO,
+        KNN,
+        LDOF,
+        LOF,
+        AutoDetector,
+        DBOutlier,
+        DensityPeaks,
+        Deviation,
+        LoOP,
+        Mahalanobis,
+        SpatialOutlier,
+        ZScore,
+    )
+    from aloof.model.model import Model, load
+    from aloof.model.result import Result
+else:  # A type checker that saw this function would take any name for a member.
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'aloof' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
-    return value
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'aloof' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(_HOMES.get(name, "aloof.estimators")), name)
+        return value
 
 
 def __dir__() -> list[str]:

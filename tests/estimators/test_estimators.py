@@ -1,5 +1,6 @@
 import inspect
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -104,8 +105,38 @@ def test_changing_the_arrays_afterwards_changes_nothing():
 
 def test_parameters_are_the_declared_options():
     assert repr(KNN(5, metric="manhattan")) == "KNN(metric='manhattan', n_neighbors=5)"
-    with pytest.raises(TypeError, match="novelty"):
-        LOF(novelty=True)
+    with pytest.raises(TypeError, match="n_neighbours"):
+        LOF(n_neighbours=5)
+
+
+@pytest.mark.parametrize(("name", "cure"), [("novelty", "Leave it out"), ("n_jobs", "threads")])
+def test_an_option_of_scikit_learn_gets_our_way(name, cure):
+    for call in (LOF, LOF().set_params, partial(aloof.detect, [1, 2, 3], "lof")):
+        with pytest.raises(AloofError, match=f"{name}.*{cure}"):
+            call(**{name: 1})
+
+
+@pytest.mark.parametrize(("name", "value"), [("threshold_", 100), ("offset_", -1.05)])
+def test_a_cut_set_by_hand_moves_every_verdict(name, value):
+    rows = sample_rows()
+    estimator = LOF().fit(rows)
+    before = estimator.is_outlier_.sum()
+    setattr(estimator, name, value)
+    assert estimator.threshold_ == -estimator.offset_ == abs(value)
+    assert estimator.is_outlier_.sum() != before
+    assert_array_equal(estimator.predict(rows) == -1, estimator.is_outlier_)
+    assert_array_equal(estimator.decision_function(rows) < 0, estimator.is_outlier_)
+
+
+def test_mahalanobis_shows_its_location_and_covariance():
+    covariance, units = np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 0]]), np.array([1e9, 1e-9, 1])
+    rows = np.random.default_rng(0).multivariate_normal([5, 0, 7], covariance, 3000)
+    rows[:30, 0] += 50
+    fitted = aloof.Mahalanobis().fit(rows * units)
+    assert_allclose(fitted.location_ / units, [5, 0, 7], atol=0.06)
+    assert_allclose(fitted.covariance_ / np.outer(units, units), covariance, atol=0.08)
+    offsets = rows * units - fitted.location_
+    assert_allclose(np.sqrt((offsets @ fitted.precision_ * offsets).sum(axis=1)), fitted.scores_)
 
 
 def test_integer_column_names_are_matched_too():

@@ -1,29 +1,79 @@
 """The estimator for density peaks, which also clusters."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
 
 from sklearn.utils.validation import check_is_fitted
 
-from aloof.estimators.base import OutlierEstimator
+from aloof.estimators.base import OutlierEstimator, documented
 from aloof.model.detector import Detector
-from aloof.runtime.arrays import Integers
+from aloof.runtime.arrays import Floats, Integers
 
 
-class DensityPeaks(OutlierEstimator, method="peaks"):
+@documented
+@dataclass(eq=False, repr=False)
+class DensityPeaks(OutlierEstimator):
     """Clusters the rows, and flags those that no chain of ordinary hops joins to a centre.
 
-    Besides the common fitted attributes it has:
+    Parameters
+    ----------
+    fraction : float, default=0.02
+        The share of pairs of rows that are within the cutoff.
+    cutoff : float or None, default=None
+        The radius of a row's density, in place of `fraction`.
+    sigmas : float, default=3.0
+        How many sigmas above its cluster's mean a hop may be.
+    n_clusters : int or None, default=None
+        Take this many centres, instead of finding them.
+    centers : list of int or None, default=None
+        Take these rows as centres, counting from 0.
+    min_cluster_size : int or None, default=None
+        The fewest rows that make a cluster. By default the root of the rows, at least 12.
+    density : {'count', 'gaussian'}, default='count'
+        Count the rows within the cutoff, or use a Gaussian kernel.
 
-    - `clusters_`: each row's cluster, numbered from 0 by the falling density of the centres.
-    - `centers_`: the row number of each cluster's centre.
-    - `rho_` and `delta_`: each row's density, and its distance to the nearest denser row.
-    - `cutoff_`: the radius of the density.
+    Attributes
+    ----------
+    clusters_ : ndarray of shape (n_samples,)
+        Each row's cluster, numbered from 0 by the falling density of the centres.
+    centers_ : ndarray of shape (n_clusters,)
+        The row number of each cluster's centre.
+    rho_ : ndarray of shape (n_samples,)
+        Each row's density.
+    delta_ : ndarray of shape (n_samples,)
+        Each row's distance to the nearest denser row.
+    cutoff_ : float
+        The radius of the density.
 
+    References
+    ----------
+    Rodriguez and Laio (2014), Clustering by fast search and find of density peaks.
+
+    Examples
+    --------
     >>> rows = [[x] for x in (*range(20), 26, *range(500, 700, 10))]
     >>> peaks = DensityPeaks(fraction=0.2).fit(rows)
     >>> peaks.clusters_[[0, -1]].tolist(), peaks.is_outlier_.nonzero()[0].tolist()
     ([0, 1], [20])
     """
+
+    _method = "peaks"
+
+    fraction: float = 0.02
+    _: KW_ONLY
+    cutoff: float | None = None
+    sigmas: float = 3.0
+    n_clusters: int | None = None
+    centers: Sequence[int] | None = None
+    min_cluster_size: int | None = None
+    density: Literal["count", "gaussian"] = "count"
+
+    clusters_: Integers = field(init=False)
+    centers_: Integers = field(init=False)
+    rho_: Floats = field(init=False)
+    delta_: Floats = field(init=False)
+    cutoff_: float = field(init=False)
 
     def _describe(self, detector: Detector) -> None:
         state, index = detector.fit.state, detector.index
