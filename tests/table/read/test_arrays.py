@@ -14,7 +14,7 @@ from support.typed_tables import MEASURED
 def test_an_array_gets_the_sentinel_note():
     rows = np.c_[MEASURED, MEASURED]
     rows[::50, 1] = -200
-    assert "'x1' (10 in all). --na-values=-200" in read_table(rows).notes[0].spell(as_flags=True)
+    assert "'x1'. --na-values=-200" in read_table(rows).notes[0].spell(as_flags=True)
 
 
 def test_arrays_are_measurements_and_are_not_copied(tmp_path):
