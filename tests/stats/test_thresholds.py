@@ -3,7 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import aloof
 from aloof import AloofError
+from aloof.methods import METHODS
+from aloof.methods.db import DistanceBased
 from aloof.stats.thresholds import Cut
 
 
@@ -63,3 +66,26 @@ def test_a_tie_is_flagged_whole_unless_it_reaches_the_median(values, data):
 def test_senseless_cuts_are_refused(cut, message):
     with pytest.raises(AloofError, match=message):
         flags([1, 2, 3], **cut)
+
+
+def test_a_share_of_m_in_n_is_m_rows():
+    for rows in [*range(2, 120), 999_983, 10**9 + 7]:
+        for count in {*range(1, min(rows // 2, 60) + 1), rows // 3 or 1, rows // 2}:
+            assert Cut(contamination=count / rows).count(rows) == count
+            assert DistanceBased(fraction=1 - count / rows).count_limit(rows) == count
+    assert Cut(contamination=np.float32(0.07)).count(100) == 7
+    assert Cut(contamination=0.0700001).count(100) == 8
+
+
+@pytest.mark.parametrize(("method", "options"), [("knn", {"n_neighbors": 2}), ("db", {})])
+def test_one_row_in_eleven(method, options):
+    result = aloof.detect(np.arange(11.0) ** 2, method, contamination=1 / 11, **options)
+    assert result.is_outlier.sum() == 1
+
+
+@pytest.mark.parametrize(("method", "options"), [("loop", {"n_neighbors": 5}), ("zscore", {})])
+def test_methods_know_the_fewest_rows_in_which_they_can_flag(method, options):
+    fewest = METHODS[method].fewest_rows_to_flag
+    for rows in (fewest - 1, fewest):
+        result = aloof.detect(np.r_[np.arange(rows - 1), 1e6], method, **options)
+        assert result.is_outlier.sum() == (rows == fewest)

@@ -53,12 +53,9 @@ class IndexedRows:
     def __getstate__(self) -> dict[str, Any]:
         # Blocks are laid out for this processor, and device tables are in this GPU's memory.
         bare = object.__new__(type(self))
-        bare.__setstate__(vars(self))
+        vars(bare).update(vars(self))
+        bare._forget()
         return vars(bare)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._forget()
 
     def place(self, rows: Floats) -> Floats:
         """Rows in the one layout that the kernels are compiled for."""

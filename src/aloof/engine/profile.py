@@ -52,12 +52,8 @@ def _shares(rows: Floats) -> tuple[int, int]:
     return len(rows), SHARED_VALUES // rows.shape[1]
 
 
-@kernel
 def _has_gaps(rows: Floats) -> bool:
-    found = False
-    for value in rows.flat:
-        found |= math.isnan(value)
-    return found
+    return math.isnan(rows.min(initial=0))  # One NaN makes the minimum NaN.
 
 
 @kernel

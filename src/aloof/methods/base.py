@@ -35,7 +35,7 @@ class Method(ABC):
     cost: ClassVar[str]  # one line: how its time grows
     citation: ClassVar[str]
 
-    default_scale: ClassVar[str | None] = "zscore"  # None if no scaling can change its scores
+    default_scale: ClassVar[str | None] = "trimmed"  # None if no scaling can change its scores
     default_metric: ClassVar[str] = "euclidean"
     scales_itself: ClassVar[bool] = False  # given Gower's metric, it reads only kinds and weights
     takes_categories: ClassVar[bool] = True
@@ -44,6 +44,7 @@ class Method(ABC):
     has_plateaus: ClassVar[bool] = False  # whether normal rows often share a score; see `Cut.place`
     # Whether `score` gives a fitted row its fitted score to the last bit, with no need to find it.
     scores_any_row: ClassVar[bool] = False
+    fewest_rows_to_flag: ClassVar[int] = 0  # With fewer, no score can pass its own cut.
     unused_options: ClassVar[tuple[str, ...]] = ()  # common options that mean nothing to it
     why_unscored: ClassVar[str] = "no other row has values in the same columns"  # for a NaN
 

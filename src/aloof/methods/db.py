@@ -3,7 +3,6 @@
 import math
 import warnings
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,11 +15,10 @@ from aloof.methods.neighbours.knn import NearestNeighbours
 from aloof.methods.neighbours.lof import k_distance
 from aloof.methods.neighbours.top import PrunedSearch
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.jit import kernel
 from aloof.runtime.options import option, require_between, require_count
 from aloof.stats.ranking import Ranking
 from aloof.stats.sampling import sample_positions
-from aloof.stats.thresholds import Cut
+from aloof.stats.thresholds import Cut, count_of_share
 
 _USUAL_MAX_COUNT = 20
 _SAMPLE_ROWS = 1000
@@ -80,8 +78,7 @@ class DistanceBased(Method):
                 message = f"A max_count of {most:,} flags all {rows:,} rows, whatever they are."
                 warnings.warn(message, AloofWarning, stacklevel=2)
             return most
-        # In floating point, a tenth of 100 rows would come out as 9.
-        if most := math.floor(rows * (1 - Fraction(str(self.fraction)))):
+        if most := rows - count_of_share(self.fraction, rows):
             return most
         raise AloofError(
             f"With {rows:,} rows, a fraction of {self.fraction} allows 0 rows within the radius. "
@@ -169,12 +166,4 @@ def scores_of(counts: Integers, most: int, counted: int = 1) -> Floats:
 
     `counted` is 1 if a row's count includes itself. None passes `most + counted`.
     """
-    scores = np.empty(len(counts))
-    _score(counts, most + counted, most, scores)
-    return scores
-
-
-@kernel
-def _score(counts: Integers, enough: int, most: int, scores: Floats) -> None:
-    for row in range(len(counts)):
-        scores[row] = (enough - counts[row]) / most
+    return (most + counted - counts) / most

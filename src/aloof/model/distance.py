@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -13,9 +12,10 @@ from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods.base import Method
 from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice
 from aloof.stats.columns import ColumnStatistics
-from aloof.stats.scaling import SCALINGS, column_ranges, fit_scaling
+from aloof.stats.scaling import SCALINGS, column_ranges, fit_scaling, trimmed_ranges
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
 METRICS = (*ORDERS, "minkowski", "cosine", "gower")
@@ -40,16 +40,26 @@ class DistanceOptions:
             require_choice("metric", self.metric, METRICS)
         if self.scale is not None:
             require_choice("scale", self.scale, SCALINGS)
-        if self.metric == "gower" and self.scale not in (None, "minmax"):
-            raise AloofError("Gower distance scales each column by its range. Leave scale out.")
+        if self.metric == "gower" and self.scale not in (None, "minmax", "trimmed"):
+            raise AloofError(
+                "gower-scale",
+                "Gower distance scales each column by its range. Leave `scale` out, or make it "
+                "minmax or trimmed.",
+            )
         if self.p is None:
             return
         if isinstance(self.p, bool) or not isinstance(self.p, Real) or not self.p >= 1:
-            raise AloofError(f"p must be a number of at least 1, not {self.p!r}.")
+            raise AloofError(
+                "bad-option-value",
+                "`p` must be a number of at least 1, not {value!r}.",
+                value=self.p,
+            )
         if self.metric not in (None, "minkowski") and ORDERS.get(self.metric or "") != self.p:
             raise AloofError(
-                f"p is the order of the minkowski metric, and does not fit {self.metric}. "
-                "Give only one of metric and p."
+                "metric-and-p",
+                "`p` is the order of the minkowski metric, and does not fit {metric}. "
+                "Give only one of `metric` and `p`.",
+                metric=self.metric,
             )
 
     def keeps_categories(self, method: Method) -> bool:
@@ -62,19 +72,20 @@ class DistanceOptions:
 
     def settled(self, method: Method, has_categories: bool, scale: str | None) -> "DistanceOptions":
         """These options with the defaults filled in, of which `scale` is one."""
-        own_scale = method.scales_itself and self == _NOT_GIVEN
+        own_scale = method.scales_itself and self == DistanceOptions()
         if has_categories or own_scale or self.metric == "gower":
             if not method.takes_categories:
-                raise AloofError(f"The method {method.name} cannot use Gower distance.")
-            return _checked("gower", None, "minmax")
+                raise AloofError(
+                    "gower-not-taken",
+                    "The method {method} cannot use Gower distance.",
+                    method=method.name,
+                )
+            trims = scale == "trimmed" and not own_scale
+            return DistanceOptions("gower", None, self.scale or ("trimmed" if trims else "minmax"))
         if "metric" in method.unused_options:
-            return _checked(None, None, self.scale or scale)
+            return DistanceOptions(None, None, self.scale or scale)
         metric = self.metric or (method.default_metric if self.p is None else "minkowski")
-        return _checked(metric, self.p, self.scale or scale)
-
-
-_NOT_GIVEN = DistanceOptions()
-_checked = lru_cache(64, typed=True)(DistanceOptions)
+        return DistanceOptions(metric, self.p, self.scale or scale)
 
 
 class Layout(NamedTuple):
@@ -92,10 +103,10 @@ def build_metric(
     """Freeze the statistics of these rows into a distance."""
     columns = rows if isinstance(rows, ColumnStatistics) else ColumnStatistics(rows)
     if settled.metric == "gower":
-        return _gower(columns, layout)
+        return _gower(columns, layout, trims=settled.scale == "trimmed")
     order = ORDERS.get(settled.metric or "") or float(settled.p or 2)
     if settled.scale in (None, "none") and settled.metric != "cosine" and layout.weights is None:
-        return _unscaled(columns.width, order)
+        return Metric.minkowski(columns.width, order)
     scaling = fit_scaling(settled.scale or "none", columns, layout.names)
     weights = np.abs(scaling.weights)  # A negative sum mirrors its column, which no distance sees.
     if layout.weights is not None:
@@ -105,14 +116,12 @@ def build_metric(
     return Metric("minkowski", weights, order)
 
 
-_unscaled = lru_cache(16)(Metric.minkowski)  # The engine remembers its work on a metric.
-
-
-def _gower(columns: ColumnStatistics, layout: Layout) -> Metric:
+def _gower(columns: ColumnStatistics, layout: Layout, trims: bool) -> Metric:
     kinds = np.zeros(columns.width, np.int64) if layout.kinds is None else layout.kinds
-    ranges, varies = column_ranges(columns), columns.varies
-    if layout.ranges is not None:
-        ranges = np.where(np.isnan(layout.ranges), ranges, layout.ranges)
+    declared = np.full(columns.width, np.nan) if layout.ranges is None else layout.ranges
+    is_number, varies = np.isnan(declared), columns.varies
+    measured = trimmed_ranges(columns, is_number) if trims else column_ranges(columns)
+    ranges = np.where(is_number, measured, declared)
     ranges[~varies] = 1
     weights = varies.astype(np.float64) if layout.weights is None else varies * layout.weights
     return Metric("gower", weights, 1.0, kinds, ranges)
@@ -122,8 +131,10 @@ def lacks_direction(rows: Floats, metric: Metric) -> Flags:
     return np.logical_not(((rows != metric.centre) & (metric.weights != 0)).any(axis=1))
 
 
-def no_direction(row: str) -> AloofError:
+def no_direction(row: str | Message) -> AloofError:
     return AloofError(
-        f"After scaling, {row} is all zeros, so it has no direction for cosine distance. Remove "
-        "the row, or choose another metric."
+        "no-direction",
+        "After scaling, {row} is all zeros, so it has no direction for cosine distance. Remove "
+        "the row, or choose another `metric`.",
+        row=row,
     )

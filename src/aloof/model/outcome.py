@@ -100,7 +100,7 @@ class Outcome(ABC):
             notes.append(f"No score for {count_of(count, 'row')}, because {reason}.")
         tie = self.cut.explain_tie(self.ranking, self.threshold)
         closing = (tie, self._explain_no_gap(), self._explain_drift())
-        return notes + [note for note in closing if note]
+        return notes + [str(note) for note in closing if note]
 
     def with_threshold(
         self,

@@ -68,9 +68,8 @@ class PagedStatistics(ColumnStatistics):
     def over_chunks(self, function: Callable[..., Summary], *given: Any) -> Iterator[Summary]:
         return self._pages.map("Measuring columns", function, *given)
 
-    def middle_values(self, columns: Integers, counts: Integers) -> Floats:
-        ranks = np.concatenate([(counts - 1) // 2, counts // 2])
-        return _select(self._pages, np.tile(columns, 2), ranks).reshape(2, -1)
+    def values_at(self, columns: Integers, ranks: Integers) -> Floats:
+        return _select(self._pages, np.tile(columns, 2), ranks.ravel()).reshape(2, -1)
 
 
 class PagedRanking(Ranking):

@@ -37,7 +37,7 @@ class Term(IntEnum):
 class ColumnStatistics:
     """The statistics of a table's columns, each computed on demand. NaN is a gap.
 
-    A table that is not in memory overrides `over_chunks` and `middle_values`.
+    A table that is not in memory overrides `over_chunks` and `values_at`.
     """
 
     _extent: tuple[Floats, Floats, Integers] | None = None
@@ -55,18 +55,17 @@ class ColumnStatistics:
         parts = slices(len(self.rows), max(1, _CHUNK // self.width))
         return [function(as_rows(self.rows[part]), *given) for part in parts]
 
-    def middle_values(self, columns: Integers, counts: Integers) -> Floats:
-        """The lower and the upper middle value of these columns, which have `counts` values."""
+    def values_at(self, columns: Integers, ranks: Integers) -> Floats:
+        """For each of these columns, its values at a lower and an upper rank. Gaps have no rank."""
         if len(self.rows) <= _SHORT:
-            return np.sort(self.rows.T)[columns, [(counts - 1) // 2, counts // 2]]
-        middles = np.empty((2, len(columns)))
-        for place, (column, count) in enumerate(zip(columns, counts, strict=True)):
+            return np.sort(self.rows.T)[columns, ranks]
+        found = np.empty(ranks.shape)
+        for place, (column, lower, upper) in enumerate(zip(columns, *ranks, strict=True)):
             values = self.rows[:, column].copy()
-            values.partition(count // 2)  # gaps go last
-            middles[:, place] = values[count // 2]
-            if count % 2 == 0:
-                middles[0, place] = values[: count // 2].max()
-        return middles
+            values.partition(upper)  # gaps go last
+            values[: upper + 1].partition(lower)
+            found[:, place] = values[lower], values[lower : upper + 1].max()
+        return found
 
     @property
     def extent(self) -> tuple[Floats, Floats, Integers]:
@@ -90,12 +89,16 @@ class ColumnStatistics:
     @property
     def median(self) -> Floats:
         if self._median is None:
-            count, median = self.extent[2], np.zeros(self.width)
-            if len(columns := count.nonzero()[0]):
-                halves = self.middle_values(columns, count[columns]) / 2
-                median[columns] = halves[0] + halves[1]
-            self._median = median
+            self._median = np.zeros(self.width)
+            if len(columns := self.extent[2].nonzero()[0]):
+                self._median[columns] = self.median_of(columns)
         return self._median
+
+    def median_of(self, columns: Integers) -> Floats:
+        """The medians of some columns, none of which is empty."""
+        counts = self.extent[2][columns]
+        lower, upper = self.values_at(columns, np.array([(counts - 1) // 2, counts // 2]))
+        return lower / 2 + upper / 2
 
     def average(self, term: Term, centre: Floats) -> Floats:
         """The mean of `value - centre`, the mean of its size, or the root of its mean square."""

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from aloof.runtime.arrays import Floats
-from aloof.runtime.jit import kernel
 
 Summary = TypeVar("Summary")
 
@@ -78,18 +77,9 @@ class Ranking:
         return max(below), min(above)
 
 
-@kernel
-def _tally(scores: Floats, value: float) -> tuple[int, int, int]:
-    below = equal = above = 0
-    for place in range(len(scores)):
-        below += scores[place] < value
-        equal += scores[place] == value
-        above += scores[place] > value
-    return below, equal, above
-
-
-def _count_around(scores: Floats, value: float) -> tuple[int, int, int]:
-    return _tally(scores, float(value))
+def _count_around(scores: Floats, value: float) -> tuple[int, ...]:
+    sides = scores < value, scores == value, scores > value
+    return tuple(int(np.count_nonzero(side)) for side in sides)
 
 
 def _nearest(scores: Floats, value: float) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The eight ways to bring columns to a common unit. Each is `(value - centre) * weight`."""
+"""The ways to bring columns to a common unit. Each is `(value - centre) * weight`."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.errors import AloofError
-from aloof.runtime.arrays import Floats
-from aloof.runtime.jit import kernel
+from aloof.runtime.arrays import Flags, Floats
 from aloof.stats.columns import ColumnStatistics, Term
+from aloof.stats.trimming import without_wild_values
 
 _LARGEST = float(np.finfo(np.float64).max)
+_MOST_UNITS = 1e250  # in a column's range; the distance to a wild value must still be a float
 _POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(-307, 309)])
 
 
@@ -43,15 +44,18 @@ def _power_of_ten(columns: ColumnStatistics) -> Floats:
 def column_ranges(columns: ColumnStatistics) -> Floats:
     """The highest value less the lowest."""
     low, high, _ = columns.extent
-    ranges = np.empty(columns.width)
-    _subtract(low, high, ranges)
-    return ranges
+    with np.errstate(over="ignore"):
+        return np.minimum(high - low, _LARGEST)
 
 
-@kernel
-def _subtract(low: Floats, high: Floats, ranges: Floats) -> None:
-    for column in range(len(ranges)):
-        ranges[column] = min(high[column] - low[column], _LARGEST)
+def trimmed_ranges(columns: ColumnStatistics, among: Flags | bool = True) -> Floats:
+    """The same without the wild values of these columns."""
+    ranges = column_ranges(without_wild_values(columns, among))
+    return np.maximum(ranges, column_ranges(columns) / _MOST_UNITS)
+
+
+def _deviation(columns: ColumnStatistics) -> Floats:
+    return columns.average(Term.SQUARED, columns.mean)
 
 
 _Statistic = Callable[[ColumnStatistics], Floats]
@@ -61,10 +65,8 @@ SCALINGS: dict[str, tuple[_Statistic, _Statistic | None]] = {
     "center": (lambda columns: columns.mean, None),
     "maxabs": (_zeros, _largest),
     "sum": (_zeros, _total),
-    "zscore": (
-        lambda columns: columns.mean,
-        lambda columns: columns.average(Term.SQUARED, columns.mean),
-    ),
+    "zscore": (lambda columns: columns.mean, _deviation),
+    "trimmed": (lambda columns: columns.mean, _deviation),  # of the values that are not wild
     "minmax": (lambda columns: columns.extent[0], column_ranges),
     "decimal": (_zeros, _power_of_ten),
     "robust": (
@@ -81,26 +83,22 @@ def fit_scaling(scale: str, columns: ColumnStatistics, names: Sequence[str] = ()
         return Scaling(centre(columns), np.ones(columns.width))
     if scale == "sum":
         _refuse_zero_sums(columns, names)
-    low, high, _ = columns.extent
-    weights = np.zeros(columns.width)
-    _invert(unit(columns), low, high, weights)
-    return Scaling(centre(columns), weights)
-
-
-@kernel
-def _invert(units: Floats, low: Floats, high: Floats, weights: Floats) -> None:
-    for column in range(len(units)):
-        if low[column] != high[column]:
-            weight = min(1 / min(abs(units[column]), _LARGEST), _LARGEST)
-            weights[column] = -weight if units[column] < 0 else weight
+    measured = without_wild_values(columns) if scale == "trimmed" else columns
+    units = unit(measured)
+    if measured is not columns:
+        units = np.maximum(units, column_ranges(columns) / _MOST_UNITS)
+    with np.errstate(divide="ignore", over="ignore"):
+        weights = (1 / units.clip(-_LARGEST, _LARGEST)).clip(-_LARGEST, _LARGEST)
+    return Scaling(centre(measured), np.where(columns.varies, weights, 0.0))
 
 
 def _refuse_zero_sums(columns: ColumnStatistics, names: Sequence[str]) -> None:
     size = columns.average(Term.ABSOLUTE, _zeros(columns))
     cancelled = np.flatnonzero(columns.varies & (np.abs(columns.mean) <= 1e-9 * size))
     if cancelled.size:
-        name = repr(names[cancelled[0]]) if names else cancelled[0]
         raise AloofError(
-            f"Column {name} sums to zero, so it cannot be scaled by its sum. "
-            "Choose another scale, such as zscore or maxabs."
+            "zero-sum",
+            "Column {column!r} sums to zero, so it cannot be scaled by its sum. "
+            "Choose another `scale`, such as zscore or maxabs.",
+            column=names[cancelled[0]] if names else int(cancelled[0]),
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats
+from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import option, require_between, require_count
 from aloof.stats.ranking import Ranking
 
@@ -31,32 +32,48 @@ class Cut:
         given = [name for name, value in vars(self).items() if value is not None]
         if self.max_outliers is not None:
             if self.gap is None:
-                raise AloofError("max_outliers limits the rows that gap flags. Give gap as well.")
+                raise AloofError(
+                    "option-needs-another",
+                    "`max_outliers` limits the rows that `gap` flags. Give `gap` as well.",
+                )
             require_count("max_outliers", self.max_outliers)
             given.remove("max_outliers")
         if self.gap is not None:
             require_between("gap", self.gap, 0)
         if len(given) > 1:
-            raise AloofError(f"{' and '.join(given)} each set the cut. Give only one of them.")
+            raise AloofError(
+                "two-cuts",
+                "{first} and {second} each set the cut. Give only one of them.",
+                first=Option(given[0]),
+                second=Option(given[1]),
+            )
         if self.top is not None:
             require_count("top", self.top)
         share = self.contamination
         if share is not None and not (_is_finite(share) and 0 < share <= 0.5):
             raise AloofError(
-                f"contamination must be a share above 0 and at most 0.5, not {share!r}. "
-                "Leave it out for the method's own cut."
+                "bad-option-value",
+                "`contamination` must be a share above 0 and at most 0.5, not {share!r}. "
+                "Leave it out for the method's own cut.",
+                share=share,
             )
         if self.threshold is not None and not _is_finite(self.threshold):
-            raise AloofError(f"threshold must be a finite number, not {self.threshold!r}.")
+            raise AloofError(
+                "bad-option-value",
+                "`threshold` must be a finite number, not {value!r}.",
+                value=self.threshold,
+            )
 
     def count(self, rows: int) -> int | None:
         """How many of so many rows were asked for, if the cut is by rank."""
         if self.contamination is not None:
-            # In floating point, 0.07 of 100 rows would round up to 8.
-            return math.ceil(Fraction(str(self.contamination)) * rows)
+            return count_of_share(self.contamination, rows)
         if self.top is not None and self.top > rows:
             raise AloofError(
-                f"top is {self.top:,}, but only {rows:,} rows can be scored. Lower it."
+                "top-too-large",
+                "`top` is {top:,}, but only {rows:,} rows can be scored. Lower it.",
+                top=self.top,
+                rows=rows,
             )
         return self.top
 
@@ -74,7 +91,7 @@ class Cut:
         count = self.count(len(ranking)) or 0
         return threshold_for_count(ranking, count, own if has_plateaus else -math.inf)
 
-    def explain_tie(self, scores: Floats | Ranking, threshold: float) -> str | None:
+    def explain_tie(self, scores: Floats | Ranking, threshold: float) -> Message | None:
         """Why more or fewer rows are flagged than were asked for, if they are."""
         if self.top is None and self.contamination is None:
             return None
@@ -83,11 +100,31 @@ class Cut:
         asked = self.count(cut.total)
         if asked is None or cut.above == asked:
             return None
-        counts = f"The cut flags {cut.above:,} instead of {asked:,}"
         if cut.above > asked:
-            tied = ranking.around(ranking.next_to(threshold)[1]).equal
-            return f"{counts}, because {tied:,} rows tie at the cut and are flagged together."
-        return f"{counts}, because the next {cut.equal:,} rows tie at an ordinary score."
+            return Message(
+                "tie-flagged",
+                "The cut flags {flagged:,} instead of {asked:,}, because {tied:,} rows tie at the "
+                "cut and are flagged together.",
+                flagged=cut.above,
+                asked=asked,
+                tied=ranking.around(ranking.next_to(threshold)[1]).equal,
+            )
+        return Message(
+            "tie-not-flagged",
+            "The cut flags {flagged:,} instead of {asked:,}, because the next {tied:,} rows tie at "
+            "an ordinary score.",
+            flagged=cut.above,
+            asked=asked,
+            tied=cut.equal,
+        )
+
+
+def count_of_share(share: float, total: int) -> int:
+    """This share of `total`, rounded up; but 0.07 of 100 is 7, and 1 / 11 of 11 is 1.
+
+    A float is a hair off the share that was meant. The text of a float32 is nearer than its value.
+    """
+    return math.ceil(Fraction(str(share)) * total * (1 - 1e-13))
 
 
 def threshold_for_count(ranking: Ranking, count: int, ordinary: float = -math.inf) -> float:

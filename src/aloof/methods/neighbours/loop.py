@@ -24,6 +24,8 @@ class LocalOutlierProbability(NeighbourMethod):
     cost = "one neighbour search"
     citation = "Kriegel, Kröger, Schubert and Zimek (2009)"
 
+    fewest_rows_to_flag = _CUT_SIGMAS**2 + 1  # None of n values is over root n times their RMS.
+
     extent: float = option(3.0, "The paper's lambda. A larger one lowers every score.")
 
     def __post_init__(self) -> None:

@@ -1,7 +1,6 @@
 """The cutoff distance of density peaks, and the density that it defines."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from aloof.engine import Index, Neighbourhoods
 from aloof.engine.distance.exact import distance_table
 from aloof.runtime.arrays import Floats, Integers
 from aloof.stats.sampling import sample_of
+from aloof.stats.thresholds import count_of_share
 
 _MOST_EXACT_ROWS = 4096  # Beyond this, the cutoff is that of a sample, of at least half as many.
 _PILOT_ROWS = 192
@@ -34,7 +34,7 @@ def choose_cutoff(index: Index, fraction: float) -> float:
     for radius in _growing_radii(sample, fraction):
         distances = _pair_distances(sample, radius)
         zeros = len(distances) - int(np.count_nonzero(distances))
-        place = zeros + math.ceil(Fraction(str(fraction)) * (pairs - zeros)) - 1
+        place = zeros + count_of_share(fraction, pairs - zeros) - 1
         if zeros < len(distances) > place:
             return float(np.partition(distances, place)[place])
     return 0.0

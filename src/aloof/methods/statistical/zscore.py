@@ -25,6 +25,7 @@ class ZScore(Method):
     default_scale = None
     takes_categories = False
     scores_any_row = True
+    fewest_rows_to_flag = 11  # None of n values is over root (n - 1) sigmas from their mean.
     unused_options = ("metric", "p", "weights")
 
     def fit(self, index: Index) -> Fit:
