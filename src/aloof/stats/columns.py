@@ -63,8 +63,12 @@ class ColumnStatistics:
         for place, (column, lower, upper) in enumerate(zip(columns, *ranks, strict=True)):
             values = self.rows[:, column].copy()
             values.partition(upper)  # gaps go last
-            values[: upper + 1].partition(lower)
-            found[:, place] = values[lower], values[lower : upper + 1].max()
+            found[:, place] = values[upper]
+            if lower == upper - 1:
+                found[0, place] = values[:upper].max()
+            elif lower < upper:
+                values[:upper].partition(lower)
+                found[0, place] = values[lower]
         return found
 
     @property

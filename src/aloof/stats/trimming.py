@@ -57,11 +57,15 @@ def _count_beyond(columns: ColumnStatistics, low: Floats, high: Floats) -> Integ
 
 
 def _count_in_chunk(chunk: Floats, low: Floats, high: Floats) -> Integers:
-    # NumPy is several times faster along a long axis than across a short one.
+    return np.add.reduce(_beyond(chunk, low, high), axis=2, dtype=np.int32)
+
+
+def _beyond(chunk: Floats, low: Floats, high: Floats) -> Flags:
+    """By side, column and row, as NumPy is several times faster along a long axis."""
     beyond = np.empty((2, *chunk.T.shape), bool)
     np.less(chunk.T, low[:, None], out=beyond[0])
     np.greater(chunk.T, high[:, None], out=beyond[1])
-    return np.add.reduce(beyond, axis=2, dtype=np.int32)
+    return beyond
 
 
 class _Within(ColumnStatistics):
@@ -77,4 +81,6 @@ class _Within(ColumnStatistics):
 def _call_within(
     chunk: Floats, lowest: Floats, highest: Floats, function: Callable[..., Summary], *given: Any
 ) -> Summary:
-    return function(np.where((chunk < lowest) | (chunk > highest), np.nan, chunk), *given)
+    tame = chunk.copy()
+    tame.T[np.logical_or(*_beyond(chunk, lowest, highest))] = np.nan
+    return function(tame, *given)
