@@ -15,6 +15,7 @@ from typing import ClassVar, Self
 
 from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
+from aloof.methods.auto.groups import Groups
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats
@@ -33,6 +34,7 @@ class Context:
     metric: Metric  # over the same columns; a weight of 0 means that a column is not compared
     search: SearchSettings
     by: tuple[int, ...] = ()  # the places of the columns that the user groups rows by
+    groups: Groups | None = None  # what is usual in each of those groups
 
 
 class Check(ABC):

@@ -1,0 +1,127 @@
+"""With `by`: each group's centres and spreads, which put all the groups on one scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aloof.engine.distance import ColumnKind, Metric
+from aloof.runtime.arrays import Floats, Integers
+from aloof.stats.spread import Spread, measure_spread
+
+SMALLEST_GROUP = 5  # Fewer values than this say nothing of what is usual for their group.
+ROWS_PER_GROUP = 256  # `Groups.learn` has no use for more.
+_PRIOR_ROWS = 4  # What the other groups suggest of a group's spread counts as this many rows.
+_LARGEST = float(np.finfo(float).max)
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The last line of `centres` and `spreads` is the whole table's, for small and unseen groups.
+
+    A column that is not a compared number has centres of 0 and spreads of 1.
+    """
+
+    by: tuple[int, ...]  # the places of the columns that name a row's group
+    keys: Floats  # their values in each group that is large enough, in the order of their hashes
+    centres: Floats
+    spreads: Floats  # as in `stats.spread`, and always above 0
+
+    @classmethod
+    def learn(cls, stratified: Floats, sample: Floats, by: Sequence[int], metric: Metric) -> Self:
+        """From some rows of every group, and a uniform sample of the table."""
+        by = tuple(by)
+        members = _members(_hash_rows(stratified[:, by]))
+        centres = np.zeros((len(members) + 1, sample.shape[1]))
+        spreads = np.ones_like(centres)
+        for column in np.flatnonzero(metric.columns_of(ColumnKind.NUMERIC)):
+            if column not in by:
+                lines = np.where(members < 0, np.nan, _finite(stratified[:, column])[members])
+                whole = measure_spread(_finite(sample[None, :, column]))
+                centres[:, column], spreads[:, column] = _centres_and_spreads(lines, whole)
+        return cls(by, stratified[np.ix_(members[:, 0], by)], centres, spreads)
+
+    def locate(self, rows: Floats) -> Integers:
+        """Each row's line of `centres` and `spreads`."""
+        hashes = _hash_rows(rows[:, self.by])
+        places = np.searchsorted(self._hashes[:-1], hashes)
+        return np.where(self._hashes[places] == hashes, places, len(self.keys))
+
+    def standardise(self, rows: Floats) -> Floats:
+        """The rows with each compared number in spreads from its group's centre."""
+        places = self.locate(rows)
+        with np.errstate(over="ignore"):
+            deviations = (rows - self.centres[places]) / self.spreads[places]
+        return np.where(np.isinf(rows), rows, deviations.clip(-_LARGEST, _LARGEST))
+
+    @cached_property
+    def _hashes(self) -> NDArray[np.uint64]:
+        """With a spare one at the end, where a search may land."""
+        return np.append(_hash_rows(self.keys), np.uint64(0))
+
+    def to_state(self) -> dict[str, Any]:
+        return {"keys": self.keys, "centres": self.centres, "spreads": self.spreads}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], by: Sequence[int], width: int) -> Self:
+        keys, centres, spreads = state["keys"], state["centres"], state["spreads"]
+        if keys.shape[1:] != (len(by),) or {centres.shape, spreads.shape} != {
+            (len(keys) + 1, width)
+        }:
+            raise ValueError("the arrays of the groups do not fit each other")
+        return cls(tuple(by), keys, centres, spreads)
+
+
+def _members(hashes: NDArray[np.uint64]) -> Integers:
+    """A line of row numbers for each group that is large enough, padded with -1."""
+    order = np.argsort(hashes, kind="stable")
+    _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
+    starts, sizes = starts[sizes >= SMALLEST_GROUP], sizes[sizes >= SMALLEST_GROUP]
+    # A few large groups among very many small ones must not set the length of every line.
+    longest = min(sizes.max(initial=1), ROWS_PER_GROUP, 8 * len(hashes) // max(len(sizes), 1))
+    ranks = np.arange(longest)
+    return np.where(ranks < sizes[:, None], order.take(starts[:, None] + ranks, mode="clip"), -1)
+
+
+def _centres_and_spreads(lines: Floats, whole: Spread) -> tuple[Floats, Floats]:
+    """Of one column, for each line of values and then for the whole table."""
+    table_centre, table_spread = np.nan_to_num(whole.centres[0]), whole.spreads[0] or 1.0
+    own = measure_spread(lines)
+    is_known = np.count_nonzero(~np.isnan(lines), axis=1) >= SMALLEST_GROUP
+    # The one value that departs from a constant group must not become its measure.
+    evidence = np.maximum(own.departures - 1, 0) * is_known
+    own_share = evidence / (evidence + _PRIOR_ROWS)
+    pooled = _pooled_spreads(own, evidence > 0) if evidence.any() else table_spread
+    spreads = np.where(is_known, own_share * own.spreads + (1 - own_share) * pooled, table_spread)
+    centres = np.where(is_known, own.centres, table_centre)
+    return np.append(centres, table_centre), np.append(spreads, table_spread)
+
+
+def _pooled_spreads(own: Spread, varies: NDArray[np.bool_]) -> Floats:
+    """What the groups that vary suggest for each: one spread, or one share of its centre."""
+    spreads, sizes = own.spreads[varies], np.abs(own.centres)
+    common = np.full(len(sizes), np.median(spreads))
+    if not sizes[varies].all():
+        return common
+    shares = spreads / sizes[varies]
+    if np.log(shares).std() >= np.log(spreads).std():
+        return common
+    return np.where(sizes > 0, np.median(shares) * sizes, common)
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _hash_rows(keys: Floats) -> NDArray[np.uint64]:
+    """Equal for equal keys, whatever the sign of a zero or the bits of a NaN."""
+    hashes = np.zeros(len(keys), np.uint64)
+    for column in np.where(np.isnan(keys), np.nan, keys + 0.0).T:
+        hashes ^= column.view(np.uint64)
+        for _ in range(2):
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+    return hashes
