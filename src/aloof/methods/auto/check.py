@@ -60,6 +60,10 @@ class Check(ABC):
         """
         return rows
 
+    def for_later_table(self, columns: Sequence[ColumnInfo]) -> Self:
+        """The check for rows that were not fitted, whose `columns` may have further levels."""
+        return self
+
     @abstractmethod
     def to_state(self) -> State:
         """Arrays and JSON values, under keys that are spelled out: they are the saved format."""

@@ -33,6 +33,9 @@ class CheckSuite:
                 sample = check.without_faults(sample)
         return cls(checks)
 
+    def for_later_table(self, columns: Sequence[ColumnInfo]) -> "CheckSuite":
+        return CheckSuite([check.for_later_table(columns) for check in self.checks])
+
     def score(self, rows: Floats) -> Floats:
         """One score for each row, which depends on no other row."""
         return self.scores_by_check(rows).max(axis=0) if self.checks else np.zeros(len(rows))
