@@ -28,7 +28,7 @@ def is_explained(
         _, codes, counts = np.unique(rows[:, column], return_inverse=True, return_counts=True)
         inside, total = np.bincount(codes, own), np.bincount(codes, weights)
         taken = (inside > total / 2) & (counts >= 3)  # A level of one row would explain anything.
-        if agreement(inside[taken].sum(), total[taken].sum()) >= _AGREEMENT:
+        if agreement(taken @ inside.astype(float), taken @ total.astype(float)) >= _AGREEMENT:
             return True
     # An empty cell is one more value: a house without a garage has no year for it either.
     values = np.nan_to_num(rows[:, numbers].T, nan=-np.finfo(float).max)

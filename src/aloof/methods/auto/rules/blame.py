@@ -129,5 +129,5 @@ def _on_grid(repair: Repair, step: float) -> tuple[Floats, Floats]:
         return repair.value, np.ones(len(repair.value))
     nearest = np.rint(repair.value / step) * step
     fits = (repair.low <= nearest) & (nearest <= repair.high)
-    count = np.where(fits, np.maximum((repair.high - repair.low) / step / 2, 1), 1e-4)
+    count = np.where(fits, np.clip((repair.high - repair.low) / step / 2, 1, 1e6), 1e-4)
     return np.where(fits, nearest, repair.value), count

@@ -51,7 +51,7 @@ class _Fits:
         diagonal = np.einsum("tkk->tk", gram)
         diagonal += 1e-12 * diagonal + 1e-30
         solution = np.linalg.solve(gram, weighted @ self.values[:, :, None]).transpose(0, 2, 1)
-        return solution[:, 0], self.values - (solution @ self.design)[:, 0], gram
+        return solution[:, 0].astype(float), self.values - (solution @ self.design)[:, 0], gram
 
     def error(self, residuals: Floats) -> Floats:
         """Among rows off the target's median: a mostly-zero column is not explained by 0."""
