@@ -12,7 +12,7 @@ from aloof import api, estimators
 from aloof.engine.settings import ALGORITHMS, DEVICES
 from aloof.methods import METHODS
 from aloof.model import choices
-from aloof.model.distance import METRICS
+from aloof.model.distance import METRICS, OTHER_NAMES
 from aloof.model.options import COMMON_OPTIONS
 from aloof.model.top import TOP_OPTIONS
 from aloof.runtime.options import declared_options
@@ -60,7 +60,7 @@ def test_an_estimator_takes_and_documents_the_declared_options(kind):
     ("name", "words"),
     {
         "MethodName": METHODS,
-        "MetricName": METRICS,
+        "MetricName": (*METRICS, *OTHER_NAMES),
         "ScaleName": SCALINGS,
         "AlgorithmName": ALGORITHMS,
         "DeviceName": DEVICES,

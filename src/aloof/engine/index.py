@@ -12,9 +12,9 @@ from aloof.engine.distinct import find_rows
 from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count import count_within
 from aloof.engine.queries.count_plans import count_rows
-from aloof.engine.queries.graph import Graph
+from aloof.engine.queries.graph import Consumer, Graph
 from aloof.engine.queries.kernel_sums import kernel_sums
-from aloof.engine.queries.nearest import KthSearch
+from aloof.engine.queries.nearest import KthSearch, NearestSearch
 from aloof.engine.queries.outranking import nearest_outranking
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.nearby import mean_keys
@@ -23,7 +23,7 @@ from aloof.engine.search.retries import EVERY_ROW
 from aloof.engine.settings import SearchSettings
 from aloof.runtime.arrays import Floats, Integers
 
-Source = TypeVar("Source")
+Origin = TypeVar("Origin")
 Made = TypeVar("Made")
 
 _DEFAULT_SETTINGS = SearchSettings()
@@ -43,7 +43,7 @@ class Index(IndexedRows):
     ) -> None:
         super().__init__(rows, metric, settings)
 
-    def remember(self, source: Source, make: Callable[["Index", Source], Made]) -> Made:
+    def remember(self, source: Origin, make: Callable[["Index", Origin], Made]) -> Made:
         """`make(self, source)`, kept for as long as the same object is given as `source`.
 
         It is for what a method builds to score new rows, and need not save.
@@ -85,7 +85,7 @@ class Index(IndexedRows):
 
         Set `keep` if the graph will be passed over more than once.
         """
-        return Graph(self, queries or self.own_queries, int(count), math.inf, keep)
+        return self._graph(queries or self.own_queries, int(count), math.inf, keep)
 
     def kth_distances(self, count: int, queries: Queries | None = None) -> Floats:
         """The distance to the `count`-th nearest other row, copies included.
@@ -98,7 +98,13 @@ class Index(IndexedRows):
 
     def within(self, radius: float, queries: Queries | None = None) -> Graph:
         """Every row at a distance of at most `radius`."""
-        return Graph(self, queries or self.own_queries, EVERY_ROW, float(radius), keep=False)
+        return self._graph(queries or self.own_queries, EVERY_ROW, float(radius), keep=False)
+
+    def _graph(self, queries: Queries, wanted: int, radius: float, keep: bool) -> Graph:
+        def search(consume: Consumer) -> None:
+            NearestSearch(self, queries, consume, wanted, radius).run()
+
+        return Graph(search, len(queries.rows), wanted, self.workers, keep)
 
     def count_within(
         self, radius: float, queries: Queries | None = None, enough: int | None = None

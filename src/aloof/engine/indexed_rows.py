@@ -15,7 +15,7 @@ from aloof.engine.search.all_pairs import in_columns
 from aloof.engine.search.candidates import Candidates
 from aloof.engine.search.decider import Decider
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
-from aloof.engine.search.shortlists import Table
+from aloof.engine.search.shortlists import DistinctRows
 from aloof.engine.settings import SearchSettings
 from aloof.engine.space import Route, Space
 from aloof.errors import AloofError
@@ -45,10 +45,13 @@ class IndexedRows:
         vars(self).pop("columns", None)
         self._spaces: dict[tuple[bool, type[Any]], Space] = {}
         self._unrotated: dict[tuple[bool, type[Any]], Projection] = {}
-        self.prepared: tuple[list[Any], list[Any]] = [], []  # without and with gaps; see `direct`
+        self.prepared: tuple[list[Any], list[Any]] = (
+            [],
+            [],
+        )  # without and with gaps; see queries/small.py
         self.remembered: tuple[Any, Any] | None = None  # see `Index.remember`
-        self.device_tables: dict[Any, Any] = {}  # see `gpu.search`
-        self.tree_query_seconds: float | None = None  # see `gpu_plan`
+        self.device_tables: dict[Any, Any] = {}  # see gpu/search.py
+        self.tree_query_seconds: float | None = None  # see gpu/plan.py
 
     def __getstate__(self) -> dict[str, Any]:
         # Blocks are laid out for this processor, and device tables are in this GPU's memory.
@@ -61,7 +64,7 @@ class IndexedRows:
         """Rows in the one layout that the kernels are compiled for."""
         if rows.size <= SHARED_VALUES or not self.metric.changes_rows:
             return as_rows(self.metric.place(rows))
-        placed = np.empty(rows.shape)
+        placed = np.empty((len(rows), len(self.exact.weights)))
         parts = slices(len(rows), max(_PLACED_VALUES // rows.shape[1], 1))
         try:
             self.workers.map(
@@ -92,8 +95,8 @@ class IndexedRows:
         return self._distinct.inverse
 
     @cached_property
-    def table(self) -> Table:
-        return Table(
+    def table(self) -> DistinctRows:
+        return DistinctRows(
             self.exact, self.distinct_rows, self.copies, len(self.distinct_rows) < self.row_count
         )
 
@@ -124,9 +127,9 @@ class IndexedRows:
 
     def space(self, queries: Queries, precise: bool = False) -> Space:
         """The space that can serve these queries, in float64 if it must be `precise`."""
-        key = self._projected_row_kind(queries, precise or self._is_blurred)
+        key = gaps, precision = self._projected_row_kind(queries, precise or self._is_blurred)
         if key not in self._spaces:
-            projection = Projection(self.exact, self.distinct_rows, self._extent, *key)
+            projection = Projection(self.exact, self.distinct_rows, self._extent, gaps, precision)
             self._spaces[key] = Space(projection, self.distinct_rows, self.workers)
         return self._spaces[key]
 
@@ -136,10 +139,11 @@ class IndexedRows:
 
     def unrotated(self, queries: Queries, precise: bool = False) -> Projection:
         """The same for a search that has no tree: only the projection, which is cheap."""
-        key = self._projected_row_kind(queries, precise)
+        key = gaps, precision = self._projected_row_kind(queries, precise)
         if key not in self._unrotated:
             sample = sample_of(self.distinct_rows, 256)  # too few rows to be rotated
-            self._unrotated.setdefault(key, Projection(self.exact, sample, self._extent, *key))
+            projection = Projection(self.exact, sample, self._extent, gaps, precision)
+            self._unrotated.setdefault(key, projection)
         return self._unrotated[key]
 
     def _projected_row_kind(self, queries: Queries, precise: bool) -> tuple[bool, type[Any]]:

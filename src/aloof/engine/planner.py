@@ -32,16 +32,16 @@ def plan(
     wanted: int = 0,
     dense_share: Callable[[], float] = lambda: 1.0,
 ) -> Route:
-    """`start` makes the collector that the real search will use; `algorithm` is the user's wish."""
+    """`start` makes the collector that the real search will use; `algorithm` is the user's."""
     projection = space.projection
     groups, (leaves, columns, _) = len(queries.values), space.tree.leaves.values.shape
     per_column, scan_cycles = _costs(space)
     scans_in_all = len(space.tree.shape.order) / 4
 
     def route(name: str, reason: str, cycles: float, expanded: bool = False) -> Route:
-        estimate = projection.fastest if expanded else projection.direct
+        estimate, margins = projection.fastest if expanded else projection.direct
         seconds = (cycles + LANES * _QUERY_CYCLES) * _CYCLE_SECONDS
-        return Route(space, name, *estimate, reason, seconds)
+        return Route(space, name, estimate, margins, reason, seconds)
 
     tree = route("tree", UNPROBED, scans_in_all * scan_cycles / 2)
     if algorithm != "dense" and (groups < 8 or groups * leaves * columns < 20_000):

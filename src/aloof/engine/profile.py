@@ -1,4 +1,4 @@
-"""Quick looks at a table, which settle what kind of projected rows it needs."""
+"""Quick looks at a table, which decide what kind of projected rows it needs."""
 
 import math
 from functools import reduce
@@ -34,7 +34,7 @@ def is_blurred(exact: Exact, distinct_rows: Floats) -> bool:
 def any_gaps(rows: Floats, workers: Workers) -> bool:
     if rows.size <= SHARED_VALUES:
         return _has_gaps(rows)
-    return any(workers.map_slices(lambda part: _has_gaps(rows[part]), *_shares(rows)))
+    return any(workers.map_slices(lambda part: _has_gaps(rows[part]), len(rows), _share(rows)))
 
 
 def extent_of(rows: Floats, workers: Workers) -> Floats:
@@ -45,11 +45,11 @@ def extent_of(rows: Floats, workers: Workers) -> Floats:
         _measure_extent(rows[part], extent)
         return extent
 
-    return reduce(np.maximum, workers.map_slices(measure, *_shares(rows)))
+    return reduce(np.maximum, workers.map_slices(measure, len(rows), _share(rows)))
 
 
-def _shares(rows: Floats) -> tuple[int, int]:
-    return len(rows), SHARED_VALUES // rows.shape[1]
+def _share(rows: Floats) -> int:
+    return SHARED_VALUES // rows.shape[1]
 
 
 def _has_gaps(rows: Floats) -> bool:

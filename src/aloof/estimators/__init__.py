@@ -2,6 +2,8 @@
 
 - `base`     all that a detector does, written once
 - `inputs`   checking `X`, and the parameters that people bring from other libraries
+- `matrices`   sparse rows and precomputed distances
+- `search`   the neighbour search itself
 - `sklearn_bases`   the base classes, in a form that mypy can check
 - `auto`, `neighbours`, `statistical`, `peaks`, `angle`, `spatial`   each detector's own parameters
 """
@@ -10,6 +12,7 @@ from aloof.estimators.angle import ABOD
 from aloof.estimators.auto import AutoDetector
 from aloof.estimators.neighbours import COF, INFLO, KNN, LDOF, LOF, DBOutlier, LoOP
 from aloof.estimators.peaks import DensityPeaks
+from aloof.estimators.search import KNeighborsTransformer, NearestNeighbors
 from aloof.estimators.spatial import SpatialOutlier
 from aloof.estimators.statistical import ESD, Deviation, Mahalanobis, ZScore
 
@@ -25,8 +28,10 @@ __all__ = [
     "DBOutlier",
     "DensityPeaks",
     "Deviation",
+    "KNeighborsTransformer",
     "LoOP",
     "Mahalanobis",
+    "NearestNeighbors",
     "SpatialOutlier",
     "ZScore",
 ]

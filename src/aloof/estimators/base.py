@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from aloof.engine.interface import NeighbourIndex
 from aloof.estimators.inputs import CheckedEstimator
+from aloof.estimators.matrices import index_for, suited_to
 from aloof.estimators.sklearn_bases import OutlierMixin
-from aloof.methods import METHODS
+from aloof.methods import METHODS, Method
 from aloof.model.choices import AlgorithmName, DeviceName, MetricName, ScaleName
 from aloof.model.detector import Detector, require_two_rows
-from aloof.model.distance import Layout, build_metric
 from aloof.model.options import COMMON_OPTIONS, Recipe
 from aloof.model.parameters import describe_option, with_parameters
 from aloof.runtime.arrays import Flags, Floats, Integers
@@ -105,8 +106,7 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
         distance = distance.settled(
             method, False, method.default_scale if self._has_own_distance else "none"
         )
-        metric = build_metric(rows, distance, Layout(list(map(str, self._column_names))))
-        self.detector_ = Detector.train(method, rows, metric, recipe.search)
+        self.detector_ = train(method, index_for(rows, distance, self._column_names, recipe.search))
 
         fit = self.detector_.fit
         self.scores_ = fit.scores.copy()
@@ -125,9 +125,13 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
 
     def outlier_score(self, X: Any) -> Floats:
         """Higher is more unusual. A row equal to a fitted row gets its fitted score."""
+        rows = self._new_rows(X)
+        return self.detector_.score(rows)
+
+    def _new_rows(self, X: Any) -> Any:
         if "detector_" not in self.__dict__:
             check_is_fitted(self)
-        return self.detector_.score(self._validate(X, fitting=False))
+        return suited_to(self.detector_.index, self._validate(X, fitting=False))
 
     def score_samples(self, X: Any) -> Floats:
         """The score with scikit-learn's sign: lower is more unusual."""
@@ -144,6 +148,13 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
     def fit_predict(self, X: Any, y: Any = None) -> Integers:
         """`fit`, then `predict` for the same rows, with no second search."""
         return np.where(self.fit(X).is_outlier_, -1, 1)
+
+
+def train(method: Method, index: NeighbourIndex) -> Detector:
+    """`_takes_matrices` says which methods need no more of an index than that."""
+    whole: Any = index
+    fit = method.fit(whole)
+    return Detector(method, whole, fit, {**index.details, **fit.details}, is_fitted_here=True)
 
 
 def documented(estimator: Estimator) -> Estimator:

@@ -1,23 +1,27 @@
 """What every estimator checks: its parameters' names, and `X`."""
 
-import math
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from aloof.engine.scanned.rows import MatrixRows
 from aloof.errors import AloofError
+from aloof.estimators.matrices import Rows, as_compressed, first_entry, require_distances
 from aloof.estimators.sklearn_bases import BaseEstimator
-from aloof.model.detector import first_cell
 from aloof.model.foreign_options import refuse_foreign
 from aloof.runtime.arrays import Floats, as_rows
-from aloof.runtime.jit import kernel
 from aloof.runtime.threads import Workers, available_cores, slices
 
 _PART_VALUES = 2**18
 
 
 class CheckedEstimator(BaseEstimator):
+    # Whether it needs only a `NeighbourIndex`, and so takes sparse rows and precomputed distances.
+    _takes_matrices: ClassVar[bool] = False
+
+    metric: Any
     threads: int | None
     n_features_in_: int
     feature_names_in_: Any
@@ -34,22 +38,39 @@ class CheckedEstimator(BaseEstimator):
         super().set_params(**parameters)
         return self
 
-    def _validate(self, X: Any, fitting: bool) -> Floats:
-        """Finite rows in the kernels' layout. Those to be fitted are a copy."""
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_matrices
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def _validate(self, X: Any, fitting: bool) -> Rows:
+        """Finite rows in the kernels' layout. Values to be fitted are a copy; distances are not."""
+        is_sparse, is_distances = sparse.issparse(X), self.metric == "precomputed"
+        if (is_sparse or is_distances) and not self._takes_matrices:
+            raise AloofError(
+                "needs-array",
+                "{estimator} takes neither sparse rows nor precomputed distances. Use KNN, LOF or "
+                "LoOP, or give the rows' values as an array.",
+                estimator=type(self).__name__,
+            )
         if fitting:
             # scikit-learn keeps a frame's column names only if they are all text.
             self._column_names = _column_names(X)
-        if fitting and _is_plain_table(X):
+        if fitting and _is_plain_table(X) and not is_distances:
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             X = _copy(X, self.threads)
         elif fitting or not self._is_ready(X):
             X = self._convert(X if fitting else self._in_fitted_order(X), fitting)
-        rows = as_rows(X)
-        if not _is_all_finite(rows, self.threads):
-            finite = np.isfinite(rows)
-            raise _not_finite(*first_cell(~finite, self._column_names), rows[~finite][0])
-        return rows
+        matrix = as_compressed(X, keep_zeros=is_distances) if is_sparse else as_rows(X)
+        if entry := first_entry(matrix, lambda values: ~np.isfinite(values)):
+            row, column, value = entry
+            names = self._column_names
+            raise _not_finite(row, repr(str(names[column])) if names else str(column), value)
+        if is_distances:
+            require_distances(matrix, fitting)
+        return MatrixRows(matrix) if is_sparse or is_distances else matrix
 
     def _convert(self, X: Any, fitting: bool) -> Any:
         # scikit-learn would take a masked value as it is, and Polars' dates as numbers.
@@ -65,7 +86,8 @@ class CheckedEstimator(BaseEstimator):
                 dtype=np.float64,
                 order="C",
                 ensure_all_finite=False,
-                copy=fitting,
+                accept_sparse="csr",
+                copy=fitting and self.metric != "precomputed",
             )
         except (TypeError, ValueError) as error:
             _require_numeric_columns(X)
@@ -126,21 +148,6 @@ def _copy(X: Any, threads: int | None) -> Floats:
     rows, parts = np.empty(X.shape), slices(len(X), max(_PART_VALUES // X.shape[1], 1))
     Workers(threads or available_cores()).map(lambda part: np.copyto(rows[part], X[part]), parts)
     return rows
-
-
-def _is_all_finite(rows: Floats, threads: int | None) -> bool:
-    if rows.size <= 8 * _PART_VALUES:
-        return _is_finite(rows)
-    workers, smallest = Workers(threads or available_cores()), 4 * _PART_VALUES // rows.shape[1]
-    return all(workers.map_slices(lambda part: _is_finite(rows[part]), len(rows), smallest))
-
-
-@kernel
-def _is_finite(rows: Floats) -> bool:
-    holds = True
-    for value in rows.flat:
-        holds &= math.isfinite(value)
-    return holds
 
 
 def _is_plain_table(X: Any) -> bool:

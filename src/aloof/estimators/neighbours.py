@@ -30,6 +30,7 @@ class KNN(OutlierEstimator):
     """
 
     _method = "knn"
+    _takes_matrices = True
 
     n_neighbors: int = 20
     _: KW_ONLY
@@ -59,6 +60,7 @@ class LOF(OutlierEstimator):
     """
 
     _method = "lof"
+    _takes_matrices = True
 
     n_neighbors: int = 20
 
@@ -112,6 +114,7 @@ class LoOP(OutlierEstimator):
     """
 
     _method = "loop"
+    _takes_matrices = True
 
     n_neighbors: int = 20
     _: KW_ONLY

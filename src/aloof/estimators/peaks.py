@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from sklearn.utils.validation import check_is_fitted
-
 from aloof.estimators.base import OutlierEstimator, documented
 from aloof.model.detector import Detector
 from aloof.runtime.arrays import Floats, Integers
@@ -84,5 +82,5 @@ class DensityPeaks(OutlierEstimator):
 
     def predict_cluster(self, X: Any) -> Integers:
         """The cluster of each row's nearest fitted row."""
-        check_is_fitted(self)
-        return self.detector_.describe(self._validate(X, fitting=False))["cluster"]
+        rows = self._new_rows(X)
+        return self.detector_.describe(rows)["cluster"]

@@ -56,7 +56,7 @@ class SpatialOutlier(OutlierEstimator):
 
     def _validate(self, X: Any, fitting: bool) -> Floats:
         """The rows with their coordinates first, as the method takes them."""
-        rows = super()._validate(X, fitting)
+        rows = as_rows(super()._validate(X, fitting))
         numbers = list(range(rows.shape[1]))
         known = dict(zip(getattr(self, "feature_names_in_", ()), numbers, strict=False))
         known |= {number: number for number in numbers}

@@ -20,10 +20,25 @@ MethodName: TypeAlias = Literal[
     "angle",
 ]
 MetricName: TypeAlias = Literal[
-    "manhattan", "euclidean", "chebyshev", "minkowski", "cosine", "gower"
+    "manhattan",
+    "euclidean",
+    "chebyshev",
+    "minkowski",
+    "cosine",
+    "gower",
+    "haversine",
+    "mahalanobis",
+    "precomputed",
+    # SciPy's and scikit-learn's names for the first four
+    "cityblock",
+    "l1",
+    "l2",
+    "infinity",
+    "chebychev",
+    "p",
 ]
 ScaleName: TypeAlias = Literal[
-    "none", "center", "maxabs", "sum", "zscore", "minmax", "decimal", "robust"
+    "none", "center", "maxabs", "sum", "zscore", "minmax", "decimal", "robust", "trimmed"
 ]
 AlgorithmName: TypeAlias = Literal["auto", "tree", "dense", "cell", "nested-loop", "hypersphere"]
 DeviceName: TypeAlias = Literal["cpu", "cuda"]

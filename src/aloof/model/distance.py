@@ -11,6 +11,7 @@ import numpy as np
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods.base import Method
+from aloof.model.whole_row_metrics import haversine, mahalanobis
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice
@@ -18,7 +19,17 @@ from aloof.stats.columns import ColumnStatistics
 from aloof.stats.scaling import SCALINGS, column_ranges, fit_scaling, trimmed_ranges
 
 ORDERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
-METRICS = (*ORDERS, "minkowski", "cosine", "gower")
+# These bring their own units, so no scaling applies.
+UNSCALED_METRICS = ("haversine", "mahalanobis", "precomputed")
+METRICS = (*ORDERS, "minkowski", "cosine", "gower", *UNSCALED_METRICS)
+OTHER_NAMES = {  # SciPy's and scikit-learn's
+    "cityblock": "manhattan",
+    "l1": "manhattan",
+    "l2": "euclidean",
+    "infinity": "chebyshev",
+    "chebychev": "chebyshev",
+    "p": "minkowski",
+}
 # A method's options that are themselves distances, and so fix the units.
 DISTANCE_VALUED = ("radius", "cutoff")
 
@@ -27,7 +38,7 @@ DISTANCE_VALUED = ("radius", "cutoff")
 class DistanceOptions:
     metric: str | None = option(
         None,
-        f"The distance between rows: {', '.join(METRICS)}. By default the method's own, or "
+        f"The distance between rows: {', '.join(METRICS[:-1])}. By default the method's own, or "
         "gower if there are categories.",
     )
     p: float | None = option(None, "The order of a Minkowski distance, at least 1.")
@@ -36,6 +47,8 @@ class DistanceOptions:
     )
 
     def __post_init__(self) -> None:
+        if isinstance(self.metric, str) and self.metric in OTHER_NAMES:
+            object.__setattr__(self, "metric", OTHER_NAMES[self.metric])
         if self.metric is not None:
             require_choice("metric", self.metric, METRICS)
         if self.scale is not None:
@@ -45,6 +58,12 @@ class DistanceOptions:
                 "gower-scale",
                 "Gower distance scales each column by its range. Leave `scale` out, or make it "
                 "minmax or trimmed.",
+            )
+        if self.metric in UNSCALED_METRICS and self.scale not in (None, "none"):
+            raise AloofError(
+                "metric-and-scale",
+                "The metric {metric} has units of its own. Leave `scale` out.",
+                metric=self.metric,
             )
         if self.p is None:
             return
@@ -84,6 +103,16 @@ class DistanceOptions:
             return DistanceOptions("gower", None, self.scale or ("trimmed" if trims else "minmax"))
         if "metric" in method.unused_options:
             return DistanceOptions(None, None, self.scale or scale)
+        if self.metric in UNSCALED_METRICS:
+            if method.scales_itself:
+                raise AloofError(
+                    "metric-not-taken",
+                    "The method {method} compares columns one by one, and cannot use the metric "
+                    "{metric}. Choose a method such as knn, lof or db.",
+                    method=method.name,
+                    metric=self.metric,
+                )
+            return DistanceOptions(self.metric, None, "none")
         metric = self.metric or (method.default_metric if self.p is None else "minkowski")
         return DistanceOptions(metric, self.p, self.scale or scale)
 
@@ -95,6 +124,7 @@ class Layout(NamedTuple):
     kinds: Integers | None = None  # a ColumnKind for each column; None if all are numbers
     ranges: Floats | None = None  # 1 for a category, an ordinal's steps, NaN for a number
     weights: Floats | None = None  # the user's
+    in_radians: bool = False  # for haversine distance; tables have degrees
 
 
 def build_metric(
@@ -104,6 +134,16 @@ def build_metric(
     columns = rows if isinstance(rows, ColumnStatistics) else ColumnStatistics(rows)
     if settled.metric == "gower":
         return _gower(columns, layout, trims=settled.scale == "trimmed")
+    if settled.metric == "haversine":
+        return haversine(columns.width, layout.in_radians)
+    if settled.metric == "mahalanobis" and isinstance(rows, np.ndarray):
+        return mahalanobis(rows)
+    if settled.metric in UNSCALED_METRICS:
+        raise AloofError(
+            "metric-needs-array",
+            "The metric {metric} needs an array in memory. Use an estimator, such as aloof.LOF.",
+            metric=settled.metric,
+        )
     order = ORDERS.get(settled.metric or "") or float(settled.p or 2)
     if settled.scale in (None, "none") and settled.metric != "cosine" and layout.weights is None:
         return Metric.minkowski(columns.width, order)

@@ -103,8 +103,8 @@ def start_nearest(
 def lasting_nearest(lengths: Approximate, margins: Margins, capacity: int) -> Nearest:
     """Lists in memory of their own, to be opened again and again."""
     room = (lengths.size, _width(capacity))
-    lists = aligned_empty(room, lengths.dtype), aligned_empty(room, np.int32)
-    return _with_lists(1, margins, lengths, *lists)
+    keys, candidates = aligned_empty(room, lengths.dtype), aligned_empty(room, np.int32)
+    return _with_lists(1, margins, lengths, keys, candidates)
 
 
 def _width(capacity: int) -> int:

@@ -41,14 +41,16 @@ class Exact(NamedTuple):
     asymmetric: Flags
     columns_used: int
     is_plain: bool  # Minkowski distance over numbers alone
-    is_simple: bool  # and of order 1, 2 or infinity
+    is_simple: bool  # and of order 1, 2 or infinity, in a flat space
     is_gower: bool
     is_cosine: bool
+    sphere_radius: float  # above 0 for haversine: the arc over the Euclidean chord
 
     @classmethod
     @lru_cache(4)  # Several small indexes often share a metric.
     def of(cls, metric: Metric) -> "Exact":
-        ones = np.ones(len(metric.weights))
+        is_haversine = metric.family == "haversine"
+        ones = np.ones(3 if is_haversine else len(metric.weights))
         nominal = asymmetric = np.zeros(len(ones), bool)
         if has_kinds := metric.kinds is not None and bool(np.count_nonzero(metric.kinds)):
             nominal = metric.columns_of(ColumnKind.NOMINAL)
@@ -58,17 +60,20 @@ class Exact(NamedTuple):
         is_plain = not (is_gower or (has_kinds and (nominal | asymmetric).any()))
         return cls(
             order=order,
-            weights=ones if is_cosine else np.abs(metric.weights, dtype=np.float64),
+            weights=ones if metric.needs_whole_rows else np.abs(metric.weights, dtype=np.float64),
             ranges=ones
             if metric.ranges is None
             else np.where(metric.ranges > 0, metric.ranges, 1.0),
             nominal=nominal,
             asymmetric=asymmetric,
-            columns_used=int(np.count_nonzero(metric.weights)),
+            columns_used=len(ones)
+            if metric.needs_whole_rows
+            else int(np.count_nonzero(metric.weights)),
             is_plain=is_plain,
-            is_simple=is_plain and order in (1, 2, math.inf),
+            is_simple=is_plain and order in (1, 2, math.inf) and not is_haversine,
             is_gower=is_gower,
             is_cosine=is_cosine,
+            sphere_radius=float(metric.sphere_radius),
         )
 
 
@@ -163,6 +168,8 @@ def _general_distance(exact: Exact, left: Floats, right: Floats) -> float:
             return min(largest, _LONGEST)
         if _SAFE_LOW < total < _SAFE_HIGH:
             length = _raise(total * (exact.columns_used / shared), 1 / exact.order)
+            if exact.sphere_radius:
+                return 2 * exact.sphere_radius * math.asin(min(length * unit / 2, 1.0))
             return min(length * unit, _LONGEST)
         unit = largest  # In this unit the sum is between 1 and the number of columns.
 

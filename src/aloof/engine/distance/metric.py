@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from aloof.errors import AloofError
 from aloof.runtime.arrays import Flags, Floats, Integers
+
+WHOLE_ROW_METRICS = ("cosine", "haversine", "mahalanobis")
 
 
 class ColumnKind(IntEnum):
@@ -31,16 +32,21 @@ class Metric:
       brought to length 1.
     - `gower`: the mean of `|difference| / range` over the comparable columns, weighted by
       `weights`.
+    - `haversine`: the great-circle distance between rows of a latitude and a longitude, which
+      `weights` turn into radians. `place` puts them on the unit sphere, in three columns.
+    - `mahalanobis`: the Euclidean distance between rows that `place` has centred and whitened.
 
     A column of weight 0 is left out altogether.
     """
 
-    family: Literal["minkowski", "cosine", "gower"]
+    family: Literal["minkowski", "cosine", "gower", "haversine", "mahalanobis"]
     weights: Floats
     order: float = 2.0
     kinds: Integers | None = None  # a ColumnKind for each column; None if all are numeric
     ranges: Floats | None = None  # Gower only; 1 for categories
-    centre: Floats | None = None  # cosine only, as no other distance depends on the origin
+    centre: Floats | None = None  # cosine and Mahalanobis only
+    whitening: Floats | None = None  # Mahalanobis only; square
+    sphere_radius: float = 0.0  # haversine only
 
     @classmethod
     def minkowski(cls, columns: int, order: float = 2.0) -> "Metric":
@@ -52,10 +58,15 @@ class Metric:
         kinds = ColumnKind.NUMERIC if self.kinds is None else self.kinds
         return (self.weights != 0) & (kinds == int(kind))  # NumPy is slow to unwrap an enum.
 
+    @property
+    def needs_whole_rows(self) -> bool:
+        """Whether `place` mixes a row's values, so that none can be missing."""
+        return self.family in WHOLE_ROW_METRICS
+
     @cached_property
     def changes_rows(self) -> bool:
         """Whether `place` does anything."""
-        return self.family == "cosine" or not self.weights.all()
+        return self.needs_whole_rows or not self.weights.all()
 
     def place(self, rows: Floats) -> Floats:
         """The rows as the engine compares them: unused columns are 0, and cosine's length is 1."""
@@ -63,16 +74,14 @@ class Metric:
             return rows
         if not self.weights.all():
             rows = np.where(self.weights != 0, rows, 0.0)
-        if self.family != "cosine":
+        if not self.needs_whole_rows:
             return rows
-        from aloof.engine.distance.directions import normalise  # which imports Numba
+        from aloof.engine.distance import placing  # which imports Numba
 
+        if self.family == "haversine":
+            return placing.on_sphere(rows, self.weights)
         centred = rows if self.centre is None else rows - self.centre
         scaled = np.multiply(centred, self.weights, dtype=np.float64, order="C")
-        if (row := normalise(scaled)) >= 0:
-            fault = "has a gap" if np.isnan(scaled[row]).any() else "is all zeros"
-            raise AloofError(
-                f"Row {row} (counting from 0) {fault}, so it has no direction for cosine "
-                "distance. Remove the row, or choose another metric."
-            )
-        return scaled
+        if self.whitening is not None:
+            return placing.whitened(scaled, self.whitening)
+        return placing.as_directions(scaled)

@@ -40,9 +40,15 @@ class Transform(NamedTuple):
     longest: float
     scale: float
     is_cosine: bool
+    sphere_radius: float
 
     def projected_row_distance(self, distance: Any) -> Any:
         """A deciding distance in the units of the projected rows."""
+        if self.sphere_radius:
+            # The chord of that arc. Past the antipode it goes on rising, so infinity stays so.
+            half = distance / (2 * self.sphere_radius)
+            chord = 2 * math.sin(min(half, math.pi / 2)) + max(half - math.pi / 2, 0.0)
+            return chord * self.scale
         return (np.sqrt(2 * distance) if self.is_cosine else distance) * self.scale
 
 
@@ -66,7 +72,10 @@ class Projection:
         with np.errstate(over="ignore"):
             largest = float((np.where(counted, extent, 1.0) * weights).max()) * 2
         if not math.isfinite(largest * len(weights)):
-            raise AloofError("The values are too large to measure distances. Scale them down.")
+            raise AloofError(
+                "values-too-large",
+                "The values are too large to measure distances. Scale them down.",
+            )
         exponent = top - math.frexp(max(largest, float(exact.is_gower)))[1]
         self.scale = math.ldexp(1.0, min(exponent, 990 - math.frexp(weights.max())[1], 990))
         self._caps = np.where(counted, math.inf, weights * self.scale)
@@ -90,6 +99,7 @@ class Projection:
             2.0**longest,
             self.scale,
             exact.is_cosine,
+            exact.sphere_radius,
         )
         self.direct = self._direct_estimate(), self._margins(expanded=False)
         self.fastest = self.direct

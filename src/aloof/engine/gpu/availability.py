@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 from aloof.engine.distance.exact import Exact
 from aloof.errors import AloofError
+from aloof.runtime.messages import Message
 
 if TYPE_CHECKING:
     import torch
 
 _OLDEST_CAPABILITY = (8, 0)  # Triton's own limit
-_OR_THE_CPU = "or leave device out to use the CPU, which gives the same answers."
+_OR_THE_CPU = Message(
+    "or-the-cpu", "or leave `device` out to use the CPU, which gives the same answers."
+)
 
 
 def find_device() -> "torch.device":
@@ -19,33 +22,47 @@ def find_device() -> "torch.device":
         import triton
     except ImportError as error:
         raise AloofError(
-            f"The device cuda needs PyTorch and Triton, which run on Linux ({error}). "
-            f"Install them from aloof's folder with pip install '.[gpu]', {_OR_THE_CPU}"
+            "gpu-libraries",
+            "The device cuda needs PyTorch and Triton, which run on Linux ({cause}). "
+            "Install them from aloof's folder with pip install '.[gpu]', {otherwise}",
+            cause=str(error),
+            otherwise=_OR_THE_CPU,
         ) from error
     if triton.knobs.runtime.interpret:
         return torch.device("cpu")
     if torch.version.cuda is None:
         raise AloofError(
-            f"The device cuda needs a CUDA build of PyTorch, which {torch.__version__} is not. "
-            f"Install one with: pip install --force-reinstall torch, {_OR_THE_CPU}"
+            "gpu-build",
+            "The device cuda needs a CUDA build of PyTorch, which {version} is not. "
+            "Install one with: pip install --force-reinstall torch, {otherwise}",
+            version=str(torch.__version__),
+            otherwise=_OR_THE_CPU,
         )
     if not torch.cuda.is_available():
         raise AloofError(
+            "no-gpu",
             "The device cuda needs an NVIDIA GPU, and PyTorch finds none. Check that nvidia-smi "
-            f"lists one and that CUDA_VISIBLE_DEVICES does not hide it, {_OR_THE_CPU}"
+            "lists one and that CUDA_VISIBLE_DEVICES does not hide it, {otherwise}",
+            otherwise=_OR_THE_CPU,
         )
     if torch.cuda.get_device_capability() < _OLDEST_CAPABILITY:
         raise AloofError(
-            f"The {torch.cuda.get_device_name()} is too old for Triton. Choose a GPU of compute "
-            f"capability 8.0 or later with CUDA_VISIBLE_DEVICES, {_OR_THE_CPU}"
+            "old-gpu",
+            "The {name} is too old for Triton. Choose a GPU of compute "
+            "capability 8.0 or later with CUDA_VISIBLE_DEVICES, {otherwise}",
+            name=torch.cuda.get_device_name(),
+            otherwise=_OR_THE_CPU,
         )
     return torch.device("cuda", torch.cuda.current_device())
 
 
 def require_distance(exact: Exact) -> None:
-    if exact.order not in (1, 2):
+    if exact.order not in (1, 2) or exact.sphere_radius:
         name = "chebyshev" if exact.order == float("inf") else f"minkowski with p={exact.order:g}"
         raise AloofError(
-            f"The device cuda lacks the distance {name}. "
-            f"Use euclidean, manhattan, cosine or gower, {_OR_THE_CPU}"
+            "gpu-distance",
+            "The device cuda lacks the distance {name}. "
+            "Use euclidean, manhattan, cosine or gower, {otherwise}",
+            name="haversine" if exact.sphere_radius else name,
+            otherwise=_OR_THE_CPU,
         )

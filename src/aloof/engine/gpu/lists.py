@@ -61,8 +61,8 @@ def _deciding(
     def decide(numbers: Integers, lengths: Integers, entries: slice) -> Neighbourhoods:
         candidates = np.empty((len(lengths), lengths.max() + LANES), np.int32)
         candidates[np.arange(candidates.shape[1]) < lengths[:, None]] = distinct_rows[entries]
-        lists = numbers, candidates, lengths.astype(np.int32)
-        return indexed.decide(queries, *lists, request.wanted, request.radius)
+        counts = lengths.astype(np.int32)
+        return indexed.decide(queries, numbers, candidates, counts, request.wanted, request.radius)
 
     return decide
 

@@ -30,8 +30,9 @@ def using(device: torch.device) -> Iterator[None]:
             yield
         except torch.OutOfMemoryError as error:
             raise AloofError(
+                "gpu-memory",
                 "The GPU has too little free memory for this table. End other programs that use "
-                "it, or leave device out to use the CPU, which gives the same answers."
+                "it, or leave `device` out to use the CPU, which gives the same answers.",
             ) from error
 
 

@@ -17,7 +17,7 @@ from aloof.engine.gpu.request import Request
 from aloof.engine.gpu.sweeps import Sweeper
 from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
-from aloof.engine.search.retries import EVERY_ROW, Round, Unsettled, run_rounds
+from aloof.engine.search.retries import EVERY_ROW, Round, Unfinished, run_rounds
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers, slices
 
@@ -65,11 +65,11 @@ def count_within(indexed: IndexedRows, queries: Queries, radius: float, enough: 
 
 class _Search:
     def __init__(self, indexed: IndexedRows, queries: Queries, request: Request, task: str) -> None:
-        self._catalogue, self._queries, self._request = indexed, queries, request
+        self._indexed, self._queries, self._request = indexed, queries, request
         self._task, self._device = task, find_device()
         self._decider: DeviceDecider | None = indexed.device_tables.get((_DECIDER, self._device))
 
-    def run_round(self, refine: Callable[[DeviceLists], None], current: Round) -> Unsettled:
+    def run_round(self, refine: Callable[[DeviceLists], None], current: Round) -> Unfinished:
         count = len(self._queries.rows)
         numbers = np.arange(count) if current.numbers is None else current.numbers
         find = partial(self._find, self._decider_for(len(numbers)))
@@ -83,7 +83,7 @@ class _Search:
             left.append((lost[~is_blurred], lost[is_blurred]))
 
         self._in_batches(table, capacity, numbers, find, finish)
-        return Unsettled.of(left, table.use_halves)
+        return Unfinished.of(left, table.use_halves)
 
     def dismiss(self, totals: Integers, enough: int) -> Integers:
         """The queries still in doubt. Most rows have enough neighbours in a part of the table."""
@@ -156,16 +156,16 @@ class _Search:
 
         # Two batches are under way: the CPU finishes one while the device sweeps the other.
         batches = slices(len(numbers), sweeper.batch_size)
-        Workers(min(self._catalogue.workers.count, 2)).map(run_batch, batches, self._task)
+        Workers(min(self._indexed.workers.count, 2)).map(run_batch, batches, self._task)
 
     def _fetch(self, rows: Floats, numbers: Integers) -> torch.Tensor:
         """`rows[numbers]` on the device, where they may be already."""
-        if self._decider is not None and rows is self._catalogue.distinct_rows:
+        if self._decider is not None and rows is self._indexed.distinct_rows:
             return self._decider.fetch(numbers)
-        return upload_rows(rows, numbers, self._device, self._catalogue.workers)
+        return upload_rows(rows, numbers, self._device, self._indexed.workers)
 
     def _table(self, fineness: int) -> DeviceTable:
-        indexed = self._catalogue
+        indexed = self._indexed
         projection = indexed.unrotated(self._queries, precise=fineness == 2)
         use_halves = fineness == 0 and suits_tensor_cores(projection)
         fetch = partial(self._fetch, indexed.distinct_rows)
@@ -174,18 +174,20 @@ class _Search:
 
     def _decider_for(self, queries: int) -> DeviceDecider | None:
         """None where the device cannot decide, or has no room to, or the CPU is quicker."""
-        indexed = self._catalogue
+        indexed = self._indexed
         is_usual = indexed.exact.is_simple and not indexed.has_gaps(self._queries)
         if not is_usual or queries < _LEAST_DECIDED_QUERIES:
             return None
         if self._decider is None and indexed.distinct_rows.nbytes <= free_bytes(self._device) // 4:
-            table = indexed.exact, indexed.distinct_rows, indexed.copies, indexed.workers
-            self._decider = self._kept(_DECIDER, partial(DeviceDecider, *table))
+            make = partial(
+                DeviceDecider, indexed.exact, indexed.distinct_rows, indexed.copies, indexed.workers
+            )
+            self._decider = self._kept(_DECIDER, make)
         return self._decider
 
     def _kept(self, key: Any, make: Callable[[torch.device], Made]) -> Made:
         """A copy of the table on the device, which later searches share."""
-        tables: dict[Any, Made] = self._catalogue.device_tables
+        tables: dict[Any, Made] = self._indexed.device_tables
         with using(self._device):
             if (key, self._device) not in tables:
                 tables[key, self._device] = make(self._device)

@@ -1,7 +1,7 @@
 """Hypersphere search: the nearest rows, from the cells of a grid that a growing ball touches.
 
 It is not enough that the cells examined hold k rows, since a nearer row may lie just outside them.
-A query is settled only when its k-th best distance is within the ball.
+A query is answered only when its k-th best distance is within the ball.
 """
 
 import math
@@ -16,7 +16,7 @@ from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import inline, kernel
 from aloof.runtime.simd import LANES
 
-# In place of the count of a query that is not settled:
+# In place of the count of a query that is not answered:
 TOO_SMALL = -1  # the ball is
 CROWDED = -2  # the list of candidates is full of ties
 

@@ -17,6 +17,7 @@ from aloof.engine.search.neighbourhoods import Queries
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import Message
 
 _MOST_COMPARISONS = 5e10
 # A tree takes as long as measuring this many pairs, and so many more for each of its rows.
@@ -65,26 +66,47 @@ class CellMap:
 def _require_a_quick_sweep(cells: GridCells, reach: int, enough: int) -> None:
     thin_share = np.count_nonzero(cells.counts < enough) / len(cells.counts)
     if thin_share * sweep_cost(Lines.of(cells), reach) > _MOST_COMPARISONS:
-        raise AloofError(
-            f"The algorithm cell cannot be used: in {cells.coordinates.shape[1]} columns the rows "
-            f"fall into {len(cells.counts):,} cells, each near so many others that colouring them "
-            "would take minutes. Leave algorithm out."
+        raise unusable_algorithm(
+            "cell",
+            Message(
+                "too-many-cells",
+                "in {columns} columns the rows fall into {cells:,} cells, each near so many "
+                "others that colouring them would take minutes",
+                columns=cells.coordinates.shape[1],
+                cells=len(cells.counts),
+            ),
         )
 
 
-def why_no_grid(exact: Exact, has_gaps: bool) -> str | None:
+def unusable_algorithm(name: str, obstacle: Message) -> AloofError:
+    return AloofError(
+        "unusable-algorithm",
+        "The algorithm {name} cannot be used: {obstacle}. Leave `algorithm` out.",
+        name=name,
+        obstacle=obstacle,
+    )
+
+
+def why_no_grid(exact: Exact, has_gaps: bool) -> Message | None:
     """What keeps a grid from serving this distance, if anything does."""
-    if exact.is_gower or exact.is_cosine or not exact.is_plain:
-        name = "cosine" if exact.is_cosine else "Gower"
-        return f"a grid serves Minkowski distances between numbers, and this is {name} distance"
-    return "a row with an empty cell has no place on a grid" if has_gaps else None
+    if exact.is_gower or exact.is_cosine or exact.sphere_radius or not exact.is_plain:
+        return Message(
+            "grid-distance",
+            "a grid serves Minkowski distances between numbers, and this is {name} distance",
+            name="cosine" if exact.is_cosine else "haversine" if exact.sphere_radius else "Gower",
+        )
+    if has_gaps:
+        return Message("grid-gap", "a row with an empty cell has no place on a grid")
+    return None
 
 
-def why_no_cells(exact: Exact, rows: Floats, radius: float) -> str | None:
+def why_no_cells(exact: Exact, rows: Floats, radius: float) -> Message | None:
     """What keeps cells from counting these rows at all, if anything does."""
     if obstacle := why_no_grid(exact, math.isnan(rows.min())):
         return obstacle
     factors = grid_for(exact, max(radius, 1e-290), rows[:1])[0].factors[exact.weights != 0]
     if not (1e-290 < radius < 1e290 and ((factors > 1e-290) & (factors < 1e290)).all()):
-        return "the radius is too small or too large to be divided into cells"
+        return Message(
+            "grid-radius", "the radius is too small or too large to be divided into cells"
+        )
     return None

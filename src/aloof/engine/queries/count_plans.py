@@ -16,11 +16,10 @@ from aloof.engine.grid.grid import Grid, GridCells, tally
 from aloof.engine.grid.sweep import Lines
 from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count import count_within
-from aloof.engine.queries.count_by_cells import CellMap, why_no_cells
+from aloof.engine.queries.count_by_cells import CellMap, unusable_algorithm, why_no_cells
 from aloof.engine.queries.nested_loop import NestedLoop, blocks_for
 from aloof.engine.queries.scan import scan, scanned_share
 from aloof.engine.search.counter import TASK, CountQuestion
-from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers
 from aloof.stats.sampling import sample_of
@@ -48,7 +47,7 @@ def count_rows(indexed: IndexedRows, question: CountQuestion, buffer: float | No
 
     if algorithm == "cell":
         if obstacle := why_no_cells(question.exact, rows, question.radius):
-            raise AloofError(f"The algorithm cell cannot be used: {obstacle}. Leave algorithm out.")
+            raise unusable_algorithm("cell", obstacle)
         return by_cells(CellMap.of(question, rows), _ASKED)
     if algorithm == "nested-loop" or (algorithm == "auto" and buffer is not None):
         reason = "a buffer was given" if algorithm == "auto" else _ASKED

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from aloof.engine.indexed_rows import IndexedRows
-from aloof.engine.queries.nearest import NearestSearch
-from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.engine.search.neighbourhoods import Neighbourhoods
 from aloof.runtime.arrays import Floats
+from aloof.runtime.threads import Workers
+
+Consumer = Callable[[Neighbourhoods], Any]
 
 _SMALL_GRAPH = 2**23  # entries that are always worth keeping: 100 MB
 
@@ -21,17 +22,22 @@ class Graph:
     """
 
     def __init__(
-        self, indexed: IndexedRows, queries: Queries, wanted: int, radius: float, keep: bool
+        self,
+        search: Callable[[Consumer], None],
+        queries: int,
+        wanted: int,
+        workers: Workers,
+        keep: bool,
     ) -> None:
-        self._catalogue, self._queries = indexed, queries
-        self._wanted, self._radius = wanted, radius
-        self._room = max(_SMALL_GRAPH, len(queries.rows) * (4 * min(wanted, 1024) + 32)) * keep
+        """`search` hands the neighbourhoods of so many `queries` to a consumer."""
+        self._search, self._query_count, self._workers = search, queries, workers
+        self._room = max(_SMALL_GRAPH, queries * (4 * min(wanted, 1024) + 32)) * keep
         self._batches: list[Neighbourhoods] | None = None
 
-    def visit(self, consume: Callable[[Neighbourhoods], Any]) -> None:
+    def visit(self, consume: Consumer) -> None:
         """Call `consume` on each batch, from several threads and in no fixed order."""
         if self._batches is not None:
-            self._catalogue.workers.map(consume, self._batches)
+            self._workers.map(consume, self._batches)
             return
         batches: list[Neighbourhoods] = []
 
@@ -41,16 +47,14 @@ class Graph:
                 batches.append(batch)
             consume(batch)
 
-        NearestSearch(
-            self._catalogue, self._queries, keep_and_consume, self._wanted, self._radius
-        ).run()
+        self._search(keep_and_consume)
         # Counted again, because threads can lose each other's updates of the room.
-        if sum(len(batch.queries) for batch in batches) == len(self._queries.rows):
+        if sum(len(batch.queries) for batch in batches) == self._query_count:
             self._batches = batches
 
     def map(self, reduce: Callable[[Neighbourhoods], Floats]) -> Floats:
         """One number for each query; `reduce` gives them for the queries of a batch."""
-        values = np.empty(len(self._queries.rows))
+        values = np.empty(self._query_count)
 
         def consume(batch: Neighbourhoods) -> None:
             values[batch.queries] = reduce(batch)

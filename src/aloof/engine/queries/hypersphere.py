@@ -1,4 +1,4 @@
-"""Runs hypersphere search, with a ball twice as large for the queries that it could not settle.
+"""Runs hypersphere search, with a ball twice as large for the queries that it could not answer.
 
 The planner never chooses it, since the tree is faster on every table measured.
 """
@@ -14,10 +14,10 @@ from aloof.engine.grid.grid import EDGE, Grid, sort_by_cell, tally
 from aloof.engine.grid.nearest import CROWDED, TOO_SMALL, Ball, search_ball
 from aloof.engine.grid.sweep import Lines, Sweep
 from aloof.engine.indexed_rows import IndexedRows
-from aloof.engine.queries.count_by_cells import why_no_grid
+from aloof.engine.queries.count_by_cells import unusable_algorithm, why_no_grid
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
-from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import Message
 from aloof.runtime.threads import slices
 from aloof.stats.sampling import sample_of
 
@@ -31,14 +31,12 @@ def search_hyperspheres(
     """Hand `consume` every row out to each query's `wanted`-th at a positive distance."""
     exact, distinct_rows, workers = indexed.exact, indexed.distinct_rows, indexed.workers
     if obstacle := why_no_grid(exact, indexed.has_gaps(queries)):
-        raise AloofError(
-            f"The algorithm hypersphere cannot be used: {obstacle}. Leave algorithm out."
-        )
+        raise unusable_algorithm("hypersphere", obstacle)
     wanted = min(wanted, len(distinct_rows))
     side = _side(exact, distinct_rows, wanted)
     grid = Grid.around(distinct_rows, exact.weights, side)
     if not np.isfinite(grid.factors).all():
-        raise AloofError("The rows are too close for the algorithm hypersphere. Leave it out.")
+        raise unusable_algorithm("hypersphere", Message("rows-too-close", "the rows are too close"))
     # New rows are tallied too, since a sweep starts from an occupied cell.
     is_whole_table = queries.rows is distinct_rows
     together = distinct_rows if is_whole_table else np.concatenate([distinct_rows, queries.rows])
@@ -54,10 +52,11 @@ def search_hyperspheres(
         def search(step: slice) -> Integers:
             numbers = waiting[step]
             rows, homes = queries.rows[numbers], cell_of_query[numbers]
-            found = search_ball(ball, Sweep.along(lines), rows, homes, wanted, capacity)
-            if (found[1] >= 0).any():
-                consume(indexed.decide(queries, numbers, *found, wanted, math.inf))
-            return found[1]
+            sweep = Sweep.along(lines)
+            candidates, counts = search_ball(ball, sweep, rows, homes, wanted, capacity)
+            if (counts >= 0).any():
+                consume(indexed.decide(queries, numbers, candidates, counts, wanted, math.inf))
+            return counts
 
         size = min(_STEP_CANDIDATES // capacity, max(_STEP_DIFFERENCES // distinct_rows.size, 16))
         steps = slices(len(waiting), max(size, 1))

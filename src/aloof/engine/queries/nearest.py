@@ -1,4 +1,4 @@
-"""Runs a search for nearest rows, and hands on the neighbourhoods that it settles."""
+"""Runs a search for nearest rows, and hands on the neighbourhoods that it finds."""
 
 import math
 from collections.abc import Callable
@@ -29,7 +29,7 @@ from aloof.engine.search.candidates import KeyedCandidates
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.decider import LARGEST_BATCH, Decider
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries, neighbour_distances
-from aloof.engine.search.retries import EVERY_ROW, Round, Unsettled, run_rounds
+from aloof.engine.search.retries import EVERY_ROW, Round, Unfinished, run_rounds
 from aloof.engine.space import Route
 from aloof.runtime.arrays import Integers
 from aloof.runtime.simd import LANES
@@ -70,7 +70,7 @@ class NearestSearch:
         else:
             run_rounds(self._run_round, self.wanted, only)
 
-    def _run_round(self, current: Round) -> Unsettled:
+    def _run_round(self, current: Round) -> Unfinished:
         numbers, capacity, fineness = current
         indexed, workers = self.indexed, self.indexed.workers
         space = indexed.space(self.queries, precise=fineness == 2)
@@ -109,7 +109,7 @@ class NearestSearch:
 
             size = route.groups_per_step(len(blocks.values), workers, _STEP_CANDIDATES // roomy)
             left = workers.map(search, slices(len(blocks.values), size), _TASK)
-        return Unsettled.of(left, was_expanded=route.estimate is not space.projection.direct[0])
+        return Unfinished.of(left, was_expanded=route.estimate is not space.projection.direct[0])
 
     def _start(self, route: Route, queries: Blocks, capacity: int) -> Collector:
         reach = float(route.space.projection.projected_row_distance(self.radius))
@@ -122,12 +122,14 @@ class NearestSearch:
             ranks, tree = np.append(self.ranks, np.int32(EVERY_ROW)), route.space.tree
             highest = tree.combine(np.minimum, ranks[tree.leaves.members].min(axis=1))
             self._rank_tables[id(route.rows)] = ranks[route.rows.members], highest
+        row_ranks, node_ranks = self._rank_tables[id(route.rows)]
         return Outranking(
             nearest.limits,
             nearest.open_limit,
             nearest,
             self.ranks[queries.members],
-            *self._rank_tables[id(route.rows)],
+            row_ranks,
+            node_ranks,
         )
 
     def _finish(self, collector: Any, queries: Blocks, groups: slice) -> tuple[Integers, Integers]:
@@ -140,14 +142,16 @@ class NearestSearch:
 
     def _refine_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
         finish_nearest(nearest, slots.start // LANES, slots.stop // LANES)
-        lists = numbers, nearest.candidates[slots], nearest.counts[slots]
-        self.consume(self.indexed.decide(self.queries, *lists, self.wanted, self.radius))
+        candidates, counts = nearest.candidates[slots], nearest.counts[slots]
+        self.consume(
+            self.indexed.decide(self.queries, numbers, candidates, counts, self.wanted, self.radius)
+        )
 
     def _refine(self, decider: Decider, numbers: Integers) -> None:
         """Consume queries whose neighbours are not yet known to be few or many."""
         room = len(numbers) * (32 if self.wanted == EVERY_ROW else self.wanted + 2)
-        question = self.queries, numbers, self.wanted, self.radius
-        for batch in decider.neighbourhoods(*question, min(room, LARGEST_BATCH)):
+        room = min(room, LARGEST_BATCH)
+        for batch in decider.neighbourhoods(self.queries, numbers, self.wanted, self.radius, room):
             self.consume(batch)
 
 
@@ -162,7 +166,7 @@ class KthSearch(NearestSearch):
 
         super().__init__(indexed, queries, consume, wanted)
 
-    def _run_round(self, current: Round) -> Unsettled:
+    def _run_round(self, current: Round) -> Unfinished:
         """Gaps can put much of a table at distance 0 from a row. A count finds enough of those."""
         left, indexed = super()._run_round(current), self.indexed
         if not len(left.blurred) or not indexed.space(self.queries).projection.is_partial:

@@ -9,7 +9,7 @@ from aloof.engine.distance.exact import Exact, add_term, distance, total_at
 from aloof.engine.distance.margins import Rounding
 from aloof.engine.search.candidates import Candidates, KeyedCandidates
 from aloof.engine.search.selection import select
-from aloof.engine.search.shortlists import Query, Shortlist, Table
+from aloof.engine.search.shortlists import DistinctRows, Query, Shortlist
 from aloof.runtime.arrays import Approximate, Floats, Integers, aligned_empty
 from aloof.runtime.jit import compiled_methods, inline, kernel
 from aloof.runtime.simd import (
@@ -66,7 +66,7 @@ class EveryRow(NamedTuple):
     misses: Integers  # how many queries in succession `_blocks_in_reach` has not helped
 
     @classmethod
-    def among(cls, table: Table, blocks: Floats | None, serves_all: bool) -> "EveryRow":
+    def among(cls, table: DistinctRows, blocks: Floats | None, serves_all: bool) -> "EveryRow":
         """`blocks` are for a simple metric on rows without gaps."""
         count, columns = table.distinct_rows.shape
         lists = aligned_empty((3, (count // LANES + 2) * LANES), np.float32)
@@ -81,7 +81,7 @@ class EveryRow(NamedTuple):
         return cls(_NO_BLOCKS if blocks is None else blocks, pairs, found, counts[1:])
 
     def measure(
-        self, table: Table, slot: int, query: Query, shortlist: Shortlist
+        self, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
     ) -> tuple[int, int]:
         found, limit = self.found, query.radius
         if len(self.blocks):

@@ -8,7 +8,7 @@ from aloof.engine.collectors.nearest import Nearest
 from aloof.engine.distance.exact import distance, store_distances
 from aloof.engine.distance.margins import Margins, Rounding
 from aloof.engine.search.selection import select
-from aloof.engine.search.shortlists import Query, Shortlist, Table, admit
+from aloof.engine.search.shortlists import DistinctRows, Query, Shortlist, admit
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import compiled_methods, inline
 from aloof.runtime.simd import (
@@ -30,7 +30,7 @@ class Candidates(NamedTuple):
     counts: Integers  # negative where a list overflowed
 
     def measure(
-        self, table: Table, slot: int, query: Query, shortlist: Shortlist
+        self, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
     ) -> tuple[int, int]:
         listed = element(self.counts, slot)
         count = 0 if listed >= 0 else -1
@@ -73,7 +73,7 @@ class KeyedCandidates(NamedTuple):
         )
 
     def measure(
-        self, table: Table, slot: int, query: Query, shortlist: Shortlist
+        self, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
     ) -> tuple[int, int]:
         passed = 0
         if query.rank > 0:
@@ -87,7 +87,7 @@ class KeyedCandidates(NamedTuple):
 
 @inline
 def _keep_doubtful(
-    self: KeyedCandidates, table: Table, slot: int, query: Query, shortlist: Shortlist
+    self: KeyedCandidates, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
 ) -> tuple[int, int]:
     """Cut a list down to the distinct rows that may have the rank.
 

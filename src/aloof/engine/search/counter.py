@@ -114,14 +114,15 @@ class Counter:
         size: int,
         search: Callable[[slice, Blocks, Count], Any],
         margins: Margins,
-        *copies: Integers,
+        copies: Integers,
+        node_copies: Integers = _NO_NODES,
         task: str | None = None,
     ) -> None:
         """Call `search` with each step of `size` groups, its blocks, and a collector for them."""
 
         def work(step: slice) -> None:
             part = groups.part(step)
-            collector = self.collector(margins, part, *copies)
+            collector = self.collector(margins, part, copies, node_copies)
             search(step, part, collector)
             self.counts[part.members] = collector.counts
 

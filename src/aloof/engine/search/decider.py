@@ -9,7 +9,7 @@ import numpy as np
 
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries, list_neighbours
 from aloof.engine.search.selection import select
-from aloof.engine.search.shortlists import Query, Shortlist, Source, Table
+from aloof.engine.search.shortlists import DistinctRows, Query, Shortlist, ShortlistSource
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import UncheckedCalls, inline, kernel
 from aloof.runtime.simd import LANES, element, prefetch
@@ -21,11 +21,15 @@ class Decider:
     """For one thread at a time. `numbers` has the query in each slot of the source, or -1."""
 
     def __init__(
-        self, table: Table, source: Source, longest: int, calls: UncheckedCalls | None = None
+        self,
+        table: DistinctRows,
+        source: ShortlistSource,
+        longest: int,
+        calls: UncheckedCalls | None = None,
     ) -> None:
         """`longest` is the most distinct rows that the source can put on a shortlist."""
-        self._table, self._longest = table, longest
-        self._fixed = table, source, Shortlist.for_at_most(longest)
+        self._table, self._source, self._longest = table, source, longest
+        self._shortlist = Shortlist.for_at_most(longest)
         self._call: Callable[..., Any] = operator.call if calls is None else calls.call
 
     def neighbourhoods(
@@ -39,32 +43,64 @@ class Decider:
         while True:
             served, own = np.empty(slots, np.int32), np.empty(slots, np.int32)
             offsets, size = np.empty(slots + 1, np.int64), room + self._longest + 1
-            shared = np.empty(size, np.int32), np.empty(size), table.copies, table.has_copies
-            batch = Neighbourhoods(served, own, offsets, *shared)
-            question = queries, numbers, slot, wanted, radius
-            slot, count = self._call(_fill_batch, *self._fixed, *question, batch)
-            for entries in shared[:2]:
+            neighbours, distances = np.empty(size, np.int32), np.empty(size)
+            batch = Neighbourhoods(
+                served, own, offsets, neighbours, distances, table.copies, table.has_copies
+            )
+            slot, count = self._call(
+                _fill_batch,
+                self._table,
+                self._source,
+                self._shortlist,
+                queries,
+                numbers,
+                slot,
+                wanted,
+                radius,
+                batch,
+            )
+            for entries in (neighbours, distances):
                 entries.resize(offsets[count], refcheck=False)  # A slice would hold the rest too.
-            yield Neighbourhoods(served[:count], own[:count], offsets[: count + 1], *shared)
+            yield Neighbourhoods(
+                served[:count],
+                own[:count],
+                offsets[: count + 1],
+                neighbours,
+                distances,
+                table.copies,
+                table.has_copies,
+            )
             if slot == slots:
                 return
             room = min(4 * room, LARGEST_BATCH)
 
     def kth_distances(self, queries: Queries, numbers: Integers, rank: int, out: Floats) -> None:
         """To the `rank`-th nearest other row; to the farthest if there are fewer; or else 0."""
-        self._call(_find_kth, *self._fixed, queries, numbers, rank, out)
+        self._call(
+            _find_kth, self._table, self._source, self._shortlist, queries, numbers, rank, out
+        )
 
     def counts(
         self, queries: Queries, numbers: Integers, radius: float, enough: int, out: Integers
     ) -> None:
         """The rows within `radius`, a query's own included, or `enough` if there are more."""
-        self._call(_count, *self._fixed, queries, numbers, radius, enough, out)
+        self._call(
+            _count,
+            self._table,
+            self._source,
+            self._shortlist,
+            queries,
+            numbers,
+            radius,
+            enough,
+            out,
+        )
 
 
 @kernel
 def _fill_batch(
-    table: Table,
-    source: Source,
+    table: DistinctRows,
+    source: ShortlistSource,
     shortlist: Shortlist,
     queries: Queries,
     numbers: Integers,
@@ -98,8 +134,8 @@ def _fill_batch(
 
 @kernel
 def _find_kth(
-    table: Table,
-    source: Source,
+    table: DistinctRows,
+    source: ShortlistSource,
     shortlist: Shortlist,
     queries: Queries,
     numbers: Integers,
@@ -125,8 +161,8 @@ def _find_kth(
 
 @kernel
 def _count(
-    table: Table,
-    source: Source,
+    table: DistinctRows,
+    source: ShortlistSource,
     shortlist: Shortlist,
     queries: Queries,
     numbers: Integers,
@@ -151,12 +187,12 @@ def _look_ahead(queries: Queries, numbers: Integers, slot: int) -> int:
 
 
 @inline
-def _own_rows(table: Table, own: int) -> int:
+def _own_rows(table: DistinctRows, own: int) -> int:
     return 0 if own < 0 else element(table.copies, own) if table.has_copies else 1
 
 
 @inline
-def _weigh(table: Table, shortlist: Shortlist, count: int) -> int:
+def _weigh(table: DistinctRows, shortlist: Shortlist, count: int) -> int:
     """Fill in the rows at each member, and return their sum."""
     table.weigh(shortlist.members, count, -1, shortlist.weights)
     total = 0 if table.has_copies else count

@@ -27,9 +27,20 @@ def search_all(estimate: Estimate, rows: Blocks, queries: Blocks, collector: Col
     # Rows come in tree order. Taken so, each block could be nearer than all before it; taken in
     # long strides, the first few already give good limits.
     visits = mixed_order(len(rows.values))
-    keys = aligned_empty((2, LANES, LANES), rows.values.dtype)
+    keys, mirrored = aligned_empty((2, LANES, LANES), rows.values.dtype)
     for panel in slices(len(queries.values), panel_blocks(rows.values.shape[1])):
-        _scan(estimate, queries, panel.start, panel.stop, rows, visits, False, collector, *keys)
+        _scan(
+            estimate,
+            queries,
+            panel.start,
+            panel.stop,
+            rows,
+            visits,
+            False,
+            collector,
+            keys,
+            mirrored,
+        )
 
 
 def search_pairs(
@@ -43,8 +54,8 @@ def search_pairs(
     def compare(pair: tuple[int, int]) -> None:
         left, right = panels[pair[0]], panels[pair[1]]
         visits = np.arange(right.start, right.stop)
-        keys = aligned_empty((2, LANES, LANES), rows.values.dtype)
-        _scan(estimate, rows, left.start, left.stop, rows, visits, True, collector, *keys)
+        keys, mirrored = aligned_empty((2, LANES, LANES), rows.values.dtype)
+        _scan(estimate, rows, left.start, left.stop, rows, visits, True, collector, keys, mirrored)
 
     for number, pairs in enumerate(_rounds(len(panels))):
         workers.map(compare, pairs)

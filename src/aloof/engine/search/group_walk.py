@@ -36,12 +36,20 @@ class GroupWalk(NamedTuple):
     def through(cls, tree: Tree, projection: Projection) -> "GroupWalk":
         columns, (estimate, margins) = tree.leaves.values.shape[1], projection.direct
         projected_rows = projection.projected_rows(np.zeros((LANES, columns)), Workers(1))
-        layout = np.arange(LANES, dtype=np.int32), np.array([0, LANES])
-        group = pack(projected_rows, *layout, Workers(1))
+        order, bounds = np.arange(LANES, dtype=np.int32), np.array([0, LANES])
+        group = pack(projected_rows, order, bounds, Workers(1))
         scratch = np.empty((2, columns + LANES))
         walk, nearest = tree.prepare_walk(), lasting_nearest(group.lengths, margins, CAPACITY)
         return cls(
-            projection.transform, scratch, projected_rows, *layout, group, estimate, walk, nearest
+            projection.transform,
+            scratch,
+            projected_rows,
+            order,
+            bounds,
+            group,
+            estimate,
+            walk,
+            nearest,
         )
 
 

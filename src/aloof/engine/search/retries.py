@@ -18,7 +18,7 @@ class Round(NamedTuple):
     fineness: int  # of the estimate: 0 for any, 1 for none that is expanded, 2 for float64
 
 
-class Unsettled(NamedTuple):
+class Unfinished(NamedTuple):
     """The queries whose lists overflowed, by cause."""
 
     crowded: Integers
@@ -26,12 +26,14 @@ class Unsettled(NamedTuple):
     was_expanded: bool
 
     @classmethod
-    def of(cls, steps: list[tuple[Integers, Integers]], was_expanded: bool) -> "Unsettled":
+    def of(cls, steps: list[tuple[Integers, Integers]], was_expanded: bool) -> "Unfinished":
         crowded, blurred = (np.concatenate(parts) for parts in zip(*steps, strict=True))
         return cls(crowded, blurred, was_expanded)
 
 
-def run_rounds(run_round: Callable[[Round], Unsettled], wanted: int, only: Integers | None) -> None:
+def run_rounds(
+    run_round: Callable[[Round], Unfinished], wanted: int, only: Integers | None
+) -> None:
     expected = 32 if wanted == EVERY_ROW else wanted
     rounds = [Round(only, 3 * expected + 36, 0)]
     while rounds:

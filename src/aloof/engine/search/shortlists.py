@@ -1,7 +1,7 @@
 """A query's *shortlist*: the distinct rows that may be its neighbours, at their deciding distances.
 
-A `Source` makes shortlists, from the lists of a search or from the table itself, and `Decider`
-turns them into answers.
+A `ShortlistSource` makes shortlists, from the lists of a search or from the table itself, and
+`Decider` turns them into answers.
 """
 
 import math
@@ -27,7 +27,7 @@ from aloof.runtime.simd import (
 
 
 @compiled_methods
-class Table(NamedTuple):
+class DistinctRows(NamedTuple):
     exact: Exact
     distinct_rows: Floats
     copies: Integers  # the number of rows at each distinct row
@@ -69,9 +69,9 @@ class Shortlist(NamedTuple):
         return cls(floats[0], integers[:size], floats[1], integers[size:])
 
 
-class Source(Protocol):
+class ShortlistSource(Protocol):
     def measure(
-        self, table: Table, slot: int, query: Query, shortlist: Shortlist
+        self, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
     ) -> tuple[int, int]:
         """Fill the shortlist for the `slot`-th query, and return its length: -1 if it has none.
 

@@ -74,8 +74,8 @@ class Tree:
     def prepare_walk(self) -> Walk:
         depth = 2 * len(self.shape.levels) + 1
         keys = aligned_empty((LANES + depth, LANES), self.leaves.values.dtype)
-        scratch = keys[:LANES], keys[LANES:], np.empty((depth, 2), np.int64)
-        return Walk(self.shape.children, self.boxes, self.leaves, *scratch)
+        stack = np.empty((depth, 2), np.int64)
+        return Walk(self.shape.children, self.boxes, self.leaves, keys[:LANES], keys[LANES:], stack)
 
 
 @kernel

@@ -54,7 +54,7 @@ class Counting:
         if obstacle and algorithm == "cell":
             raise AloofError(f"The algorithm cell cannot be used: {obstacle}. Leave algorithm out.")
         suits = algorithm == "auto" and pages.width <= _MOST_CELL_COLUMNS and not obstacle
-        cause: str | None = obstacle or "a grid of the whole table would not pay"
+        cause: str | None = str(obstacle) if obstacle else "a grid of the whole table would not pay"
         if not pages.backend.is_local:
             cause = "each worker counts within its own parts"
         elif suits or algorithm == "cell":
