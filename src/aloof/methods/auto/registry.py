@@ -5,6 +5,7 @@ from aloof.methods.auto.check import Check
 from aloof.methods.auto.rules import RuleCheck
 from aloof.methods.auto.typo import TypoCheck
 from aloof.methods.auto.unreadable import UnreadableCheck
+from aloof.methods.auto.value import ValueCheck
 
 # They run in `suite.ORDER`, whatever their order here.
-CHECKS: list[type[Check]] = [UnreadableCheck, BatchCheck, TypoCheck, RuleCheck]
+CHECKS: list[type[Check]] = [UnreadableCheck, BatchCheck, TypoCheck, RuleCheck, ValueCheck]

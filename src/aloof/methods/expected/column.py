@@ -1,0 +1,184 @@
+"""One column's model: a mixture of its marginal distribution and of its views."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from aloof.methods.base import State
+from aloof.methods.expected.densities import PEERS, STEP_IN_SPREADS, TOP_SHARE, fit_weights, mix
+from aloof.methods.expected.encoding import Cells, Coding, require, saved_array, to_logs
+from aloof.methods.expected.growing import GAP_CODE
+from aloof.methods.expected.linear import Baseline
+from aloof.methods.expected.marginal import ERROR_RATE, Marginal, level_chances
+from aloof.methods.expected.peers import NO_KEY, Forest, key_of_segments
+from aloof.methods.expected.view import RANGE_IN_SPREADS, Expectations, Sample, View
+from aloof.runtime.arrays import Floats, Integers
+
+# Rows whose peers agree get weights of their own: by the forest (2 ways) and by the key (3 ways).
+_STRATA = 6
+_FOREST_AGREES, _KEY_AGREES = 0.9, 0.8
+_GROUP_MERIT = 0.9  # The user's groups come before any view but one that has nearly all the weight.
+_SURPRISING = 10.0  # odds
+_PRIOR = 0.15  # rows for each component
+
+
+class _Opinions(NamedTuple):
+    components: Floats  # a line for each, with its probability of each cell
+    strata: Integers
+    as_error: Floats
+    pooled: list[Floats]  # for each view
+
+
+@dataclass(frozen=True)
+class ColumnModel:
+    column: int
+    marginal: Marginal | None  # None for a category
+    views: list[View]  # The first has a constant baseline.
+    weights: Floats  # for each component and stratum
+
+    @classmethod
+    def learn(cls, sample: Sample, column: int) -> Self:
+        cells = sample.cells
+        marginal = None if cells.nominal[column] else Marginal.learn(cells, column)
+        model, odds = cls._weighed(cells, column, marginal, _learn_views(sample, column, marginal))
+        if (key := key_of_segments(cells, column, is_odd=odds > _SURPRISING)) == NO_KEY:
+            return model
+        segments = View.learn(sample, column, model.views[0].baseline, key)
+        return cls._weighed(cells, column, marginal, [*model.views, segments])[0]
+
+    @classmethod
+    def _weighed(
+        cls, cells: Cells, column: int, marginal: Marginal | None, views: list[View]
+    ) -> tuple[Self, Floats]:
+        """The model with its weights fitted, and the odds of the cells that it was fitted to."""
+        model = cls(column, marginal, views, np.empty((0, 0)))
+        opinions, filled = model._opinions(cells), cells.filled(column)
+        weights = fit_weights(
+            chances=opinions.components.take(filled, axis=1),
+            as_errors=ERROR_RATE * opinions.as_error[filled],
+            strata=opinions.strata[filled],
+            stratum_count=_STRATA,
+            prior=_PRIOR,
+        )
+        model = replace(model, weights=weights)
+        return model, model._odds(cells, opinions)
+
+    def odds(self, cells: Cells) -> tuple[Floats, Floats]:
+        """How much likelier each cell is as an error than as right, and how large that error is.
+
+        The size is in widths of the column, and is 1 for a category. A gap's odds are 0.
+        """
+        opinions, values = self._opinions(cells), cells.values[self.column]
+        sizes = np.ones(len(values))
+        if self.marginal is not None:
+            sizes = np.abs(values - self.marginal.bulk[1])
+            for view, pooled in zip(self.views, opinions.pooled, strict=True):
+                if isinstance(view.peers, Forest) or view.has_key or not view.has_modes:
+                    sizes = np.fmin(
+                        sizes, np.abs(values - view.middles(cells, self.column, pooled))
+                    )
+            sizes /= self.marginal.width
+        return self._odds(cells, opinions), np.fmax(sizes, 0)
+
+    def _odds(self, cells: Cells, opinions: _Opinions) -> Floats:
+        as_right = np.zeros(len(cells.folds))
+        mix(opinions.components, self.weights, opinions.strata, as_right)
+        if self.marginal is not None:
+            as_right = self.marginal.within_signs(as_right, cells.values[self.column])
+        return np.where(cells.codes[self.column] == GAP_CODE, 0.0, opinions.as_error / as_right)
+
+    def expect(self, cells: Cells) -> Expectations:
+        """By the view with the most weight, among those that dispute the cell if any do."""
+        own, rows = cells.values[self.column], np.arange(len(cells.folds))
+        weights = self.weights[:, self._opinions(cells).strata]
+        starts = np.cumsum([1] + [view.component_count for view in self.views[:-1]])
+        merits = np.add.reduceat(weights, starts)
+        candidates = [view.expect(cells, self.column) for view in self.views]
+        for merit, view, candidate in zip(merits, self.views, candidates, strict=True):
+            merit += _GROUP_MERIT * view.is_by_group
+            merit += (candidate.value != own) & ~((candidate.low <= own) & (own <= candidate.high))
+            merit[np.isnan(candidate.value)] = -1
+        best = merits.argmax(axis=0)
+        chosen = Expectations(
+            *(np.array(part)[best, rows] for part in zip(*candidates, strict=True))
+        )
+        return chosen if self.marginal is None else _tidy(chosen, own, self.marginal)
+
+    def _opinions(self, cells: Cells) -> _Opinions:
+        if self.marginal is None:
+            alone, as_error = level_chances(cells.codings[self.column], cells.codes[self.column])
+        else:
+            alone, as_error = self.marginal.chances(cells, self.column)
+        components = np.empty((1 + sum(view.component_count for view in self.views), len(alone)))
+        components[0], start, all_pooled = alone, 1, []
+        strata = np.zeros(len(alone), np.int32)
+        for view in self.views:
+            lines = components[start : (start := start + view.component_count)]
+            pooled = view.fill_chances(cells, self.column, self.marginal, alone, out=lines)
+            if view.has_key and len(all_pooled) == 1:
+                strata += 2 * (pooled[PEERS] > 0)
+                strata += 2 * ((pooled[PEERS] > 1) & (pooled[TOP_SHARE] > _KEY_AGREES))
+            elif not all_pooled:
+                strata += pooled[TOP_SHARE] > _FOREST_AGREES
+            all_pooled.append(pooled)
+        return _Opinions(components, strata, as_error, all_pooled)
+
+    def to_state(self) -> State:
+        return {
+            "column": self.column,
+            "marginal": self.marginal and self.marginal.to_state(),
+            "views": [view.to_state() for view in self.views],
+            "weights": self.weights,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, codings: list[Coding]) -> Self:
+        column = int(state["column"])
+        require(0 <= column < len(codings))
+        marginal = None if codings[column].is_nominal else Marginal.from_state(state["marginal"])
+        views = [View.from_state(view, codings, column) for view in state["views"]]
+        require(views)
+        count = 1 + sum(view.component_count for view in views)
+        return cls(
+            column, marginal, views, saved_array(state["weights"], np.float64, count, _STRATA)
+        )
+
+
+def _tidy(expected: Expectations, own: Floats, marginal: Marginal) -> Expectations:
+    """Without needless digits, or a sign that the column never has."""
+    is_alone = ~(expected.grounds.any(axis=1) | expected.is_by_group) | np.isnan(expected.value)
+    low, value, high = np.where(
+        is_alone, marginal.usual[:, None], [expected.low, expected.value, expected.high]
+    )
+    spreads = np.where(own > value, high - value, value - low) / RANGE_IN_SPREADS
+    strength = np.abs(own - value) / np.maximum(spreads, STEP_IN_SPREADS * marginal.step)
+    numbers, is_exact = np.array([low, value, high]), low == high
+    if marginal.is_never_negative:
+        numbers = numbers.clip(0)
+    precision = np.minimum(np.abs(numbers), high - low) / np.array([[10], [100], [10]])
+    powers = np.floor(np.log10(np.maximum(precision, marginal.step * 1.001)))
+    larger, smaller = 10 ** powers.clip(0), 10 ** (-powers).clip(0)  # whole, and so exact
+    short = np.rint(numbers * smaller / larger) * larger / smaller + 0.0
+    hides_the_fault = ((own < low) & (own >= short[0])) | ((own > high) & (own <= short[2]))
+    low, value, high = np.where(is_exact | hides_the_fault, numbers, short)
+    grounds = expected.grounds * ~is_alone[:, None]
+    return expected._replace(value=value, low=low, high=high, strength=strength, grounds=grounds)
+
+
+def _learn_views(sample: Sample, column: int, marginal: Marginal | None) -> list[View]:
+    cells = sample.cells
+    baselines: list[Baseline | None] = [None]
+    if marginal is not None:
+        low, middle, high = marginal.bulk
+        if marginal.is_log:
+            low, middle, high = to_logs(marginal.bulk, cells.codings[column].knee)
+        baselines = [Baseline(marginal.is_log, float(middle), float(high - low) or marginal.step)]
+        if (linear := sample.fitter.fit(column, marginal.step)) is not None:
+            baselines.append(linear)
+        if not np.isnan(cells.in_groups(column, is_log=False)[0][cells.filled(column)]).all():
+            baselines.append(Baseline(marginal.is_log, 0.0, 1.0, is_by_group=True))
+    views = [View.learn(sample, column, baseline) for baseline in baselines]
+    if (key := int(sample.keys[column])) != NO_KEY:
+        views.insert(1, View.learn(sample, column, baselines[0], key))
+    return views

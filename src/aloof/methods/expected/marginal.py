@@ -1,0 +1,246 @@
+"""How likely a value is in its column alone, and how likely it would be as an error."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from aloof.methods.base import State
+from aloof.methods.expected.densities import (
+    STEP_IN_SPREADS,
+    STUDENT_3,
+    fit_weights,
+    kernel_density,
+)
+from aloof.methods.expected.encoding import (
+    Cells,
+    Coding,
+    is_far,
+    saved_array,
+    to_logs,
+    typical_size,
+)
+from aloof.methods.expected.growing import FIRST_CODE, GAP_CODE, RARE_CODE
+from aloof.runtime.arrays import Floats, Integers
+
+ERROR_RATE = 0.001  # of the cells, as the fitting of weights assumes
+_SMALLEST = 1e-150  # of any probability that is divided by
+
+# What errors look like: another row's value, or a wild one.
+_MISPLACED, _MISPLACED_LEVEL, _NEW_LEVEL = 0.4, 0.5, 0.02
+_WILD_SIGMAS = 2.5  # the spread of a wild value's logarithm
+_WILD_POSITIVE, _WILD_NEGATIVE, _WILD_ZERO, _WILD_NEARBY = 0.55, 0.15, 0.08, 0.2
+_MOST_FOR_A_WILD_VALUE = 0.004
+_LONE_NONZERO = 0.1
+
+_CENTRES = 32
+_OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
+_WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
+_PRIOR = 0.2  # rows for each component, and for each sign
+_TAIL_SHARE, _TAIL_ROWS = 0.02, 15
+
+
+class Chances(NamedTuple):
+    """The probability of each cell's value, to within a step."""
+
+    alone: Floats
+    as_error: Floats
+
+
+def level_chances(coding: Coding, codes: Integers) -> Chances:
+    """For a category. A row does not count for its own level."""
+    peers = np.maximum(coding.counts - 1, 0.5)
+    alone = peers / coding.counts[RARE_CODE:].sum()
+    as_error = _MISPLACED_LEVEL * alone
+    as_error[RARE_CODE] += _NEW_LEVEL
+    return Chances(alone.take(codes), as_error.take(codes))
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """A numeric column: the values that recur, and a smooth density for the others."""
+
+    is_log: bool  # whether it is more symmetric on its logarithmic scale
+    step: float  # between neighbouring values
+    size: float  # the median magnitude, zeros aside
+    bulk: Floats  # the low end, the middle and the high end of its values other than zero
+    usual: Floats  # the low end, the middle and the high end of 95% of its values
+    centres: Floats  # of the smooth density's kernels, on the column's scale
+    widths: Floats
+    shares: Floats
+    signs: Floats  # the shares of negative, zero and positive values
+    wild_zero: float  # the chance that an error is 0
+    wild_nonzero: float  # at most 1; less where a value other than 0 is itself rare
+    novelty: float = 1.0  # the weight of the smooth density
+
+    @classmethod
+    def learn(cls, cells: Cells, column: int) -> Self:
+        coding, filled = cells.codings[column], cells.filled(column)
+        ordered = np.sort(cells.values[column, filled])
+        nonzero = ordered[ordered != 0]
+        tame = nonzero[~is_far(nonzero, ordered, coding.knee)]
+        distinct = np.unique(tame)
+        size, step = typical_size(ordered), _step(coding, ordered, distinct)
+        strays = min(max(int(_TAIL_SHARE * len(tame)), _TAIL_ROWS), len(tame) // 4)
+        bulk = tame[[strays, len(tame) // 2, -1 - strays]] if len(tame) else np.zeros(3)
+        is_log = _skewness(to_logs(bulk, coding.knee)) < _skewness(bulk) - 0.05
+        centres, shares = _centres(distinct)
+        least = STEP_IN_SPREADS * step / (np.abs(centres) + coding.knee) ** is_log
+        centres = to_logs(centres, coding.knee) if is_log else centres
+        padded = np.concatenate([centres[:1], centres, centres[-1:]])
+        widths = padded[2:] - padded[:-2]
+        widths[1:-1] *= 0.6
+        signs = np.bincount(np.sign(ordered).astype(np.int64) + 1, minlength=3)
+        wild_nonzero = min(2 * len(nonzero) / len(ordered), 1.0)
+        # Zero is a likely error only where it is not simply the next value down.
+        is_zero_apart = len(tame) and np.abs(tame).min() > 2 * step
+        marginal = cls(
+            is_log=bool(is_log),
+            step=step,
+            size=size,
+            bulk=bulk,
+            usual=_usual(ordered[~is_far(ordered, ordered, coding.knee)], ordered),
+            centres=centres,
+            widths=np.maximum(widths, least),
+            shares=shares * len(distinct) / (len(distinct) + _WILD_PRIOR),
+            signs=(np.maximum(signs - 1, 0) + _PRIOR) / len(ordered),
+            wild_zero=_WILD_ZERO if is_zero_apart else _MOST_FOR_A_WILD_VALUE,
+            wild_nonzero={0: 1.0, 1: _LONE_NONZERO}.get(len(nonzero), wild_nonzero),
+        )
+        smooth, recurring, wild = (part[filled] for part in marginal._parts(cells, column))
+        weights = fit_weights(
+            chances=np.array([smooth, recurring]),
+            as_errors=ERROR_RATE * wild,
+            strata=np.zeros(len(filled), np.int32),
+            stratum_count=1,
+            prior=_PRIOR,
+        )
+        return replace(marginal, novelty=float(weights[0, 0]))
+
+    def chances(self, cells: Cells, column: int) -> Chances:
+        smooth, recurring, wild = self._parts(cells, column)
+        alone = self.novelty * smooth + (1 - self.novelty) * recurring
+        if self.wild_nonzero < 1:
+            wild *= np.where(cells.values[column] == 0, 1.0, self.wild_nonzero)
+        return Chances(alone, _MISPLACED * alone + (1 - _MISPLACED) * wild)
+
+    def within_signs(self, chances: Floats, values: Floats) -> Floats:
+        """No tail reaches zero, or across it, unless the column does."""
+        negative, zero, positive = self.signs
+        reach = min(100 * negative, 1.0)
+        below = np.minimum(chances, negative) * reach
+        above = np.minimum(chances, np.where(values == 0, zero, positive))
+        return np.maximum(np.where(values < 0, below, above), _SMALLEST)
+
+    def steps(self, cells: Cells, column: int, is_log: bool) -> Floats:
+        """The step at each value, on either scale."""
+        if not is_log:
+            return np.full(len(cells.folds), self.step)
+        knee = max(cells.codings[column].knee, self.step / 2)
+        steps: Floats = self.step / (np.abs(cells.values[column]) + knee)
+        return steps
+
+    @property
+    def is_never_negative(self) -> bool:
+        return bool(self.usual[0] >= 0)
+
+    @property
+    def width(self) -> float:
+        """The unit in which the size of a fault is measured."""
+        return float(max(self.bulk[2] - self.bulk[0], self.step)) if self.bulk[1] else self.size
+
+    def _parts(self, cells: Cells, column: int) -> tuple[Floats, Floats, Floats]:
+        """Each value's probability as a novel one, as one that recurs, and as a wild one."""
+        values, coding = cells.values[column], cells.codings[column]
+        sizes = np.abs(values) + self.step
+        base = 3 / (3 + (np.log(sizes / self.size) / _WILD_SIGMAS) ** 2)
+        wild = np.where(values < 0, _WILD_NEGATIVE, _WILD_POSITIVE) / sizes
+        wild *= (STUDENT_3 / _WILD_SIGMAS) * base * base
+        reach = 2 * self.width
+        wild += _WILD_NEARBY / math.pi / reach / (1 + ((values - self.bulk[1]) / reach) ** 2)
+        wild = np.clip(wild * self.step, _SMALLEST, _MOST_FOR_A_WILD_VALUE)
+
+        smooth = np.zeros(len(values))
+        scaled = cells.logs[column] if self.is_log else values
+        kernel_density(scaled, self.centres, self.widths, self.shares, smooth)
+        smooth *= self.steps(cells, column, self.is_log)
+        smooth += (1 - self.shares.sum()) * wild
+        wild[values == 0] = self.wild_zero
+
+        peers = (coding.counts - 1) * (coding.counts > 2) / coding.counts[RARE_CODE:].sum()
+        peers[[GAP_CODE, RARE_CODE]] = 0
+        return smooth, peers.take(cells.codes[column]), wild
+
+    def to_state(self) -> State:
+        return {
+            "log": self.is_log,
+            "step": self.step,
+            "size": self.size,
+            "bulk": self.bulk,
+            "usual": self.usual,
+            "centres": self.centres,
+            "widths": self.widths,
+            "shares": self.shares,
+            "signs": self.signs,
+            "wild_zero": self.wild_zero,
+            "wild_nonzero": self.wild_nonzero,
+            "novelty": self.novelty,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        centres = saved_array(state["centres"], np.float64, -1)
+        return cls(
+            is_log=bool(state["log"]),
+            step=float(state["step"]),
+            size=float(state["size"]),
+            bulk=saved_array(state["bulk"], np.float64, 3),
+            usual=saved_array(state["usual"], np.float64, 3),
+            centres=centres,
+            widths=saved_array(state["widths"], np.float64, len(centres)),
+            shares=saved_array(state["shares"], np.float64, len(centres)),
+            signs=saved_array(state["signs"], np.float64, 3),
+            wild_zero=float(state["wild_zero"]),
+            wild_nonzero=float(state["wild_nonzero"]),
+            novelty=float(state["novelty"]),
+        )
+
+
+def _step(coding: Coding, ordered: Floats, distinct: Floats) -> float:
+    """The median distance between neighbouring values; between common ones, if most are common."""
+    is_common = coding.counts[FIRST_CODE:] > 2
+    if coding.counts[FIRST_CODE:][is_common].sum() > 0.9 * len(ordered):
+        common = coding.repeated[is_common]
+        distinct = common if len(common) > 2 else distinct
+    if len(distinct) > 1:
+        return float(np.sort(np.diff(distinct))[(len(distinct) - 2) // 2])
+    size = typical_size(ordered)
+    return 1.0 if size % 1 == 0 and size < 1000 else size / 1000
+
+
+def _usual(tame: Floats, ordered: Floats) -> Floats:
+    tame = tame if len(tame) else ordered
+    strays = max(len(tame) // 40, min(len(tame) // 5, 1))
+    return tame[[strays, (len(tame) - 1) // 2, -1 - strays]]
+
+
+def _skewness(bulk: Floats) -> float:
+    low, middle, high = bulk
+    return float(abs(low + high - 2 * middle) / (high - low)) if high > low else 0.0
+
+
+def _centres(distinct: Floats) -> tuple[Floats, Floats]:
+    """Some of the distinct values, more of them in the tails, and the share that each stands for.
+
+    A novel value is like the distinct ones, however often each recurs. The outermost are left out,
+    so that they don't vouch for themselves.
+    """
+    if not (count := len(distinct)):
+        return distinct, distinct
+    strays = max(int(_OUTERMOST_SHARE * count), min(_OUTERMOST_RANK, count // 5))
+    outermost = (strays + 0.5) / count
+    logits = np.linspace(1, -1, _CENTRES) * math.log((1 - outermost) / outermost)
+    ranks = np.unique((count / (1 + np.exp(logits))).astype(np.int64))
+    borders = np.concatenate([[0], (ranks[1:] + ranks[:-1] + 1) / 2, [count]])
+    return distinct[ranks], np.diff(borders) / count

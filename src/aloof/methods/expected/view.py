@@ -1,0 +1,187 @@
+"""One way to predict a column: a baseline, and what a row's peers have beyond it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from aloof.methods.base import State
+from aloof.methods.expected.densities import (
+    LOWER_SPREAD,
+    MIDDLE,
+    OTHER_SHARE,
+    OWN_SHARE,
+    PEERS,
+    POOLED_LINES,
+    UPPER_SPREAD,
+    pool,
+    skewed_student,
+)
+from aloof.methods.expected.encoding import Cells, Coding, from_logs
+from aloof.methods.expected.growing import (
+    COUNT,
+    FIRST_CODE,
+    GAP_CODE,
+    MODE_CODES,
+    MODE_COUNTS,
+    Bytes,
+)
+from aloof.methods.expected.linear import Baseline, LinearFitter
+from aloof.methods.expected.marginal import Marginal
+from aloof.methods.expected.peers import NO_KEY, Forest, Lookup
+from aloof.runtime.arrays import Flags, Floats, Integers
+
+# The peers' spread is tried at each of these multiples, and the column's weights choose.
+WIDENINGS = np.array([0.3, 1.0, 2.2, 5.0])
+_FEWEST_PEERS = 4  # for a spread
+_LARGEST_RESIDUAL = 1e15
+RANGE_IN_SPREADS = 2.0
+_CLEAR_MAJORITY = 0.8
+
+
+class Expectations(NamedTuple):
+    """What some cells should be. Each array has an entry, or a line, for each."""
+
+    value: Floats  # NaN if nothing is known
+    low: Floats  # Of the usual range, which holds about 95%. NaN for a category.
+    high: Floats
+    strength: Floats  # about how many standard deviations the cell is off
+    grounds: Floats  # for each column, its share in the expectation; all 0 if there are none
+    is_by_group: Flags  # whether it rests on the row's group instead
+
+
+class Sample(NamedTuple):
+    """The rows to learn from, and what all the columns' models share."""
+
+    cells: Cells
+    halves: Bytes  # as `Cells.folds`, but the copies of a row take turns
+    tree_pairs: int
+    keys: Integers
+    fitter: LinearFitter
+
+
+@dataclass(frozen=True)
+class View:
+    baseline: Baseline | None  # None for a category
+    peers: Forest | Lookup
+
+    @classmethod
+    def learn(
+        cls, sample: Sample, column: int, baseline: Baseline | None, key: int = NO_KEY
+    ) -> Self:
+        """With the peers that share the key or, without one, those that a forest finds."""
+        cells, modes = sample.cells, sample.cells.codes[column]
+        if baseline is None:
+            targets = np.where(modes == GAP_CODE, np.nan, modes)
+        else:
+            targets = _residuals(baseline, cells, column)[0]
+            modes = modes if baseline.is_constant else np.zeros_like(modes)
+        forest = None
+        if key == NO_KEY:
+            forest = Forest.learn(cells, column, targets, modes, sample.tree_pairs, sample.halves)
+        return cls(baseline, forest or Lookup.learn(cells, key, targets, modes))
+
+    @property
+    def has_modes(self) -> bool:
+        """Whether the peers' commonest values are known, which a residual would scatter."""
+        return self.baseline is None or self.baseline.is_constant
+
+    @property
+    def is_by_group(self) -> bool:
+        return self.baseline is not None and self.baseline.is_by_group
+
+    @property
+    def has_key(self) -> bool:
+        return isinstance(self.peers, Lookup) and self.peers.key != NO_KEY
+
+    @property
+    def component_count(self) -> int:
+        return self.has_modes + (0 if self.baseline is None else len(WIDENINGS))
+
+    def pooled(self, cells: Cells, column: int) -> Floats:
+        pooled, peers = np.empty((POOLED_LINES, len(cells.folds))), self.peers
+        pool(
+            peers.summaries, peers.leaves(cells), cells.codes[column], peers.counts_own_row, pooled
+        )
+        return pooled
+
+    def fill_chances(
+        self, cells: Cells, column: int, marginal: Marginal | None, alone: Floats, out: Floats
+    ) -> Floats:
+        """Fill a line for each component, and return what was pooled.
+
+        Where the view has nothing to go by, a value is as likely as in its column alone.
+        """
+        pooled = self.pooled(cells, column)
+        if self.has_modes:
+            out[0] = pooled[OWN_SHARE] + pooled[OTHER_SHARE] * alone
+        if self.baseline is not None and marginal is not None:
+            offsets, unit = _residuals(self.baseline, cells, column)
+            steps = marginal.steps(cells, column, self.baseline.is_log) / unit
+            lines = out[int(self.has_modes) :]
+            skewed_student(offsets, steps, pooled, WIDENINGS, lines)
+            if (is_blind := np.isnan(offsets) | (pooled[PEERS] < _FEWEST_PEERS)).any():
+                np.copyto(lines, alone, where=is_blind)
+        return pooled
+
+    def middles(self, cells: Cells, column: int, pooled: Floats, spreads: float = 0.0) -> Floats:
+        """The expected numbers, or those so many spreads from them."""
+        assert self.baseline is not None
+        guess, unit = self.baseline.guess(cells, column)
+        spread = pooled[UPPER_SPREAD if spreads > 0 else LOWER_SPREAD]
+        scaled = guess + (pooled[MIDDLE] + spreads * spread) * unit
+        numbers = from_logs(scaled, cells.codings[column].knee) if self.baseline.is_log else scaled
+        return np.where(pooled[PEERS] < _FEWEST_PEERS, np.nan, numbers)
+
+    def expect(self, cells: Cells, column: int) -> Expectations:
+        value, is_clear = self._commonest(cells, column)
+        low, high, strength = np.full((3, len(value)), np.nan)
+        grounds = _shares(self.peers.importances(cells))
+        if self.baseline is not None:
+            pooled = self.pooled(cells, column)
+            value, low, high = (
+                np.where(is_clear, value, self.middles(cells, column, pooled, spreads))
+                for spreads in (0.0, -RANGE_IN_SPREADS, RANGE_IN_SPREADS)
+            )
+            if not self.baseline.is_constant:
+                grounds = np.zeros_like(grounds)
+                grounds[self.baseline.inputs] = self.baseline.importances[:, None]
+        is_by_group = self.is_by_group & ~np.isnan(value)
+        return Expectations(value, low, high, strength, grounds.T, is_by_group)
+
+    def _commonest(self, cells: Cells, column: int) -> tuple[Floats, Flags]:
+        """The value that most of each row's peers have, and whether they nearly all do."""
+        summaries = self.peers.summaries[self.peers.leaves(cells)]
+        codes = summaries[..., MODE_CODES].astype(np.int64)
+        shares = summaries[..., MODE_COUNTS] / summaries[..., COUNT].clip(1)
+        votes = np.array([(shares * (codes == line)).mean(axis=0) for line in codes])
+        winners = np.take_along_axis(codes, votes.argmax(axis=0)[None], axis=0)[0]
+        by_code = np.concatenate([np.full(FIRST_CODE, np.nan), cells.codings[column].repeated])
+        # A row that is counted among its peers is not one of those that it differs from.
+        counts = summaries[0, :, COUNT].clip(2)
+        majority = votes.max(axis=0) * counts / (counts - self.peers.counts_own_row)
+        return by_code[winners], self.has_modes & (majority >= _CLEAR_MAJORITY)
+
+    def to_state(self) -> State:
+        kind = "forest" if isinstance(self.peers, Forest) else "lookup"
+        return {"baseline": self.baseline and self.baseline.to_state(), kind: self.peers.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State, codings: list[Coding], column: int) -> Self:
+        is_nominal = codings[column].is_nominal
+        baseline = None if is_nominal else Baseline.from_state(state["baseline"], codings)
+        if "forest" in state:
+            return cls(baseline, Forest.from_state(state["forest"], codings, column))
+        return cls(baseline, Lookup.from_state(state["lookup"], codings, column))
+
+
+def _residuals(baseline: Baseline, cells: Cells, column: int) -> tuple[Floats, Any]:
+    """How far each cell is from the baseline, and the unit of that."""
+    guess, unit = baseline.guess(cells, column)
+    scaled = (cells.logs if baseline.is_log else cells.values)[column]
+    return np.clip((scaled - guess) / unit, -_LARGEST_RESIDUAL, _LARGEST_RESIDUAL), unit
+
+
+def _shares(importances: Floats) -> Floats:
+    shares: Floats = importances / importances.sum(axis=0).clip(1e-300)
+    return shares
