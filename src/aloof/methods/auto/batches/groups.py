@@ -1,10 +1,12 @@
 """Whether other columns explain a group of rows, as `kind` does the large amounts of wholesale."""
 
+from typing import Any
+
 import numpy as np
 
 from aloof.runtime.arrays import Flags, Floats
 
-_ROWS = 256  # of the group, and as many again four times from outside it
+_ROWS = 256  # of the group, and four times as many from outside it
 _AGREEMENT = 0.8
 
 
@@ -21,14 +23,14 @@ def is_explained(
     weights = np.where(is_member, in_group.sum() / len(members), outside.sum() / len(others))
     own = weights * is_member
 
-    def agreement(members_taken: Floats, all_taken: Floats) -> Floats:
+    def agreement(members_taken: Any, all_taken: Any) -> Floats:
         return 2 * members_taken / (all_taken + own.sum())
 
     for column in categories:
         _, codes, counts = np.unique(rows[:, column], return_inverse=True, return_counts=True)
         inside, total = np.bincount(codes, own), np.bincount(codes, weights)
         taken = (inside > total / 2) & (counts >= 3)  # A level of one row would explain anything.
-        if agreement(taken @ inside.astype(float), taken @ total.astype(float)) >= _AGREEMENT:
+        if agreement(inside[taken].sum(), total[taken].sum()) >= _AGREEMENT:
             return True
     # An empty cell is one more value: a house without a garage has no year for it either.
     values = np.nan_to_num(rows[:, numbers].T, nan=-np.finfo(float).max)
