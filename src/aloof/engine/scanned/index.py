@@ -18,9 +18,9 @@ from aloof.engine.search.shortlists import DistinctRows, ShortlistSource
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.threads import Workers, available_cores, slices
+from aloof.runtime.threads import Workers, available_cores, serial_blas, slices
 
-_STEP_PAIRS = 2**24  # a few hundredths of a second
+_STEP_QUERIES = 32  # A source may hold a number for each of these and each row.
 _NO_VALUES = np.zeros((1, 1))  # The decider leaves the rows' values to the source.
 
 
@@ -55,8 +55,8 @@ class ScannedIndex(ABC):
         """The distinct rows, and the distinct row of each row."""
 
     @abstractmethod
-    def _sources(self, queries: Queries, wanted: int) -> Callable[[], ShortlistSource]:
-        """Makes a source for these queries, with scratch memory of its own."""
+    def _sources(self, queries: Queries, wanted: int) -> Callable[[slice], ShortlistSource]:
+        """Makes a source for any step of these queries."""
 
     @abstractmethod
     def find(self, rows: MatrixRows) -> Integers:
@@ -107,8 +107,9 @@ class ScannedIndex(ABC):
         table = DistinctRows(exact, _NO_VALUES, self.copies, count < len(self.inverse))
         bare = Queries(np.empty((len(queries.own), 1)), queries.own)
         numbers = np.arange(len(queries.own), dtype=np.int32)
-        self.workers.map(
-            lambda step: work(Decider(table, make_source(), count), bare, numbers[step]),
-            slices(len(numbers), max(_STEP_PAIRS // count, 8)),
-            "Finding neighbours",
-        )
+        with serial_blas():
+            self.workers.map(
+                lambda step: work(Decider(table, make_source(step), count), bare, numbers[step]),
+                slices(len(numbers), _STEP_QUERIES),
+                "Finding neighbours",
+            )

@@ -45,7 +45,7 @@ class PrecomputedIndex(ScannedIndex):
         """A row at distance 0 from a fitted row is taken to be that row."""
         return np.append(self.inverse, -1)[_first_zeros(_entries(rows.matrix))]
 
-    def _sources(self, queries: Queries, wanted: int) -> Callable[[], "GivenDistances"]:
+    def _sources(self, queries: Queries, wanted: int) -> Callable[[slice], "GivenDistances"]:
         rows: Any = queries.rows
         is_own = rows is self.distinct_rows
         matrix = (self.rows if is_own else rows).matrix
@@ -55,7 +55,7 @@ class PrecomputedIndex(ScannedIndex):
         members[self.distinct_rows] = np.arange(len(self.distinct_rows))
         lines = self.distinct_rows if is_own else np.arange(len(rows))
         source = GivenDistances(_entries(matrix), lines, members)
-        return lambda: source
+        return lambda step: source
 
 
 @compiled_methods

@@ -25,6 +25,7 @@ from aloof.runtime.simd import (
     minimum,
     repeat,
     store,
+    where,
 )
 
 _ROUNDING = 2.0**-50  # for each term, with room to spare
@@ -33,32 +34,34 @@ _ROUNDING = 2.0**-50  # for each term, with room to spare
 @compiled_methods
 class Products(NamedTuple):
     rows: Compressed  # the distinct rows
-    by_column: Compressed  # the same transposed, without the empty columns
-    squares: Floats  # |x|² of each, and then `LANES` infinities
+    by_column: Compressed  # the same transposed, in the rare columns
     longest_row: int  # in stored values
     queries: Compressed
     query_places: Integers  # for each of their entries, its line of `by_column`, or -1
     is_cosine: bool
-    keys: Floats  # equal to `squares` between queries
+    common_keys: Floats  # without the rare columns; by slot and row, with `LANES` to spare
+    keys: Floats  # scratch for one of those lines, since a slot may be measured twice
 
     def measure(
         self, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
     ) -> tuple[int, int]:
         first, last = self.queries.starts[query.number], self.queries.starts[query.number + 1]
+        keys, row_count = self.keys, len(table.copies)
+        for block in range(0, row_count, LANES):
+            store(keys, block, load(self.common_keys, (slot, block)))
         own_square = _add_products(self, first, last)
         error = _ROUNDING * (self.longest_row + last - first + 8)
-        noise, row_count = 3 * error * own_square, len(table.copies)
+        noise = 3 * error * own_square
 
         # One more than is wanted, since one row may be at distance 0.
-        key = _bound(self.keys, row_count, query.wanted + 1, shortlist)
+        key = _bound(keys, row_count, query.wanted + 1, shortlist)
         reach = (key + own_square + noise) / (1 - 2 * error)
         reach = min(reach, 2 * query.radius if self.is_cosine else query.radius * query.radius)
         limit = reach * (1 + 3 * error) + noise - own_square
 
         count = 0
         for block in range(0, row_count, LANES):
-            hits = leading_lanes(row_count - block) & (load(self.keys, block) <= limit)
-            store(self.keys, block, load(self.squares, block))
+            hits = leading_lanes(row_count - block) & (load(keys, block) <= limit)
             while hits:
                 row = block + first_lane(hits)
                 hits &= hits - 1
@@ -71,7 +74,7 @@ class Products(NamedTuple):
 
 @inline
 def _add_products(self: Products, first: int, last: int) -> float:
-    """Bring the keys up to date for the query with these entries. Returns its |q|²."""
+    """Finish the keys of the query with these entries. Returns its |q|²."""
     starts, members, values = self.by_column
     own_square = 0.0
     for entry in range(first, last):
@@ -92,7 +95,7 @@ def _bound(keys: Floats, count: int, wanted: int, shortlist: Shortlist) -> float
     for group in range(0, groups, LANES):
         least = repeat(math.inf, keys)
         for block in range(group, count, groups):
-            least = minimum(load(keys, block), least)
+            least = where(leading_lanes(count - block), minimum(load(keys, block), least), least)
         store(shortlist.spare, group, least)
         store(shortlist.weights, group, repeat(1, shortlist.weights))
     return select(shortlist.spare, shortlist.weights, groups, wanted)

@@ -17,7 +17,7 @@ class Compressed(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Any) -> "Compressed":
-        """From a matrix in SciPy's CSR format, or from the transpose of one in CSC."""
+        """From a matrix in SciPy's CSR format."""
         return cls(
             np.require(matrix.indptr, np.int64, ("C", "W")),
             np.require(matrix.indices, np.int32, ("C", "W")),

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from aloof.engine.distance.placing import no_direction
 from aloof.engine.scanned.index import ScannedIndex
@@ -18,6 +19,7 @@ from aloof.runtime.simd import LANES
 
 # Between these, the square of a value, or of a difference between two, is an ordinary float.
 _SMALLEST, _LARGEST = 1e-130, 1e130
+_COMMON_SHARE = 1 / 6  # of the rows; from here on, a column is quicker kept dense
 
 
 class SparseIndex(ScannedIndex):
@@ -58,40 +60,73 @@ class SparseIndex(ScannedIndex):
         return np.array([self._numbers.get(key, -1) for key in _row_keys(self.place(rows))])
 
     @cached_property
-    def _prepared(self) -> tuple[Integers, Compressed, Compressed, Floats]:
-        """The columns in use; the distinct rows by row, and by those columns; and their squares."""
-        matrix = self.distinct_rows.matrix
-        rows = Compressed.of(matrix)
-        used, places = np.unique(rows.columns, return_inverse=True)  # Hashed columns are many.
-        shape = len(self.copies), max(len(used), 1)
-        by_column = Compressed.of(type(matrix)((rows.values, places, rows.starts), shape).tocsc())
-        squares = np.full(len(self.copies) + LANES, np.inf)
-        sum_squares(rows, squares)
-        return used, rows, by_column, squares
+    def _columns(self) -> "_Columns":
+        return _Columns.of(self.distinct_rows)
 
-    def _sources(self, queries: Queries, wanted: int) -> Callable[[], Products]:
-        used, rows, by_column, squares = self._prepared
+    def _sources(self, queries: Queries, wanted: int) -> Callable[[slice], Products]:
         placed: Any = queries.rows
-        sought = rows if placed is self.distinct_rows else Compressed.of(placed.matrix)
-        places = np.searchsorted(used, sought.columns)
-        places[np.append(used, -1)[places] != sought.columns] = -1
-        longest = int(np.diff(rows.starts).max())
+        columns, sought = self._columns, Compressed.of(placed.matrix)
+        common_places = _places(columns.common, sought.columns)
+        rare_places = _places(columns.rare, sought.columns)
 
-        def make() -> Products:
-            keys = aligned_empty(squares.shape, np.float64)
-            keys[:] = squares
+        def make(step: slice) -> Products:
+            starts = sought.starts[step.start : step.stop + 1]
+            entries, owners = slice(starts[0], starts[-1]), np.arange(len(starts) - 1)
+            factors = np.zeros((len(owners), len(columns.dense)))
+            places = common_places[entries]
+            factors[owners.repeat(np.diff(starts)), places] = -2 * sought.values[entries]
+            factors[:, -1] = 1  # for the squares, over what the rare columns wrote there
             return Products(
-                rows=rows,
-                by_column=by_column,
-                squares=squares,
-                longest_row=longest,
+                rows=columns.rows,
+                by_column=columns.by_column,
+                longest_row=columns.longest_row,
                 queries=sought,
-                query_places=places,
+                query_places=rare_places,
                 is_cosine=self.metric.family == "cosine",
-                keys=keys,
+                common_keys=factors @ columns.dense,
+                keys=aligned_empty(columns.dense.shape[1:], np.float64),
             )
 
         return make
+
+
+class _Columns(NamedTuple):
+    """The distinct rows by column. The few that many rows use would be most of a query's work, so
+    they are kept dense, and one matrix product serves many queries."""
+
+    rows: Compressed
+    longest_row: int
+    common: Integers
+    dense: Floats  # a line for each of those, and one of the rows' |x|²; with `LANES` to spare
+    rare: Integers  # the other columns in use, which may be few among very many
+    by_column: Compressed  # a line for each of those
+
+    @classmethod
+    def of(cls, distinct_rows: MatrixRows) -> "_Columns":
+        rows, count = Compressed.of(distinct_rows.matrix), len(distinct_rows)
+        used, places, uses = np.unique(rows.columns, return_inverse=True, return_counts=True)
+        transposed = sparse.csc_array(
+            (rows.values, places, rows.starts), (len(used), count)
+        ).tocsr()
+        is_common = uses > _COMMON_SHARE * count
+        dense = np.zeros((np.count_nonzero(is_common) + 1, count + LANES))
+        dense[:-1, :count] = transposed[is_common].toarray()
+        sum_squares(rows, dense[-1])
+        return cls(
+            rows=rows,
+            longest_row=int(np.diff(rows.starts).max()),
+            common=used[is_common],
+            dense=dense,
+            rare=used[~is_common],
+            by_column=Compressed.of(transposed[~is_common]),
+        )
+
+
+def _places(known: Integers, columns: Integers) -> Integers:
+    """The place of each column among the sorted `known` ones, or -1."""
+    places = np.searchsorted(known, columns).astype(np.int32)
+    places[np.append(known, -1)[places] != columns] = -1
+    return places
 
 
 def _row_keys(rows: MatrixRows) -> list[bytes]:
