@@ -42,9 +42,9 @@ __all__ = [
 _HOMES = {
     "detect": "aloof.api",
     "top_outliers": "aloof.api",
-    "load": "aloof.model.model",
-    "Model": "aloof.model.model",
-    "Result": "aloof.model.result",
+    "load": "aloof.model.public",
+    "Model": "aloof.model.public",
+    "Result": "aloof.model.public",
 }
 
 if TYPE_CHECKING:
@@ -68,8 +68,7 @@ if TYPE_CHECKING:
         SpatialOutlier,
         ZScore,
     )
-    from aloof.model.model import Model, load
-    from aloof.model.result import Result
+    from aloof.model.public import Model, Result, load
 else:  # A type checker that saw this function would take any name for a member.
 
     def __getattr__(name: str) -> Any:

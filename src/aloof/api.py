@@ -7,7 +7,7 @@ give for it, and tests/test_signatures.py holds the two together.
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast
+from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 from aloof.methods import METHODS
 from aloof.model import fit, top
@@ -15,7 +15,7 @@ from aloof.model.choices import AlgorithmName, DeviceName, MethodName, MetricNam
 from aloof.model.foreign_options import refuse_foreign
 from aloof.model.options import COMMON_OPTIONS, RowOptions
 from aloof.model.parameters import describe_option, with_parameters
-from aloof.model.result import Result
+from aloof.model.public import Result
 from aloof.partitioned.backends import StorageOptions
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.options import declared_options
@@ -152,12 +152,12 @@ def detect(data: Any, method: MethodName = "auto", **options: Unpack[DetectOptio
     ([1.0, 1.0, 1.0, 1.0, 47.0], [4])
     """
     refuse_foreign(options)
-    return cast(Result, fit.detect(data, method, **options))
+    return Result(fit.detect(data, method, (), **options))
 
 
 @_spelled_out(TopOptions, top.TOP_OPTIONS)
 def top_outliers(
-    data: Any, n: int = 10, n_neighbors: int = 20, **options: Unpack[TopOptions]
+    data: Any, n: int = 10, n_neighbors: int | None = None, **options: Unpack[TopOptions]
 ) -> tuple[Integers, Floats]:
     """The `n` rows farthest from their `n_neighbors`-th nearest row, and those distances.
 
@@ -170,8 +170,8 @@ def top_outliers(
         as `detect` would.
     n : int, default=10
         The number of rows to find.
-    n_neighbors : int, default=20
-        The number of nearest rows that a row is judged by.
+    n_neighbors : int, optional
+        The number of nearest rows that a row is judged by: 20, or fewer in a tiny table.
 
     Returns
     -------
@@ -192,4 +192,7 @@ def top_outliers(
     ([4, 3], [43.0, 5.0])
     """
     refuse_foreign(options)
-    return top.top_outliers(data, n, n_neighbors, **options)
+    given = {} if n_neighbors is None else {"n_neighbors": n_neighbors}
+    run = top.find_top(data, n=n, **given, **options)
+    assert run.ranks
+    return run.ranks[0], run.scored.scores_of(run.ranks[0])

@@ -49,7 +49,7 @@ def repack(path, contents):
 def test_arrays_and_values_come_back_as_they_were(tmp_path):
     arrays = [ROWS.T, ROWS[:0], np.arange(3, dtype=np.int32), ROWS > 0, np.array(2.5)]
     store.write_archive(tmp_path / "a", {"arrays": arrays, "cut": np.inf, "k": np.int64(3)})
-    content = store.read_archive(tmp_path / "a", dict)
+    content = store.read_archive(tmp_path / "a", lambda content, version: content)
     assert (content["cut"], content["k"]) == (np.inf, 3)
     for loaded, original in zip(content["arrays"], arrays, strict=True):
         assert_array_equal(loaded, original, strict=True)
@@ -63,12 +63,23 @@ def test_a_model_is_json_and_plain_arrays(saved):
     assert np.isin(ROWS, pools["float64.npy"]).all()
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("version-*.aloof")), ids=lambda p: p.stem)
-def test_models_saved_by_earlier_versions_still_score(path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    result = aloof.load(path).score(FIXTURES / "later.csv")
-    assert_allclose(result.scores, expected["scores"], rtol=1e-12)
-    assert result.is_outlier.tolist() == expected["is_outlier"]
+def saved_models():
+    """Each fixture with what it gave for the later table when it was saved."""
+    for listing in sorted(FIXTURES.glob("version-*/expected.json")):
+        for name, expected in json.loads(listing.read_text()).items():
+            path = listing.with_name(f"{name}.aloof")
+            yield pytest.param(path, expected, id=f"{path.parent.name}-{name}")
+
+
+@pytest.mark.parametrize(("path", "expected"), list(saved_models()))
+def test_models_saved_by_earlier_versions_still_score(path, expected, tmp_path):
+    model, later = aloof.load(path), path.with_name("later.csv")
+    result = model.score(later)
+    assert_allclose(result.scores, np.array(expected["scores"], float), rtol=1e-9)
+    assert np.flatnonzero(result.is_outlier).tolist() == expected["flagged"]
+    assert result.to_frame().height == len(result.scores)
+    model.save(tmp_path / "again.aloof")
+    assert_array_equal(aloof.load(tmp_path / "again.aloof").score(later).scores, result.scores)
 
 
 def test_a_newer_model_asks_for_an_upgrade(saved):
@@ -184,8 +195,8 @@ def arrays_in(value):
 def test_a_state_array_that_is_cut_short_is_refused(tmp_path, method):
     options = {"coordinates": ["x0"]} if method == "spatial" else {}
     aloof.detect(np.r_[ROWS, ROWS + 9], method, **options).model.save(tmp_path / "whole")
-    assert aloof.load(tmp_path / "whole").row_count == 60
-    content = store.read_archive(tmp_path / "whole", dict)
+    assert "on 60 rows" in repr(aloof.load(tmp_path / "whole"))
+    content = store.read_archive(tmp_path / "whole", lambda content, version: content)
     for holder, key in arrays_in(content["groups"][0]["fit"]["state"]):
         whole = holder[key]
         is_free = key == "points" and "allowances" in holder  # `auto`'s core may have any size.

@@ -101,7 +101,7 @@ def test_an_earlier_folder_is_never_replaced(client, table, tmp_path):
     result.write(tmp_path)
     with pytest.raises(aloof.AloofError, match="folder with files in it"):
         result.write(tmp_path)
-    assert pl.read_parquet(tmp_path).height == result.row_count
+    assert pl.read_parquet(tmp_path).height == len(result.scores)
 
 
 def test_the_command_line_joins_a_scheduler(client, table, tmp_path, capsys):

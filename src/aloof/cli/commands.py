@@ -13,7 +13,7 @@ from aloof.runtime.atomic import as_path
 from aloof.runtime.options import declared_options, pick
 
 if TYPE_CHECKING:
-    from aloof.model.outcome import Outcome
+    from aloof.model.run import Run
 
 
 def _section(title: str, *kinds: type, without: Collection[str] = ()) -> list[Flag]:
@@ -66,7 +66,7 @@ def _detect_flags() -> list[Flag]:
 
 def _score_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
-    from aloof.model.model import FROZEN_OPTIONS
+    from aloof.model.score import FROZEN_OPTIONS
     from aloof.stats.thresholds import Cut
     from aloof.table import TableOptions
 
@@ -80,13 +80,13 @@ def _score_flags() -> list[Flag]:
 
 def _top_flags() -> list[Flag]:
     from aloof.engine.settings import SearchSettings
-    from aloof.methods.neighbours.top import Farthest
+    from aloof.methods import TOP
     from aloof.model.distance import DistanceOptions
     from aloof.model.options import RowOptions
     from aloof.table import TableOptions
 
     return [
-        *_section("Comparing rows", Farthest, RowOptions, DistanceOptions, without=["n"]),
+        *_section("Comparing rows", TOP, RowOptions, DistanceOptions, without=["n"]),
         *_section("Reading the table", TableOptions),
         *_section("Searching", SearchSettings),
         *_storage_flags(),
@@ -153,20 +153,22 @@ def detect(
     FILE is CSV, TSV, Excel, Parquet, Arrow, JSON Lines, ARFF or .npy, or a folder of Parquet
     files; - is standard input.
     """
-    from aloof.model import fit as fitting
+    from aloof.model import fit
+    from aloof.model.public import Result
 
     inputs = [file, *filter(None, [options["edges"]])]
     _check_outputs(inputs, options, output, report, as_json, save)
     with reporting():
         uses = [use for use, path in (("model", save), ("report", report)) if path]
-        result = fitting.detect_for(uses, file, **given(options))
+        run = fit.detect(file, uses=uses, **given(options))
+        result = Result(run)
         if output:
             result.write(output)
         if report:
             result.report(report)
         if save:
             result.model.save(save)
-    _show(result, file, show, as_json, output, report, save)
+    _show(run, file, show, as_json, output, report, save)
 
 
 @aloof.command(cls=Command, flags=_score_flags)
@@ -183,7 +185,8 @@ def score(
     **options: Any,
 ) -> None:
     """Score a new table with a saved model."""
-    from aloof.model.model import FILE_OPTIONS, load
+    from aloof.model.public import Result, load_fitted
+    from aloof.model.score import FILE_OPTIONS, score_data
     from aloof.stats.thresholds import Cut
 
     _check_outputs([file, model], options, output, report, as_json, save=None)
@@ -192,14 +195,16 @@ def score(
     reading = {name: value for name, value in options.items() if name in FILE_OPTIONS}
     search = {name: options[name] for name in options.keys() - reading.keys() - cut.keys()}
     with reporting():
-        result = load(model, **search).score_for(["report"] if report else [], file, **reading)
-        if cut:
-            result = result.with_threshold(**cut)
+        run = score_data(
+            load_fitted(model, **search), file, ["report"] if report else [], **reading
+        )
+        run = run.with_cut(Cut(**cut)) if cut else run
+        result = Result(run)
         if output:
             result.write(output)
         if report:
             result.report(report)
-    _show(result, file, show, as_json, output, report)
+    _show(run, file, show, as_json, output, report)
 
 
 @aloof.command(cls=Command, flags=_top_flags)
@@ -278,7 +283,7 @@ def _is_same(name: str, other: str) -> bool:
     return as_path(name).resolve() == as_path(other).resolve()
 
 
-def _show(result: "Outcome", source: str, count: int, as_json: bool, *written: str | None) -> None:
+def _show(result: "Run", source: str, count: int, as_json: bool, *written: str | None) -> None:
     from aloof.cli.display import show_result
 
     files = [name for name in written if name and name != "-"]

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 import numpy as np
@@ -17,19 +17,45 @@ from aloof.report.summary import describe_columns, describe_run, spell_number, s
 from aloof.runtime.messages import count_of, share_of
 
 if TYPE_CHECKING:
-    from aloof.model.outcome import Listed, Outcome
+    from aloof.model.run import Run
     from aloof.table import Table
 
 _WIDEST_CELL = 28
 _WIDTH_WITHOUT_TERMINAL = 120
 
 
+class Listed(NamedTuple):
+    row: int
+    label: str
+    score: float
+    is_outlier: bool
+    reason: str
+    group: str
+
+
 def show_result(
-    result: "Outcome", source: str, count: int, as_json: bool, files: list[str], to_stderr: bool
+    result: "Run", source: str, count: int, as_json: bool, files: list[str], to_stderr: bool
 ) -> None:
     """The finding, the oddest rows, what they were compared on, and the notes."""
-    summary = result.summary()
-    rows = result.listed(result.ranked(min(count, summary["outliers"] or 3)))
+    summary = result.summary(as_flags=True) if as_json else result.facts()
+    ranked = result.ranked(min(count, summary["outliers"] or 3))
+    seen = zip(
+        ranked.tolist(),
+        result.scored.scores_of(ranked).tolist(),
+        result.labelled(ranked),
+        strict=True,
+    )
+    rows = [
+        Listed(
+            row,
+            label or f"row {row + 1}",
+            score,
+            score > result.threshold,
+            own.reason,
+            own.group or "",
+        )
+        for row, score, (own, label) in seen
+    ]
     if as_json:
         summary["highest"] = [
             {"row": row + 1, "label": label, "score": score, "is_outlier": flag, "reason": reason}
@@ -43,7 +69,7 @@ def show_result(
         console.print()
         if not summary["outliers"]:
             console.print("The highest scores, none of them above the threshold:")
-        _print_grid(console, _oddest_rows(rows, result.model.row_options.by))
+        _print_grid(console, _oddest_rows(rows, result.model.selection.row_options.by))
         if summary["outliers"] > len(rows):
             more = summary["outliers"] - len(rows)
             console.print(f"... and {more:,} more. --show N lists more, and -o FILE writes all.")
@@ -161,7 +187,7 @@ def _print_grid(console: Console, grid: Grid) -> None:
         console.print(line)
 
 
-def _print_notes(console: Console, notes: Iterable[str]) -> None:
+def _print_notes(console: Console, notes: Iterable[Any]) -> None:
     for note in notes:
         console.print(Text.assemble(("Note: ", "yellow"), for_terminal(note)), soft_wrap=True)
 

@@ -14,7 +14,7 @@ from aloof.estimators.sklearn_bases import OutlierMixin
 from aloof.methods import METHODS, Method
 from aloof.model.choices import AlgorithmName, DeviceName, MetricName, ScaleName
 from aloof.model.detector import Detector, require_two_rows
-from aloof.model.options import COMMON_OPTIONS, Recipe
+from aloof.model.options import COMMON_OPTIONS, Options
 from aloof.model.parameters import describe_option, with_parameters
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.options import declared_options
@@ -95,22 +95,22 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
         """Score the rows of `X`, and keep them for scoring new ones. `y` is ignored."""
         self.__dict__.pop("detector_", None)  # A failed fit must not leave parts of two fits.
         names = declared_options(METHODS[self._method], *COMMON_OPTIONS)
-        recipe = Recipe.from_options(self._method, {name: getattr(self, name) for name in names})
+        options = Options.from_keywords(self._method, {name: getattr(self, name) for name in names})
         rows = self._validate(X, fitting=True)
         require_two_rows(len(rows))
-        recipe.cut.count(len(rows))
+        options.cut.count(len(rows))
 
-        method, distance = recipe.method, recipe.distance
+        method, distance = options.method, options.distance
         if not self._has_own_distance and distance.metric is None and distance.p is None:
             distance = replace(distance, metric="euclidean")
         distance = distance.settled(
             method, False, method.default_scale if self._has_own_distance else "none"
         )
-        self.detector_ = train(method, index_for(rows, distance, self._column_names, recipe.search))
+        self.detector_ = train(method, index_for(rows, distance, self._column_names, options.search))
 
         fit = self.detector_.fit
         self.scores_ = fit.scores.copy()
-        self.threshold_ = recipe.cut.place(fit.scores, fit.threshold, method.has_plateaus)
+        self.threshold_ = options.cut.place(fit.scores, fit.threshold, method.has_plateaus)
         self.details_ = self.detector_.details
         self._describe(self.detector_)
         return self

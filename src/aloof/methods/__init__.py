@@ -2,7 +2,8 @@
 
 from aloof.methods.angle.method import AngleBased
 from aloof.methods.auto.method import Auto
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import Fit, Method
+from aloof.methods.dataset import State
 from aloof.methods.db import DistanceBased
 from aloof.methods.neighbours.cof import ConnectivityOutlierFactor
 from aloof.methods.neighbours.inflo import InfluencedOutlierness
@@ -10,6 +11,7 @@ from aloof.methods.neighbours.knn import NearestNeighbours
 from aloof.methods.neighbours.ldof import LocalDistanceOutlierFactor
 from aloof.methods.neighbours.lof import LocalOutlierFactor
 from aloof.methods.neighbours.loop import LocalOutlierProbability
+from aloof.methods.neighbours.top import Farthest
 from aloof.methods.peaks.method import DensityPeaksMethod
 from aloof.methods.spatial.method import Spatial
 from aloof.methods.statistical.deviation import Deviation
@@ -38,4 +40,6 @@ METHODS: dict[str, type[Method]] = {
     )
 }
 
-__all__ = ["METHODS", "Fit", "Method", "State"]
+TOP = Farthest  # It has a command of its own, since it leaves most rows unmeasured.
+
+__all__ = ["METHODS", "TOP", "Fit", "Method", "State"]

@@ -3,18 +3,20 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, Protocol
-
-import numpy as np
 
 from aloof.engine import Index
 from aloof.engine.settings import COUNT_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import ONE_MACHINE, Fit, Method
+from aloof.methods.dataset import (
+    Dataset,
+    PerRow,
+    Spacing,
+    State,
+)
 from aloof.methods.neighbours.knn import NearestNeighbours
-from aloof.methods.neighbours.lof import k_distance
-from aloof.methods.neighbours.top import PrunedSearch
 from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_between, require_count
 from aloof.stats.ranking import Ranking
 from aloof.stats.sampling import sample_positions
@@ -32,6 +34,7 @@ class DistanceBased(Method):
     cost = "close to one pass over the rows; only the outliers meet every row"
     citation = "Knorr and Ng (1998)"
     algorithms = (*TRAVERSALS, *COUNT_ALGORITHMS)
+    picture = "cells"
 
     radius: float | None = option(
         None, "Count the rows within this distance, after scaling. By default, from the data."
@@ -86,23 +89,21 @@ class DistanceBased(Method):
             "max_count of 1 instead."
         )
 
-    def settle(self, spacing: "Spacing") -> dict[str, Any]:
-        """The radius and the papers' M, for a table."""
-        most = self.count_limit(spacing.row_count)
-        radius = self._derive_radius(spacing, most) if self.radius is None else float(self.radius)
-        return {"radius": radius, "max_count": most}
+    def why_whole_table(self, on_cluster: bool) -> Message | None:
+        return ONE_MACHINE if on_cluster and self.buffer else None
 
-    def fit(self, index: Index) -> Fit:
-        settled = self.settle(_IndexSpacing(index))
-        counts = index.count_rows(settled["radius"], settled["max_count"] + 1, self.buffer)
-        return Fit(scores_of(counts, settled["max_count"]), 0.0, settled, dict(settled))
+    def fit(self, data: Dataset[PerRow]) -> Fit[PerRow]:
+        most = self.count_limit(len(data))
+        radius = float(self.radius or self._derive_radius(data.spacing(), most))
+        state = {"radius": radius, "max_count": most}
+        return Fit(data.count_within(radius, most, self.buffer), 0.0, state, dict(state))
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
         most = state["max_count"]
         others = index.count_within(state["radius"], index.new_queries(rows), most)
         return scores_of(others, most, counted=0)
 
-    def _derive_radius(self, spacing: "Spacing", most: int) -> float:
+    def _derive_radius(self, spacing: Spacing, most: int) -> float:
         """A row is flagged just when its `most`-th neighbour is beyond the radius."""
         asked = self.top or Cut(contamination=self.contamination).count(spacing.row_count)
         step = -(-most // _MOST_NEIGHBOURS)
@@ -116,49 +117,6 @@ class DistanceBased(Method):
             radius = NearestNeighbours().threshold(Ranking(distances))
         # Where nearly every row has enough copies, a radius that only copies meet.
         return radius if 0 < radius < math.inf else spacing.smallest() / 2 or 1.0
-
-
-class Spacing(Protocol):
-    """What it takes to derive a radius from a table, in memory or not.
-
-    A row's *distance* is that to its `neighbour`-th nearest row. Rows are in order of their values.
-    """
-
-    @property
-    def row_count(self) -> int: ...
-
-    def thinned(self, step: int) -> "Spacing":
-        """Every `step`-th row, as a table of its own."""
-
-    def largest(self, neighbour: int, place: int) -> float:
-        """The `place`-th largest distance."""
-
-    def at(self, neighbour: int, positions: Integers) -> Floats:
-        """The distances of these rows."""
-
-    def smallest(self) -> float:
-        """The least distance above 0 between any two rows, or 0 if there is none."""
-
-
-class _IndexSpacing:
-    def __init__(self, index: Index) -> None:
-        self._index, self.row_count = index, len(index.rows)
-
-    def thinned(self, step: int) -> Spacing:
-        index = self._index
-        rows = index.rows[np.argsort(index.inverse)[::step]]
-        return _IndexSpacing(Index(rows, index.metric, index.settings))
-
-    def largest(self, neighbour: int, place: int) -> float:
-        return float(PrunedSearch(self._index, neighbour).farthest(place)[1][-1])
-
-    def at(self, neighbour: int, positions: Integers) -> Floats:
-        distinct_rows = np.searchsorted(np.cumsum(self._index.copies), positions, "right")
-        return PrunedSearch(self._index, neighbour).measure(distinct_rows)
-
-    def smallest(self) -> float:
-        distances = self._index.nearest(1).map(lambda batch: k_distance(batch, {}, {}))
-        return float(distances[distances > 0].min()) if distances.any() else 0.0
 
 
 def scores_of(counts: Integers, most: int, counted: int = 1) -> Floats:

@@ -1,25 +1,18 @@
-"""Between the methods and the user: prepare, fit, cut and score.
+"""Between the methods and the user: one pipeline, for memory, disk and a cluster alike.
 
-Arrays only, shared with the estimators and free of file libraries:
+`fit` and `score` are the pipeline. In the order that a table meets them:
 
-- `recipe`    the options of one run, sorted into the dataclasses that declare them
-- `distance`  from those options and the rows to a `Metric`
-- `detector`  a method fitted to rows, which scores new ones
-
-Tables. `fitting` holds `detect` (and `top`, `top_outliers`), which takes a table through these:
-
-- `settling`    which columns are compared, and the options that follow from them
-- `prepare`     those columns as one array, and its usable rows in groups
-- `places`      coordinates and graphs, for the method that needs to know where rows are
-- `groups`      a detector for each group in turn, and one scale for their scores
-- `model`       the detectors and all that was frozen with them; it scores later tables
-- `saving`      a model as plain data, and back
-- `result`      scores and flags beside their table; `outcome` is what any result says of itself
-- `explaining`  the normal rows of each group, and the reasons that they give
-
-Tables that are not in memory:
-
-- `storage`        whether a run stays in memory, goes to disk or goes to a cluster
-- `batches`        passes over the input, and its columns' roles
-- `paged_fitting`  `detect` and `score` on it; `paged_model` and `paged_result` are what they give
+- `options`      the options of one run, sorted into the dataclasses that declare them
+- `storage`      whether the run stays in memory, goes to disk or goes to a cluster
+- `tables`       what the pipeline asks of an input: `whole_table` answers in memory, and `batches`,
+                 `batched_table` and `batched_output` for a table in pieces
+- `columns`      which columns are compared; `places` for coordinates and graphs
+- `prepare`      those columns as one matrix, and its usable rows in groups
+- `distance`     from the options and the columns' statistics to a `Metric`
+- `detector`     a method fitted to rows, which the estimators use too; `groups` for several
+- `fitted`       all that was frozen; `saving`, `migrations` and `archive` keep it in a file
+- `run`          the scores under a cut
+- `explaining`   what is wrong with a row, from the method, the `events` or the `normal_rows`
+- `findings`     flagged rows by their problem; `output` and `reporting` pass them on
+- `public`       `Result` and `Model`, which show a run and a fitted model to users
 """

@@ -22,7 +22,7 @@ from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path, atomic_path
 
 FORMAT = "aloof model"
-VERSION = 1
+VERSION = 2
 MAX_UNPACKED_BYTES = 64 << 30
 MAX_JSON_BYTES = 1 << 30
 
@@ -60,7 +60,11 @@ def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> N
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         if not isinstance(value, np.ndarray) or value.dtype.kind not in _NUMBER_KINDS:
-            raise AloofError(f"A model cannot be saved with a {type(value).__name__} in it.")
+            raise AloofError(
+                "cannot-save",
+                "A model cannot be saved with a {kind} in it.",
+                kind=type(value).__name__,
+            )
         kind = value.dtype.name
         start = sizes.get(kind, 0)
         pools.setdefault(kind, []).append(value.ravel())
@@ -71,7 +75,9 @@ def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> N
     text = json.dumps(described, default=encode).encode()
     unpacked = len(text) + sum(part.nbytes for parts in pools.values() for part in parts)
     if len(text) > MAX_JSON_BYTES or unpacked > MAX_UNPACKED_BYTES:
-        raise AloofError("This model is too large to be loaded again. Fit it to fewer rows.")
+        raise AloofError(
+            "model-too-large", "This model is too large to be loaded again. Fit it to fewer rows."
+        )
     seal = hashlib.sha256(text)
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), text)
@@ -85,27 +91,39 @@ def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> N
         archive.writestr(zipfile.ZipInfo(_SEAL), seal.hexdigest())
 
 
-def read_archive(path: str | os.PathLike[str], build: Callable[[Any], Built]) -> Built:
-    """`build` applied to the saved content. If that is not what it expects, the file is damaged."""
+def read_archive(path: str | os.PathLike[str], build: Callable[[Any, int], Built]) -> Built:
+    """`build(content, version)`. If the content is not what that expects, the file is damaged."""
     try:
         file = as_path(path).open("rb")
     except OSError as error:
-        raise AloofError(f"Cannot read the model {path}: {error.strerror}.") from error
+        raise AloofError(
+            "cannot-read",
+            "Cannot read the model {path}: {why}.",
+            path=str(path),
+            why=error.strerror,
+        ) from error
     try:
         with file:
-            return build(_read_content(file))
+            return build(*_read_content(file))
     except AloofError as error:
-        raise AloofError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
+        raise AloofError(
+            error.code, "Cannot load {path}: {why}", path=str(path), why=error.message
+        ) from error
     except MemoryError as error:
-        raise AloofError(f"Cannot load {path}: it does not fit in memory.") from error
+        raise AloofError(
+            "out-of-memory", "Cannot load {path}: it does not fit in memory.", path=str(path)
+        ) from error
     except _DAMAGE as error:
         raise AloofError(
-            f"{path} is damaged, or is not an aloof model ({error}). Restore it from a copy, or "
-            "make it again with `aloof detect FILE --save MODEL`."
+            "damaged-model",
+            "{path} is damaged, or is not an aloof model ({why}). Restore it from a copy, or "
+            "make it again with `aloof detect FILE --save MODEL`.",
+            path=str(path),
+            why=str(error),
         ) from error
 
 
-def _read_content(file: IO[bytes]) -> Any:
+def _read_content(file: IO[bytes]) -> tuple[Any, int]:
     with zipfile.ZipFile(file) as archive:
         _check_sizes(archive)
         text = archive.read(_DESCRIPTION)
@@ -126,7 +144,8 @@ def _read_content(file: IO[bytes]) -> Any:
         kind, start, shape = value[_ARRAY]
         return pools[kind][start : start + math.prod(shape)].reshape(shape)
 
-    return json.loads(text, object_hook=decode)["content"]
+    described = json.loads(text, object_hook=decode)
+    return described["content"], described["version"]
 
 
 def _check_sizes(archive: zipfile.ZipFile) -> None:
@@ -138,7 +157,12 @@ def _check_sizes(archive: zipfile.ZipFile) -> None:
         (sum(info.file_size for info in archive.infolist()), MAX_UNPACKED_BYTES),
     ):
         if size > limit:
-            raise AloofError(f"it unpacks to {size:,} bytes, and the limit is {limit:,}")
+            raise AloofError(
+                "model-too-large",
+                "it unpacks to {size:,} bytes, and the limit is {limit:,}.",
+                size=size,
+                limit=limit,
+            )
 
 
 def _check_version(described: Any) -> None:
@@ -147,8 +171,11 @@ def _check_version(described: Any) -> None:
         raise ValueError("it names another format")
     if version > VERSION:
         raise AloofError(
-            f"it was saved by a newer aloof, in version {version} of the model format, and this "
-            f"one reads up to version {VERSION}. Upgrade aloof"
+            "newer-model",
+            "it was saved by a newer aloof, in version {version} of the model format, and this "
+            "one reads up to version {known}. Upgrade aloof.",
+            version=version,
+            known=VERSION,
         )
 
 

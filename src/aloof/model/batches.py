@@ -1,7 +1,5 @@
 """An input in batches on a back end: passes over it, and the roles of its columns."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,14 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aloof.engine import Index
 from aloof.errors import AloofError, ScratchError
+from aloof.methods import Method
+from aloof.partitioned import forecast
 from aloof.partitioned.backends import Backend, Each
+from aloof.runtime.messages import Message
 from aloof.table import Schema, Table, TableOptions, about_file, source_name, type_cells
 from aloof.table.infer import role_sample
 from aloof.table.infer.role_sample import RoleSample
 from aloof.table.read.source import Batch, Source, count_rows
-
-_MOST_NOTES = 30
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Typing:
 class _Seen(NamedTuple):
     rows: int
     found: Any = None
-    error: str | None = None  # Its row numbers count from the batch's start.
+    error: Message | None = None  # Its row numbers count from the batch's start.
 
 
 class Guard:
@@ -72,6 +72,16 @@ class Batches:
     def typing(self, options: TableOptions, schema: Schema | None) -> Typing:
         return Typing(options, schema, self.source.array_format, self.path)
 
+    def announce(self, method: Method, among: Index | None = None) -> None:
+        """Say roughly how long a fit will take, or scoring against the rows of a model."""
+        source = self.source
+        seconds = forecast.least_seconds(method, source.rows, source.width, not source.is_typed)
+        if among is not None and method.searches_every_row:
+            seconds += forecast.search_seconds(
+                among.rows, among.metric, source.rows, len(among.rows)
+            )
+        forecast.announce(self.backend, seconds)
+
     @contextmanager
     def closed_on_failure(self) -> Iterator[None]:
         """Free the scratch data at once, which a traceback would keep alive."""
@@ -94,13 +104,13 @@ class Batches:
         for partition, (rows, found, error) in enumerate(seen):
             if error is not None:
                 with about_file(self.path):
-                    raise AloofError(renumber(error, start.__add__))
+                    raise AloofError.of(error.renumbered(start.__add__))
             if rows:
                 yield partition, start, rows, found
             start += rows
         if not start and not count:
             with about_file(self.path):
-                raise AloofError("The table has no rows.")
+                raise AloofError("no-rows", "The table has no rows.")
 
     def find_roles(self, options: TableOptions) -> Table:
         """The columns as the whole table's would be, without any rows."""
@@ -126,8 +136,8 @@ class Batches:
             try:
                 table = typing.table_of(cells)
             except AloofError as error:
-                raise AloofError(renumber(str(error), numbers.take)) from error
-        return replace(table.outline(), notes=[renumber(str(n), numbers.take) for n in table.notes])
+                raise AloofError.of(error.message.renumbered(numbers.take)) from error
+        return replace(table.outline(), notes=[n.renumbered(numbers.take) for n in table.notes])
 
 
 def _see(
@@ -141,7 +151,7 @@ def _see(
     except ScratchError:
         raise
     except AloofError as error:
-        return _Seen(0, error=str(error))
+        return _Seen(0, error=error.message)
 
 
 def _look(_: int, cells: Any, typing: Typing) -> tuple[Table | None, dict[int, int] | None]:
@@ -156,48 +166,3 @@ def _hear(
     _: int, cells: Any, uncertain: dict[int, int] | None, share: float
 ) -> tuple[RoleSample, Any]:
     return RoleSample.of(cells, uncertain, share), role_sample.value_counts(cells)
-
-
-def renumber(message: str, number_of: Callable[[int], Any]) -> str:
-    """A message about part of a table, with the row numbers of the whole."""
-    return re.sub(r"\b([Rr]ow) ([1-9]\d*)\b", lambda row: _renumbered(row, number_of), message)
-
-
-def _renumbered(row: re.Match[str], number_of: Callable[[int], Any]) -> str:
-    try:
-        return f"{row[1]} {number_of(int(row[2]) - 1) + 1}"
-    except IndexError:  # The words were in a quoted cell.
-        return row[0]
-
-
-class Notes:
-    """The notes of all batches. Those that differ only in their figures are given once."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, tuple[str, int, int]] = {}
-        self._kinds: Counter[str] = Counter()
-        self._texts: Counter[str] = Counter()
-        self._batches = 0
-
-    def add(self, notes: Sequence[str], start: int, rows: int) -> None:
-        self._batches += 1
-        for note in dict.fromkeys(notes):
-            kind = _kind_of(note)
-            self._first.setdefault(kind, (note, start, rows))
-            self._kinds[kind] += 1
-            self._texts[note] += self._first[kind][0] == note
-
-    def merged(self, general: Sequence[str] = ()) -> list[str]:
-        """With the `general` notes that no batch has made."""
-        notes = [note for note in general if _kind_of(note) not in self._first]
-        for kind, (note, start, rows) in self._first.items():
-            if self._texts[note] < self._batches:
-                others = self._kinds[kind] - 1
-                note = f"In rows {start + 1:,} to {start + rows:,}: {renumber(note, start.__add__)}"
-                note += f" The like holds in {others:,} more of the batches." if others else ""
-            notes.append(note)
-        return notes[:_MOST_NOTES]
-
-
-def _kind_of(note: str) -> str:
-    return re.sub(r"[\d,]+", "", note.partition(": ")[0])

@@ -1,69 +1,61 @@
 """From the user's options and a table's columns to all that a fit needs to know."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from aloof.engine.distance import ColumnKind
-from aloof.errors import AloofError, AloofWarning
+from aloof.errors import AloofError
 from aloof.methods import Method
-from aloof.methods.neighbours.base import UsesNeighbours
-from aloof.methods.neighbours.top import Farthest
-from aloof.methods.spatial.method import Spatial
 from aloof.model.distance import Layout
-from aloof.model.options import Recipe, RowOptions
-from aloof.model.places import with_edges
+from aloof.model.options import Options, RowOptions
+from aloof.model.places import read_links
+from aloof.model.prepare import Selection
+from aloof.runtime.messages import Message
 from aloof.table import Column, Table
 
 
-def settle(
-    table: Table, recipe: Recipe, options: RowOptions, notes: list[str]
-) -> tuple[Recipe, RowOptions, Layout]:
+def resolve_columns(
+    table: Table, options: Options, row_options: RowOptions
+) -> tuple[Selection, Layout, list[Message]]:
     """The options with their columns found and their defaults filled in, and the columns used."""
-    if options.by or options.weights:
-        given = (options.weights or {}).items()
+    notes: list[Message] = []
+    if row_options.by or row_options.weights:
+        given = (row_options.weights or {}).items()
         weights = {table.column(name).name: weight for name, weight in given}
-        options = replace(options, by=_find_columns(table, options.by or ()), weights=weights)
-    method = _tied_to(table, recipe.method)
+        by = _find_columns(table, row_options.by or ())
+        row_options = replace(row_options, by=by, weights=weights)
+    method, distance = _with_places(table, options.method), options.distance
     is_array = table.reading["format"] in ("array", "npy")
-    if is_array and type(method) is Farthest and recipe.distance.metric != "gower":
-        scale = recipe.distance.scale or "none"  # It takes bare numbers as an estimator does.
-        recipe = replace(recipe, distance=replace(recipe.distance, scale=scale))
-    places = method.place_columns
-    columns = _choose_columns(table, recipe, [*(options.by or ()), *places], notes)
-    layout = _lay_out([*map(table.column, places), *columns], options.weights)
-    has_categories = layout.kinds is not None and any(map(_is_category, columns))
-    distance = recipe.distance.settled(method, has_categories, method.default_scale)
-    return Recipe(method, distance, recipe.cut, recipe.search, recipe.given), options, layout
+    if is_array and not method.scales_arrays and distance.metric != "gower":
+        distance = replace(distance, scale=distance.scale or "none")
+    options = replace(options, method=method, distance=distance)
+    places = method.places.columns if method.places else ()
+    compared = _choose_columns(table, options, [*(row_options.by or ()), *places], notes)
+    context = _context_columns(table, compared, row_options) if method.takes_every_column else []
+    layout = lay_out([*map(table.column, places), *compared], row_options.weights, context)
+    distance = distance.settled(method, any(map(_is_category, compared)), method.default_scale)
+    options = replace(options, distance=distance)
+    return Selection(options, row_options, tuple(layout.names), len(context)), layout, notes
 
 
-def suit_small_table(recipe: Recipe, rows: int, warn: bool = True) -> Method:
-    """The method with fewer neighbours, if those that nobody asked for would be all the rows.
-
-    An outlier that is every row's neighbour raises every row's score, and so hides.
-    """
-    method = recipe.method
-    if not isinstance(method, UsesNeighbours) or method.place_columns:
+def _with_places(table: Table, method: Method) -> Method:
+    """The method with the columns of its places found in the table, and its edges read."""
+    if not (places := method.places):
         return method
-    if "n_neighbors" in recipe.given or rows > method.n_neighbors + 1:
-        return method
-    suited = replace(method, n_neighbors=max(3, rows // 2))
-    if warn and suited != method:
-        message = f"The table is small, so n_neighbors is {suited.n_neighbors}."
-        warnings.warn(message, AloofWarning, stacklevel=5)
-    return suited
+    if places.coordinates:
+        return method.at_places(
+            places._replace(coordinates=_find_columns(table, places.coordinates))
+        )
+    return method.at_places(*read_links(places, table))
 
 
-def _tied_to(table: Table, method: Method) -> Method:
-    """The method with the columns that it names found in the table, and its edges read."""
-    if not isinstance(method, Spatial):
-        return method
-    if method.coordinates:
-        return replace(method, coordinates=_find_columns(table, method.coordinates))
-    return with_edges(method, table)
+def _context_columns(table: Table, compared: list[Column], row_options: RowOptions) -> list[Column]:
+    by, taken = row_options.by or (), {column.name for column in compared}
+    others = (column for column in table.columns if column.name not in taken)
+    return [column for column in others if column.role != "ignored" or column.name in by]
 
 
 def _find_columns(table: Table, names: Sequence[str]) -> list[str]:
@@ -81,22 +73,31 @@ def _is_category(column: Column) -> bool:
 
 
 def _choose_columns(
-    table: Table, recipe: Recipe, by: Sequence[str], notes: list[str]
+    table: Table, options: Options, by: Sequence[str], notes: list[Message]
 ) -> list[Column]:
     """The columns that enter the distance."""
     candidates = [column for column in table.columns if column.name not in by]
     columns = [column for column in candidates if column.used]
     categories = [column.name for column in columns if _is_category(column)]
-    if categories and not recipe.distance.keeps_categories(recipe.method):
+    if categories and not options.distance.keeps_categories(options.method):
         cause = (
             "only Gower distance compares them, and a metric, scale or distance was given"
-            if recipe.method.takes_categories
-            else f"the method {recipe.method.name} takes numbers only"
+            if options.method.takes_categories
+            else f"the method {options.method.name} takes numbers only"
         )
-        notes.append(f"Categories are left out, because {cause}: {', '.join(categories)}.")
+        notes.append(
+            Message(
+                "categories-left-out",
+                "Categories are left out, because {cause}: {names}.",
+                cause=cause,
+                names=", ".join(categories),
+            )
+        )
         columns = [column for column in columns if not _is_category(column)]
         if not columns:
-            raise AloofError(f"No numeric column is left to compare rows on. {notes[-1]}")
+            raise AloofError(
+                "no-columns", "No numeric column is left to compare rows on. {why}", why=notes[-1]
+            )
     if columns:
         return columns
     # A table of identical rows is valid: it has no outliers.
@@ -104,25 +105,43 @@ def _choose_columns(
     if not constants:
         roles = ", ".join(f"{column.name} ({column.role})" for column in candidates[:20])
         raise AloofError(
-            f"No column holds numbers or categories to compare rows on: {roles or 'none is left'}. "
-            "If one of them does, set its role with the roles option."
+            "no-columns",
+            "No column holds numbers or categories to compare rows on: {roles}. "
+            "If one of them does, set its role with `roles`.",
+            roles=roles or "none is left",
         )
-    notes.append("Every column that could be compared is constant, so no row stands out.")
+    notes.append(
+        Message(
+            "all-constant", "Every column that could be compared is constant, so no row stands out."
+        )
+    )
     return constants
 
 
-def _lay_out(columns: Sequence[Column], weights: Mapping[str, float] | None) -> Layout:
+def lay_out(
+    columns: Sequence[Column], weights: Mapping[str, float] | None, context: Sequence[Column]
+) -> Layout:
+    """The columns of the `context` come last, and count for nothing."""
     names = tuple([column.name for column in columns])
     for name in weights or ():
         if name not in names:
             raise AloofError(
-                f"weights names {name!r}, which is not among the columns that are compared: "
-                f"{', '.join(names)}."
+                "weight-of-unused-column",
+                "`weights` names {column!r}, which is not among the columns that are compared: "
+                "{names}.",
+                column=name,
+                names=", ".join(names),
             )
     if weights and not any(weights.get(name, 1.0) for name in names):
-        raise AloofError("weights gives every column 0. At least one must count.")
-    chosen = np.array([weights.get(name, 1.0) for name in names]) if weights else None
-    if not any(map(_is_category, columns)):
+        raise AloofError(
+            "bad-option-value", "`weights` gives every column 0. At least one must count."
+        )
+    chosen = None
+    if weights or context:
+        chosen = np.array([(weights or {}).get(name, 1.0) for name in names] + [0.0] * len(context))
+    has_categories, columns = any(map(_is_category, columns)), [*columns, *context]
+    names = tuple([column.name for column in columns])
+    if not has_categories:
         return Layout(names, weights=chosen)
     kinds = np.array([_kind(column) for column in columns], np.int64)
     return Layout(names, kinds, np.array([_range(column) for column in columns]), chosen)

@@ -1,190 +1,300 @@
-"""Reasons for the rows of a result: which rows count as normal, in each group."""
+"""What is wrong with some rows of a table in memory, or of a batch, and why."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aloof.engine import Index
-from aloof.engine.distance import ColumnKind
+from aloof.engine.distance import Metric
 from aloof.errors import AloofError
-from aloof.methods.spatial.method import Spatial
-from aloof.model.detector import Detector
-from aloof.model.groups import Group
-from aloof.reasons import Comparison, Explanation, Reference, reference_size
-from aloof.runtime.arrays import Floats, Integers
-from aloof.stats.sampling import sample_positions
+from aloof.methods.findings import Blame, Diagnosis
+from aloof.model.events import Events
+from aloof.model.fitted import FittedModel
+from aloof.model.prepare import GroupKey, Prepared, name_group
+from aloof.reasons import Comparison, Explanation, Reason, Reference
+from aloof.reasons.cells import usual_range
+from aloof.runtime.arrays import Floats, Integers, as_rows
 from aloof.table import Column
-
-if TYPE_CHECKING:
-    from aloof.model.model import Model
-    from aloof.model.result import Result
 
 # The scalings that do not give every column about the same say.
 _RAW_SCALES = ("none", "center", "maxabs", "sum", "decimal")
-_ROWS_OF_A_CATEGORY = 24
 _NEIGHBOURS = 32  # the most that a spatial outlier is shown beside
 
 
-def draw_normal_rows(model: "Model", detector: Detector) -> Integers:
-    """The places, among a detector's rows, of a bounded sample of its normal ones.
+@dataclass(frozen=True, eq=False)
+class View:
+    """All that it takes, besides a row and its score, to say what is wrong with it."""
 
-    The sample depends on their values, and never on their order.
-    """
-    index, scores = detector.index, detector.fit.scores
-    # A strict cut, such as the top 1, must not turn the other outliers into examples.
-    cut = min(model.threshold, model.scale.threshold)
-    normal = np.flatnonzero(model.scale.apply(scores, detector) <= cut)
-    if len(normal) < 2:
-        normal = np.flatnonzero(~(scores > np.nanmedian(scores)))
-    size, distinct_rows = reference_size(index.rows.shape[1]), index.inverse[normal]
-    if len(normal) <= size:
-        return normal[np.argsort(distinct_rows, kind="stable")]
-    # Only the rows at the drawn distinct rows are sorted, which is what keeps this cheap.
-    ends = np.cumsum(np.bincount(distinct_rows))
-    drawn = np.searchsorted(ends, sample_positions(len(normal), size), "right")
-    is_drawn = np.zeros(len(ends), bool)
-    is_drawn[drawn] = True
-    candidates = normal[is_drawn[distinct_rows]]
-    candidates = candidates[np.argsort(index.inverse[candidates], kind="stable")]
-    copy_numbers = np.arange(size) - np.searchsorted(drawn, drawn)
-    sample = candidates[np.searchsorted(index.inverse[candidates], drawn) + copy_numbers]
-    sample = np.union1d(sample, _of_rare_categories(index, normal, size))
-    return sample[np.argsort(index.inverse[sample], kind="stable")]
+    model: FittedModel
+    threshold: float
+    is_fitted: bool  # whether these are the rows that the model was fitted to
+    events: Events
+
+    def with_threads(self, threads: int) -> "View":
+        return replace(self, model=self.model.with_threads(threads))
 
 
-def _of_rare_categories(index: Index, normal: Integers, size: int) -> Integers:
-    """Some rows of each category that a sample of this size would all but miss.
+class Verdict(NamedTuple):
+    """A row's diagnosis in the file's own terms. An unscored row has no kind."""
 
-    Without them, what is ordinary for a rare category would be given as a reason.
-    """
-    columns, drawn = np.flatnonzero(index.metric.columns_of(ColumnKind.NOMINAL)), [normal[:0]]
-    for column in columns:
-        levels = np.nan_to_num(index.rows[normal, column] + 1).astype(np.int64)  # 0 is a gap.
-        counts = np.bincount(levels)
-        is_rare = (counts > 0) & (counts * size < _ROWS_OF_A_CATEGORY * len(normal))
-        # Together they add no more rows than the sample has.
-        each = min(_ROWS_OF_A_CATEGORY, size // max(len(columns) * int(is_rare.sum()), 1))
-        rare = np.flatnonzero(is_rare[levels]) if each else normal[:0]
-        rows = normal[rare[np.lexsort((index.inverse[normal[rare]], levels[rare]))]]
-        sizes = counts[is_rare, None]
-        spaced = (np.arange(each) + 0.5) * sizes // max(each, 1)
-        drawn.append(rows[(sizes.cumsum(axis=0) - sizes + spaced).astype(np.int64).ravel()])
-    return np.concatenate(drawn)
+    kind: str | None
+    reason: str
+    column: str | None = None
+    expected: str | None = None  # as it could be pasted into the cell
+    problem: str | int | None = None  # what it shares with other rows, or the number of its event
+    group: str | None = None
 
 
-def make_reference(
-    model: "Model", columns: Sequence[Column], rows: Floats, scaling: Floats
-) -> Reference:
-    """A reference of these normal rows. `scaling` is the weights of the detector's metric."""
-    nominal = np.array([column.role in ("categorical", "binary") for column in columns])
-    if model.recipe.distance.scale in _RAW_SCALES:
-        return Reference(rows, nominal, np.abs(scaling), model.recipe.search, raw_units=True)
-    chosen = model.row_options.weights or {}
-    weights = np.array([chosen.get(column.name, 1.0) for column in columns])
-    return Reference(rows, nominal, weights, model.recipe.search)
-
-
-def _among(drawn: Integers, rows: Integers, distinct_rows: Integers) -> Integers:
-    """Where each row is among the drawn ones; or else a copy, so that copies agree; or else -1."""
-    by_place = np.argsort(drawn)
-    own = by_place[np.searchsorted(drawn[by_place[:-1]], rows)]
-    copy = np.searchsorted(
-        distinct_rows[drawn[:-1]], distinct_rows[rows]
-    )  # They are drawn in this order.
-    found = np.where(drawn[own] == rows, own, copy)
-    return np.where((distinct_rows[drawn[found]] == distinct_rows[rows]) & (rows >= 0), found, -1)
+class _Normal(NamedTuple):
+    reference: Reference
+    positions: Integers  # among the detector's rows
+    numbers: Integers | None  # in the fitted table
+    copies: Index
 
 
 class Explainer:
-    """Works out reasons when they are asked for."""
+    """Rows are given by their positions in the prepared table, which may be part of a larger
+    one."""
 
-    def __init__(self, result: "Result") -> None:
-        self._result = result
-        # Columns that only say where a row is come first, and are never a reason.
-        self._judged = slice(len(result.model.recipe.method.place_columns), None)
-        self.columns = [result.table.column(name) for name in result.model.columns[self._judged]]
+    def __init__(self, view: View, prepared: Prepared, scores: Floats) -> None:
+        self.view, self.prepared, self.scores = view, prepared, scores
+        self.table, self._judged = prepared.table, view.model.selection.judged
+        self._every_column = view.model.selection.columns_in(self.table)
+        self.columns = self._every_column[self._judged]
+        self._verdicts: dict[int, Verdict] = {}
 
-    def lines(self, rows: Sequence[int] | Integers) -> list[str]:
-        """One line for each of these rows."""
-        rows = np.asarray(rows, np.int64)
-        lines = self._unscored_lines(rows)
-        for places, comparison, _ in self.comparisons(rows):
-            lines[places] = comparison.lines()
-        return list(lines)
+    def verdicts(self, rows: Integers) -> list[Verdict]:
+        if len(new := np.array(sorted(set(rows.tolist()) - self._verdicts.keys()), np.int64)):
+            self._verdicts.update(zip(new.tolist(), self._work_out(new), strict=True))
+        return [self._verdicts[row] for row in rows.tolist()]
 
-    def explanations(self, rows: Sequence[int]) -> list[Explanation]:
-        result = self._result
-        numbers = np.array([require_row(row, result.row_count) for row in rows], np.int64)
-        verdicts = zip(
-            result.table.numbers_of(numbers).tolist(),
-            result.table.labels(numbers),
-            result.scores[numbers].tolist(),
-            result.is_outlier[numbers].tolist(),
-            self._unscored_lines(numbers),
+    def labels(self, rows: Integers) -> list[str]:
+        return self.table.labels(rows)
+
+    def why_unscored(self, rows: Integers) -> list[str | None]:
+        reasons = np.full(len(rows), None, object)
+        reasons[np.isnan(self.scores[rows])] = self.view.model.method.why_unscored
+        for reason, unscored in self.prepared.unscored.items():
+            reasons[np.isin(rows, unscored)] = reason
+        return reasons.tolist()
+
+    def explanations(self, rows: Integers) -> list[Explanation]:
+        heads = zip(
+            self.table.numbers_of(rows).tolist(),
+            self.labels(rows),
+            self.scores[rows].tolist(),
+            (self.scores[rows] > self.view.threshold).tolist(),
+            (verdict.reason for verdict in self.verdicts(rows)),
             strict=True,
         )
-        explanations = [Explanation(*verdict) for verdict in verdicts]
-        for places, comparison, similar_rows in self.comparisons(numbers):
+        explanations = [Explanation(*head) for head in heads]
+        for places, comparison, similar_rows in self.comparisons(rows):
             for number, place in enumerate(places.tolist()):
                 similar = [] if similar_rows is None else similar_rows[number].tolist()
                 similar = [row for row in similar if row >= 0]
                 explanations[place] = comparison.fill(explanations[place], number, similar)
+        for place, diagnosis in self.diagnoses(rows).items():
+            explanations[place] = self._with_diagnosis(explanations[place], rows[place], diagnosis)
         return explanations
+
+    def diagnoses(self, rows: Integers) -> dict[int, Diagnosis]:
+        """By their places in `rows`: those that an event or the method itself accounts for."""
+        found = self.view.events.diagnoses(self.table.numbers_of(rows))
+        model = self.view.model
+        if not (model.method.diagnoses and (method := model.method.row_wise)):
+            return found
+        context = model.context_for(self.table)
+        scorer = model.detectors[()].learned.scorer(method, context)
+        places = [
+            p for p in np.flatnonzero(~np.isnan(self.scores[rows])).tolist() if p not in found
+        ]
+        for alike, columns in self._by_unreadable_cells(rows, places):
+            values = self.prepared.rows[rows[alike]]
+            diagnoses = method.diagnose(scorer, values, replace(context, columns=columns))
+            found |= {p: own for p, own in zip(alike, diagnoses, strict=True) if own.reason}
+        return found
 
     def comparisons(self, rows: Integers) -> Iterator[tuple[Integers, Comparison, Integers | None]]:
         """For each group: the places in `rows` of its scored rows, those rows beside their similar
-        rows, and the similar rows' numbers in the fitted table."""
-        result = self._result
-        numbers = np.where(np.isnan(result.scores[rows]), -1, result.group_numbers[rows])
+        rows, and the similar rows' positions in the fitted table."""
+        keys = list(self.prepared.groups)
+        numbers = np.where(np.isnan(self.scores[rows]), -1, self._group_numbers[rows])
         order = np.argsort(numbers, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
             if len(places) and numbers[places[0]] >= 0:
-                yield places, *self._compare(result.groups[numbers[places[0]]], rows[places])
+                yield places, *self._compare(keys[numbers[places[0]]], rows[places])
 
-    def _compare(self, group: Group, rows: Integers) -> tuple[Comparison, Integers | None]:
-        result, method = self._result, group.detector.method
-        reference, drawn = self._normal_rows(group)
-        values = result.prepared.rows[rows, self._judged]
-        own = np.searchsorted(group.members, rows) if result.fitted else np.full(len(rows), -1)
-        if group.places is not None:
-            own = group.places[own]
-        if isinstance(method, Spatial):
-            index, state = group.detector.index, group.detector.fit.state
-            places = method.neighbours(index, state, result.prepared.rows[rows], own, _NEIGHBOURS)
-            used = np.unique(places[places >= 0])
-            pool = np.vstack([index.rows[used, self._judged], np.full(len(self.columns), np.nan)])
-            similar = np.where(places < 0, -1, np.searchsorted(used, places))
-            findings = reference.compare(values, pool, similar)
-            comparison = Comparison(self.columns, reference, values, findings, "neighbours", pool)
+    def group_keys(self, rows: Integers) -> list[GroupKey | None]:
+        """The key of the detector that scored each row."""
+        keys = [*self.prepared.groups, None]
+        return [keys[number] for number in self._group_numbers[rows].tolist()]
+
+    def group_names(self, rows: Integers) -> Sequence[str | None]:
+        selection = self.view.model.selection
+        if selection.split_by:
+            return [key and name_group(key) for key in self.group_keys(rows)]  # type: ignore[misc]
+        if not selection.row_options.by:
+            return [None] * len(rows)
+        parts = [self.table.text(name, rows.tolist()) for name in selection.row_options.by]
+        return list(map(name_group, zip(*parts, strict=True)))
+
+    def _work_out(self, rows: Integers) -> list[Verdict]:
+        verdicts = [Verdict(None, f"Not scored: {why}") for why in self.why_unscored(rows)]
+        diagnoses = self.diagnoses(rows)
+        for place, diagnosis in diagnoses.items():
+            verdicts[place] = self._verdict(diagnosis)
+        rest = np.delete(np.arange(len(rows)), list(diagnoses))
+        for places, comparison, _ in self.comparisons(rows[rest]):
+            blamed = zip(comparison.lines(), *self._first_reasons(comparison), strict=True)
+            for place, (line, column, expected) in zip(rest[places].tolist(), blamed, strict=True):
+                verdicts[place] = Verdict("row", line, column, expected)
+        events = self.view.events.numbers_at(self.table.numbers_of(rows)).tolist()
+        return [
+            Verdict(*verdict[:4], verdict.problem if event < 0 else event, group)
+            for verdict, event, group in zip(verdicts, events, self.group_names(rows), strict=True)
+        ]
+
+    def _verdict(self, diagnosis: Diagnosis) -> Verdict:
+        name = expected = None
+        if diagnosis.blamed:
+            column = self._every_column[diagnosis.blamed[0].column]
+            name, expected = column.name, column.show_plain(diagnosis.blamed[0].expected) or None
+        return Verdict(diagnosis.kind, diagnosis.reason, name, expected, diagnosis.problem)
+
+    def _first_reasons(self, comparison: Comparison) -> tuple[list[Any], list[Any]]:
+        """Each row's most blamed column, and what its similar rows have there."""
+        blamed = comparison.findings.columns[:, 0]
+        names, expected = np.full((2, len(blamed)), None, object)
+        for place in np.unique(blamed[blamed >= 0]).tolist():
+            rows, column = np.flatnonzero(blamed == place), self.columns[place]
+            usual = comparison.similar_values(rows, place)
+            is_nominal = comparison.reference.nominal[place]
+            typical = np.array(list(map(_mode, usual))) if is_nominal else usual_range(usual)[1]
+            names[rows] = column.name
+            expected[rows] = [column.show_plain(value) or None for value in typical.tolist()]
+        return names.tolist(), expected.tolist()
+
+    def _with_diagnosis(self, found: Explanation, row: int, diagnosis: Diagnosis) -> Explanation:
+        reasons = [self._reason(row, blame, diagnosis.reason) for blame in diagnosis.blamed]
+        rival = None if diagnosis.or_else is None else self._every_column[diagnosis.or_else].name
+        return replace(found, text=diagnosis.reason, reasons=reasons, or_else=rival)
+
+    def _reason(self, row: int, blame: Blame, text: str) -> Reason:
+        column, value = self._every_column[blame.column], self.prepared.rows[row, blame.column]
+        own = self._as_typed(column, row) if np.isinf(value) else _plain(column, value)
+        expected, low, high = (_plain(column, v) for v in (blame.expected, blame.low, blame.high))
+        return Reason(column.name, own, expected, low, high, blame.strength, text)
+
+    def _as_typed(self, column: Column, row: int) -> str:
+        return self.table.text(column.name, [int(row)])[0] or ""
+
+    def _by_unreadable_cells(
+        self, rows: Integers, places: list[int]
+    ) -> Iterator[tuple[list[int], list[Column]]]:
+        """Places whose rows have the same unreadable cells, with columns that can quote those."""
+        typed: dict[int, list[tuple[int, str]]] = defaultdict(list)
+        is_infinite = np.isinf(self.prepared.rows[rows[places]])
+        for column in np.flatnonzero(is_infinite.any(axis=0)).tolist():
+            own = np.array(places)[is_infinite[:, column]].tolist()
+            texts = self.table.text(self._every_column[column].name, rows[own].tolist())
+            for place, text in zip(own, texts, strict=True):
+                typed[place].append((column, text or ""))
+        alike = defaultdict(list)
+        for place in places:
+            alike[tuple(typed.get(place, ()))].append(place)
+        for cells, members in alike.items():
+            columns = list(self._every_column)
+            for column, text in cells:
+                columns[column] = replace(columns[column], unreadable_text=text)
+            yield members, columns
+
+    @cached_property
+    def _group_numbers(self) -> Integers:
+        numbers = np.full(len(self.scores), -1)
+        for number, members in enumerate(self.prepared.groups.values()):
+            numbers[members] = number
+        return numbers
+
+    def _compare(self, key: GroupKey, rows: Integers) -> tuple[Comparison, Integers | None]:
+        model, normal = self.view.model, self._normal(key)
+        detector, members = model.detectors[key], model.members.get(key)
+        whole = self.prepared.rows[rows]
+        values = np.where(np.isinf(whole), np.nan, whole)[:, self._judged]
+        own = np.full(len(rows), -1)
+        if self.view.is_fitted and model.method.places:
+            own = np.searchsorted(self.prepared.groups[key], rows)
+        places = detector.method.held_to(
+            detector.index, detector.fit.state, whole, own, _NEIGHBOURS
+        )
+        if places is None:
+            findings = normal.reference.explain(values, self._itself(normal, rows, values))
+            places = normal.positions[findings.similar]
+            comparison = Comparison(self.columns, normal.reference, values, findings)
         else:
-            itself = _among(drawn, own, group.detector.index.inverse) if result.fitted else None
-            findings = reference.explain(values, itself)
-            places = drawn[findings.similar]
-            comparison = Comparison(self.columns, reference, values, findings)
-        members = result.model.members.get(group.key)
+            used = np.unique(places[places >= 0])
+            pool = np.vstack([detector.index.rows[used, self._judged], values[0] * np.nan])
+            similar = np.where(places < 0, -1, np.searchsorted(used, places))
+            findings = normal.reference.compare(values, pool, similar)
+            comparison = Comparison(
+                self.columns, normal.reference, values, findings, "neighbours", pool
+            )
         return comparison, None if members is None else np.where(places < 0, -1, members[places])
 
-    def _normal_rows(self, group: Group) -> tuple[Reference, Integers]:
-        """The group's reference, and the places of its rows among the detector's."""
-        model, index = self._result.model, group.detector.index
-        if group.key not in model.references:
-            drawn = draw_normal_rows(model, group.detector)
-            rows, scaling = index.rows[drawn, self._judged], index.metric.weights[self._judged]
-            model.references[group.key] = make_reference(model, self.columns, rows, scaling), drawn
-        return model.references[group.key]
+    def _itself(self, normal: _Normal, rows: Integers, values: Floats) -> Integers | None:
+        """Where each row is among the normal ones; or else a copy, so that copies agree; or -1."""
+        if not self.view.is_fitted or normal.numbers is None:
+            return None
+        numbers, by_number = self.table.numbers_of(rows), np.argsort(normal.numbers)
+        own = by_number[np.searchsorted(normal.numbers[by_number[:-1]], numbers)]
+        copy = np.append(normal.copies.first_rows, -1)[normal.copies.find(as_rows(values))]
+        return np.where(normal.numbers[own] == numbers, own, copy)
 
-    def _unscored_lines(self, rows: Integers) -> np.ndarray:
-        lines = np.empty(len(rows), object)
-        for reason, unscored in self._result.unscored.items():
-            lines[np.isin(rows, unscored)] = f"Not scored: {reason}"
-        return lines
+    def _normal(self, key: GroupKey) -> _Normal:
+        model = self.view.model
+        if key not in model.references:
+            rows, positions = model.normal_rows(key)
+            rows, members = as_rows(rows[:, self._judged]), model.members.get(key)
+            model.references[key] = _Normal(
+                reference=self._reference(rows, model.detectors[key].index.metric),
+                positions=positions,
+                numbers=None if members is None else members[positions],
+                copies=Index(rows, Metric.minkowski(rows.shape[1])),
+            )
+        return model.references[key]
+
+    def _reference(self, rows: Floats, metric: Metric) -> Reference:
+        options, chosen = self.view.model.options, self.view.model.selection.row_options.weights
+        nominal = np.array([column.role in ("categorical", "binary") for column in self.columns])
+        if options.distance.scale in _RAW_SCALES:
+            weights = np.abs(metric.weights[self._judged])
+            return Reference(rows, nominal, weights, options.search, raw_units=True)
+        weights = np.array([(chosen or {}).get(column.name, 1.0) for column in self.columns])
+        return Reference(rows, nominal, weights, options.search)
+
+
+def _mode(levels: Floats) -> float:
+    counts = Counter(levels[~np.isnan(levels)].tolist())
+    return min(counts, key=lambda level: (-counts[level], level), default=np.nan)
+
+
+def _plain(column: Column, value: float) -> Any:
+    """A number as a float, a gap as None, and anything else as the file would have it."""
+    if np.isnan(value):
+        return None
+    return float(value) if column.is_number and not column.levels else column.show(value)
 
 
 def require_row(row: object, count: int) -> int:
     if isinstance(row, bool) or not isinstance(row, Integral) or not -count <= int(row) < count:
         raise AloofError(
-            f"A row is given by its position, from 0 to {count - 1:,}, not as {row!r}."
+            "bad-row",
+            "A row is given by its position, from 0 to {last:,}, not as {given!r}.",
+            last=count - 1,
+            given=row,
         )
     return int(row) % count

@@ -1,37 +1,18 @@
 """Working through the groups of `by`, and putting their scores on one scale."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from aloof.errors import AloofError
-from aloof.methods import Method
-from aloof.model.detector import Detector
-from aloof.model.prepare import GroupKey, Prepared
-from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import count_of, some_of
+from aloof.methods.base import Fit
+from aloof.model.prepare import GroupKey, name_group
+from aloof.runtime.arrays import Floats
 from aloof.runtime.progress import Watcher, current_watcher, watching
 
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    """Rows of a table, and the detector that scored them."""
-
-    key: GroupKey
-    members: Integers  # row numbers in the table; after `detect`, in the order of the index's rows
-    detector: Detector
-    # If the detector holds only a sample: the place in it of each member, or a copy, or -1.
-    places: Integers | None = None
-
-    @property
-    def name(self) -> str:
-        return name_group(self.key)
-
-
-def name_group(key: GroupKey) -> str:
-    return " / ".join("(empty)" if part is None else part for part in key)
+Outcome = TypeVar("Outcome")
 
 
 class _GroupProgress(Watcher):
@@ -48,24 +29,26 @@ class _GroupProgress(Watcher):
         self.outer.compiling()
 
 
-Outcome = TypeVar("Outcome")
-
-
 def map_groups(
-    work: Callable[[GroupKey, Integers], Outcome], groups: Mapping[GroupKey, Integers]
-) -> list[Outcome]:
+    work: Callable[[GroupKey], Outcome], sizes: Mapping[GroupKey, int]
+) -> dict[GroupKey, Outcome]:
     """`work` for each group in turn."""
-    if () in groups:
-        return [work((), groups[()])]
-    progress = _GroupProgress(current_watcher(), sum(map(len, groups.values())))
-    outcomes = []
+    if () in sizes:
+        return {(): work(())}
+    progress = _GroupProgress(current_watcher(), sum(sizes.values()))
+    outcomes = {}
     with watching(progress):
-        for key, members in groups.items():
+        for key, size in sizes.items():
             try:
-                outcomes.append(work(key, members))
+                outcomes[key] = work(key)
             except AloofError as error:
-                raise AloofError(f"In the group {name_group(key)}: {error}") from error
-            progress.finish(len(members))
+                raise AloofError(
+                    error.code,
+                    "In the group {group}: {why}",
+                    group=name_group(key),
+                    why=error.message,
+                ) from error
+            progress.finish(size)
     return outcomes
 
 
@@ -77,56 +60,20 @@ class CommonScale:
     change: str  # "none"; "ratio" to the cut; or "shift", for scores that can be negative
 
     @classmethod
-    def of(cls, detectors: Collection[Detector]) -> "CommonScale":
-        thresholds = {float(detector.fit.threshold) for detector in detectors}
+    def of(cls, fits: Collection[Fit[Any]]) -> "CommonScale":
+        thresholds = {float(fit.threshold) for fit in fits}
         if len(thresholds) == 1:
             return cls(thresholds.pop(), "none")
-        signed = any((detector.fit.scores < 0).any() for detector in detectors)
+        signed = any((fit.scores < 0).any() for fit in fits)
         return cls(1.0, "shift" if signed else "ratio")
 
-    def gather(self, row_count: int, groups: Sequence[Group], parts: Sequence[Floats]) -> Floats:
-        """The groups' scores in the table's order, with NaN for the rows in none of them."""
-        if len(parts) == 1 and len(parts[0]) == row_count:
-            return self.apply(parts[0], groups[0].detector).copy()
-        scores = np.full(row_count, np.nan)
-        for group, part in zip(groups, parts, strict=True):
-            scores[group.members] = self.apply(part, group.detector)
-        return scores
-
-    def apply(self, scores: Floats, detector: Detector) -> Floats:
-        """One detector's scores on the common scale."""
+    def apply(self, scores: Floats, cut: float) -> Floats:
+        """Scores on the common scale, given their group's own cut."""
         if self.change == "none":
             return scores
-        cut = detector.fit.threshold
         if self.change == "ratio" and cut >= 0:
             moved = scores / cut if cut else scores
         else:
             moved = scores - cut + 1
         # Rounding must not take a flag away.
         return np.where(scores > cut, np.maximum(moved, np.nextafter(1, 2)), moved)
-
-
-def notes_on_groups(method: Method, groups: list[Group], scale: CommonScale) -> Iterator[str]:
-    counts = [getattr(group.detector.method, "n_neighbors", None) for group in groups]
-    if narrowed := len(counts) - counts.count(getattr(method, "n_neighbors", None)):
-        small = count_of(narrowed, "small group")
-        yield f"In {small}, n_neighbors is half the rows, or at least 3."
-    if scale.change != "none":
-        yield "Each group has its own cut, so scores are given relative to it: 1 is the cut."
-
-
-def without_small_groups(prepared: Prepared, minimum: int, notes: list[str]) -> Prepared:
-    small = {key: members for key, members in prepared.groups.items() if len(members) < minimum}
-    if not small:
-        return prepared
-    if len(small) == len(prepared.groups):
-        raise AloofError(
-            f"No group has {minimum} usable rows; the largest has "
-            f"{max(map(len, small.values()))}. Group by another column, or lower min_group_size."
-        )
-    notes.append(
-        f"{len(small):,} of {len(prepared.groups):,} groups are too small to judge: "
-        f"{some_of([name_group(key) for key in small])}. min_group_size sets the limit."
-    )
-    reason = f"the group has fewer than {minimum} usable rows"
-    return prepared.without(small, reason)

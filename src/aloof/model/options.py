@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from aloof.engine.settings import SearchSettings
@@ -11,6 +10,7 @@ from aloof.errors import AloofError
 from aloof.methods import METHODS
 from aloof.methods.base import Method
 from aloof.model.distance import DistanceOptions
+from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import (
     declared_options,
     option,
@@ -25,7 +25,6 @@ from aloof.stats.thresholds import Cut
 DEFAULT_METHOD = "auto"
 # What every method takes besides its own options, on an array as on a table.
 COMMON_OPTIONS = (DistanceOptions, Cut, SearchSettings)
-_IMMUTABLE = frozenset({type(None), bool, int, float, str})
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,15 @@ def _parse_weights(weights: object) -> dict[str, float]:
     except (AttributeError, TypeError, ValueError):
         pass
     raise AloofError(
-        f"weights must give columns numbers of at least 0, as in price=2, not {weights!r}."
+        "bad-option-value",
+        "`weights` must give columns numbers of at least 0, as in price=2, not {given!r}.",
+        given=weights,
     )
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Everything that decides how an array of rows is scored and cut."""
+class Options:
+    """All that decides how an array of rows is scored and cut."""
 
     method: Method
     distance: DistanceOptions
@@ -84,36 +85,37 @@ class Recipe:
     search: SearchSettings
     given: frozenset[str] = frozenset()  # the options that the user set
 
-    @staticmethod
-    def from_options(
-        method: str, options: Mapping[str, Any], others: tuple[type, ...] = ()
-    ) -> "Recipe":
-        """Refuse any option that neither the recipe nor one of the `others` declares."""
+    @classmethod
+    def from_keywords(
+        cls, method: str, given: Mapping[str, Any], others: tuple[type, ...] = ()
+    ) -> "Options":
+        """Refuse any option that neither these nor one of the `others` declares."""
         require_choice("method", method, METHODS)
-        # Checking the options takes longer than fitting a small table, so it is done once.
-        is_plain = _IMMUTABLE.issuperset(map(type, options.values()))
-        return (_remembered if is_plain else _sort_options)(method, others, **options)
-
-
-def _sort_options(method: str, others: tuple[type, ...], /, **options: Any) -> Recipe:
-    kind = METHODS[method]
-    known = option_names(kind, *COMMON_OPTIONS, *others)
-    for name in options.keys() - known:
-        if owners := methods_with(name):
+        kind = METHODS[method]
+        known = option_names(kind, *COMMON_OPTIONS, *others)
+        for name in given.keys() - known:
+            if owners := methods_with(name):
+                raise AloofError(
+                    "option-of-another-method",
+                    "{option} is not an option of the method {method}. Leave it out, or choose a "
+                    "method that uses it: {owners}.",
+                    option=Option(name),
+                    method=method,
+                    owners=", ".join(owners),
+                )
+        refuse_unknown(given, known)
+        if unused := [name for name in kind.unused_options if given.get(name) is not None]:
             raise AloofError(
-                f"{name} is not an option of the method {method}. Leave it out, or choose a "
-                f"method that uses it: {', '.join(owners)}."
+                "unused-option",
+                "The method {method} does not use {option}. Leave it out.",
+                method=method,
+                option=Option(unused[0]),
             )
-    refuse_unknown(options, known)
-    if unused := [name for name in kind.unused_options if options.get(name) is not None]:
-        raise AloofError(f"The method {method} does not use {unused[0]}. Leave it out.")
-    search = pick(SearchSettings, options)
-    require_choice(f"For the method {method}, algorithm", search.algorithm, kind.algorithms)
-    own, distance = pick(kind, options), pick(DistanceOptions, options)
-    return Recipe(own, distance, _pick_cut(kind, options), search, frozenset(options))
-
-
-_remembered = lru_cache(64, typed=True)(_sort_options)
+        search = pick(SearchSettings, given)
+        what = Message("algorithm", "For the method {method}, `algorithm`", method=method)
+        require_choice(what, search.algorithm, kind.algorithms)
+        own, distance = pick(kind, given), pick(DistanceOptions, given)
+        return cls(own, distance, _pick_cut(kind, given), search, frozenset(given))
 
 
 def _pick_cut(kind: type[Method], options: Mapping[str, Any]) -> Cut:
@@ -123,7 +125,12 @@ def _pick_cut(kind: type[Method], options: Mapping[str, Any]) -> Cut:
     for name in sorted(own.keys() & option_names(Cut)):
         if cut != Cut() and options.get(name) not in (None, own[name].default):
             other = next(key for key, value in vars(cut).items() if value is not None)
-            raise AloofError(f"{name} and {other} each set the cut. Give only one of them.")
+            raise AloofError(
+                "two-cuts",
+                "{one} and {other} each set the cut. Give only one of them.",
+                one=Option(name),
+                other=Option(other),
+            )
     return cut
 
 

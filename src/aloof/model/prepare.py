@@ -1,102 +1,184 @@
-"""From a typed table to arrays: which rows are used, and in which groups."""
+"""From a typed table in memory to a matrix: which rows are used, and in which groups."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
-from aloof.methods.spatial.method import Spatial
-from aloof.model.detector import first_cell
-from aloof.model.distance import lacks_direction, no_direction
-from aloof.model.options import Recipe, RowOptions
+from aloof.model.distance import lacks_direction
+from aloof.model.options import Options, RowOptions
 from aloof.model.places import placed_rows
-from aloof.runtime.arrays import Floats, Integers, as_rows
-from aloof.table import Table
+from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
+from aloof.runtime.messages import Listing, Message, Row
+from aloof.table import Column, Table
+from aloof.table.column import require_finite
 from aloof.table.spellings import fold
 
-# A group's value in each `by` column; None is an empty cell. Without `by`, the one key is ().
+# A group's value in each `by` column; None is an empty cell. Without groups, the one key is ().
 GroupKey: TypeAlias = tuple[str | None, ...]
 
 
-class Prepared(NamedTuple):
-    """A table's used columns as one array, and its rows sorted into groups and leftovers."""
+def name_group(key: GroupKey) -> str:
+    return " / ".join("(empty)" if part is None else part for part in key)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Which of a table's cells make the matrix."""
+
+    options: Options
+    row_options: RowOptions
+    names: tuple[str, ...]  # the places, then the compared columns, then those of the context
+    context_count: int = 0
+    known_groups: Mapping[GroupKey, Metric] | None = None  # for a later table, the model's
+
+    @property
+    def judged(self) -> slice:
+        """The columns that are compared, and that can be a reason."""
+        places = self.options.method.places
+        return slice(len(places.columns) if places else 0, len(self.names) - self.context_count)
+
+    @property
+    def split_by(self) -> Sequence[str]:
+        """The columns whose groups are each fitted apart."""
+        return () if self.options.method.takes_every_column else self.row_options.by or ()
+
+    @property
+    def by_places(self) -> tuple[int, ...]:
+        """Where the matrix has the columns of `by`, if the method handles groups itself."""
+        return () if self.split_by else tuple(map(self.names.index, self.row_options.by or ()))
+
+    def columns_in(self, table: Table) -> list[Column]:
+        """A later table may lack a column of the context, which is then empty."""
+        present = {column.name: column for column in table.columns}
+        saved = {spec.name: spec for spec in table.schema.columns}
+        return [
+            present.get(name) or Column.empty(saved[name], table.row_count) for name in self.names
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A table's matrix, and its rows sorted into groups and leftovers."""
 
     table: Table
     rows: Floats  # every row of the table
     groups: dict[GroupKey, Integers]  # the usable rows of each group, in order
     unscored: dict[str, Integers]  # for each reason, the rows that it leaves without a score
+    is_finite: bool  # whether no cell is empty or unreadable
+    notes: tuple[Message, ...] = ()
 
     def take(self, members: Integers) -> Floats:
         return self.rows if len(members) == len(self.rows) else self.rows.take(members, axis=0)
 
-    def require_directions(self, members: Integers, metric: Metric) -> None:
-        """Refuse a row that cosine distance cannot place, by its number in the whole table."""
-        if metric.family != "cosine":
-            return
-        if (still := lacks_direction(self.take(members), metric)).any():
-            raise no_direction(self.table.name_row(int(members[still.argmax()])))
+    def usable(self, selection: Selection) -> tuple[Integers, Floats]:
+        """The usable rows of all groups, and their matrix.
 
-    def spelled_as(self, known: Collection[GroupKey], by: Sequence[str]) -> "Prepared":
-        """The same groups, under the `known` keys that differ from theirs only in spelling."""
-        if not by or all(key in known for key in self.groups):
-            return self
-        cased = [self.table.column(name).match_case for name in by]
+        If the model has groups, a last column has each row's group as its place among them.
+        """
+        if not selection.split_by:
+            members = self.groups.get((), np.empty(0, np.int64))
+            return members, self.take(members)
+        places = {key: place for place, key in enumerate(selection.known_groups or self.groups)}
+        numbers = np.full(len(self.rows), -1)
+        for key, members in self.groups.items():
+            numbers[members] = places[key]
+        members = np.flatnonzero(numbers >= 0)
+        return members, np.c_[self.take(members), numbers[members]]
 
-        def folded(key: GroupKey) -> GroupKey:
-            return tuple(part and fold(part, case) for part, case in zip(key, cased, strict=True))
-
-        spellings = {folded(key): key for key in known if key not in self.groups}
-        groups = {
-            key if key in known else spellings.pop(folded(key), key): members
-            for key, members in self.groups.items()
-        }
-        return self._replace(groups=groups)
-
-    def without(self, keys: Iterable[GroupKey], reason: str) -> "Prepared":
+    def without(self, keys: Iterable[GroupKey], reason: str, note: Message) -> "Prepared":
         """The same table, with these groups left unscored."""
         groups = dict(self.groups)
-        dropped = np.sort(np.concatenate([groups.pop(key) for key in keys]))
-        return Prepared(self.table, self.rows, groups, {**self.unscored, reason: dropped})
-
-
-def prepare(table: Table, names: Sequence[str], recipe: Recipe, options: RowOptions) -> Prepared:
-    if isinstance(recipe.method, Spatial):
-        rows = as_rows(placed_rows(table, names, recipe.method))
-    else:
-        rows = as_rows(table.matrix(names))
-    unscored = {}
-    if np.count_nonzero(np.isnan(rows)):
-        unscored = _rows_with_gaps(table, rows, names, recipe, options.missing)
-    usable = np.arange(len(rows))
-    if unscored:
-        usable = np.delete(usable, np.concatenate(list(unscored.values())))
-    return Prepared(table, rows, _split(table, options.by or (), usable), unscored)
-
-
-def _rows_with_gaps(
-    table: Table, rows: Floats, names: Sequence[str], recipe: Recipe, missing: str
-) -> dict[str, Integers]:
-    gaps = np.isnan(rows)
-    if missing == "error":
-        row, column = first_cell(gaps, names)
-        raise AloofError(
-            f"Column {column} is empty in {table.name_row(row)}, and missing is set to error. "
-            "Fill the gaps, or set missing to drop or compare."
+        unscored = {reason: np.sort(np.concatenate([groups.pop(key) for key in keys]))}
+        return replace(
+            self, groups=groups, unscored=self.unscored | unscored, notes=(*self.notes, note)
         )
-    reason = _why_gaps_are_dropped(recipe, missing)
+
+
+def prepare(table: Table, selection: Selection) -> Prepared:
+    rows = _matrix(table, selection)
+    is_finite = bool(np.isfinite(rows).all())
+    faults = {} if is_finite else _faulty_rows(table, rows, selection)
+    unscored, is_usable = {}, np.ones(len(rows), bool)
+    for reason, found in (table.set_aside | faults).items():
+        if len(found := found[is_usable[found]]):
+            unscored[reason], is_usable[found] = found, False
+    groups = _split(table, selection.split_by, np.flatnonzero(is_usable))
+    prepared = Prepared(table, rows, groups, unscored, is_finite)
+    if selection.known_groups is not None:
+        prepared = _in_known_groups(prepared, selection.known_groups, selection.split_by)
+        return _with_directions(prepared, selection.known_groups)
+    if selection.split_by:
+        return _without_small_groups(prepared, selection.row_options.min_group_size)
+    return prepared
+
+
+def _matrix(table: Table, selection: Selection) -> Floats:
+    method, names = selection.options.method, selection.names
+    if method.places:
+        return as_rows(placed_rows(table, names, method.places))
+    if not method.takes_every_column or isinstance(table.cells, np.ndarray):
+        return as_rows(table.matrix(names))
+    for name in selection.row_options.by or ():
+        table.column(name)  # which refuses a later table that lacks it
+    columns = selection.columns_in(table)
+    rows = as_rows(replace(table, columns=columns).matrix(names))
+    for place, column in enumerate(columns):
+        rows[column.unreadable, place] = np.inf
+    return rows
+
+
+def _faulty_rows(table: Table, rows: Floats, selection: Selection) -> dict[str, Integers]:
+    """For each reason, the rows that their empty or infinite cells leave without a score."""
+    options, missing = selection.options, selection.row_options.missing
+    rows = rows[:, : selection.judged.stop]
+    gaps, faults = np.isnan(rows), {}
+    is_counted = np.ones(len(rows), bool)
+    for aside in table.set_aside.values():
+        is_counted[aside] = False
+    if not options.method.takes_every_column:
+        is_infinite = np.isinf(rows).any(axis=1) & is_counted
+        if is_infinite.any() and selection.known_groups is None:
+            for name, values in zip(selection.names, rows.T, strict=False):
+                require_finite(name, np.where(is_counted, values, 0))
+        faults["a cell is infinite"] = np.flatnonzero(is_infinite)
+    if missing == "error":
+        _require_no_gaps(table, gaps & is_counted[:, None], selection.names)
+    reason = _why_gaps_are_dropped(options, missing)
     dropped = np.flatnonzero(gaps.any(axis=1) if reason else gaps.all(axis=1))
-    return {reason or "every compared cell is empty": dropped} if dropped.size else {}
+    return faults | {reason or "every compared cell is empty": dropped}
 
 
-def _why_gaps_are_dropped(recipe: Recipe, missing: str) -> str | None:
+def _require_no_gaps(table: Table, gaps: Flags, names: Sequence[str]) -> None:
+    if gaps.any():
+        row, column = divmod(int(gaps.argmax()), gaps.shape[1])
+        raise AloofError(
+            "empty-cell",
+            "Column {column!r} is empty in {row}, and `missing` is set to error. Fill the gaps, "
+            "or set `missing` to drop or compare.",
+            column=names[column],
+            row=name_row(table, row),
+        )
+
+
+def name_row(table: Table, row: int) -> Message:
+    """A row by its number, and its label if it has one."""
+    label = table.labels([row])[0]
+    if label == f"row {table.numbers_of([row])[0] + 1}":
+        return Message("row", "row {row}", row=Row(row))
+    return Message("row", "row {row} ({label})", row=Row(row), label=label)
+
+
+def _why_gaps_are_dropped(options: Options, missing: str) -> str | None:
     if missing == "drop":
         return "a cell is empty"
-    if not recipe.method.takes_gaps:
-        return f"a cell is empty, and the method {recipe.method.name} needs whole rows"
-    if recipe.distance.metric == "cosine":
+    if not options.method.takes_gaps:
+        return f"a cell is empty, and the method {options.method.name} needs whole rows"
+    if options.distance.metric == "cosine":
         return "a cell is empty, and cosine distance needs whole rows"
     return None
 
@@ -121,10 +203,66 @@ def _split(table: Table, by: Sequence[str], usable: Integers) -> dict[GroupKey, 
     return dict(zip(keys, (members[start:stop] for start, stop in pairwise(edges)), strict=True))
 
 
-def require_enough_rows(usable: int, rows: int, reasons: Collection[str], recipe: Recipe) -> None:
-    if usable < 2 and reasons:
+def _without_small_groups(prepared: Prepared, minimum: int) -> Prepared:
+    small = {key: members for key, members in prepared.groups.items() if len(members) < minimum}
+    if not small:
+        return prepared
+    if len(small) == len(prepared.groups):
         raise AloofError(
-            f"Only {usable} of {rows:,} rows can be scored; in the others "
-            f"{' or '.join(reasons)}. Leave out the emptiest columns with ignore."
+            "groups-too-small",
+            "No group has {minimum} usable rows; the largest has {largest}. Group by another "
+            "column, or lower `min_group_size`.",
+            minimum=minimum,
+            largest=max(map(len, small.values())),
         )
-    recipe.cut.count(usable)  # refuses a `top` beyond the table before the search
+    note = Message(
+        "small-groups",
+        "{count:,} of {total:,} groups are too small to judge: {groups}. `min_group_size` sets "
+        "the limit.",
+        count=len(small),
+        total=len(prepared.groups),
+        groups=Listing(list(map(name_group, small))),
+    )
+    return prepared.without(small, f"the group has fewer than {minimum} usable rows", note)
+
+
+def _in_known_groups(
+    prepared: Prepared, known: Collection[GroupKey], by: Sequence[str]
+) -> Prepared:
+    """Groups take the known keys that differ from theirs only in spelling. The rest are left."""
+    if all(key in known for key in prepared.groups):
+        return prepared
+    cased = [prepared.table.column(name).match_case for name in by]
+
+    def folded(key: GroupKey) -> GroupKey:
+        return tuple(part and fold(part, case) for part, case in zip(key, cased, strict=True))
+
+    spellings = {folded(key): key for key in known if key not in prepared.groups}
+    groups = {
+        key if key in known else spellings.pop(folded(key), key): members
+        for key, members in prepared.groups.items()
+    }
+    prepared = replace(prepared, groups=groups)
+    if not (unseen := [key for key in groups if key not in known]):
+        return prepared
+    note = Message(
+        "new-groups",
+        "The model does not know these groups: {groups}. Fit it again to include them.",
+        groups=Listing(sorted(map(name_group, unseen))),
+    )
+    return prepared.without(unseen, "the model does not know the group", note)
+
+
+def _with_directions(prepared: Prepared, metrics: Mapping[GroupKey, Metric]) -> Prepared:
+    """One row that cosine distance cannot place must not fail the rest of a later table."""
+    groups, dropped = {}, []
+    for key, members in prepared.groups.items():
+        if metrics[key].family != "cosine":
+            return prepared
+        is_lost = lacks_direction(prepared.take(members), metrics[key])
+        dropped += members[is_lost].tolist()
+        if not is_lost.all():
+            groups[key] = members[~is_lost]
+    reason = "it is all zeros, and so has no direction for cosine distance"
+    unscored = {reason: np.sort(dropped)} if dropped else {}
+    return replace(prepared, groups=groups, unscored=prepared.unscored | unscored)

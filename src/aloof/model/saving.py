@@ -1,107 +1,157 @@
-"""A model as plain data (JSON values and arrays), and back. The index is rebuilt, not saved."""
+"""A model as plain data (JSON values and arrays), and back. The index is rebuilt, not saved.
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+The keys here are the file format, so each is spelled out and no rename can change it. Options go
+by their public names.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from aloof.engine import Index
+from aloof.engine import Index, SearchSettings
 from aloof.engine.distance import Metric
-from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
-from aloof.methods import METHODS
-from aloof.methods.base import Fit, Method
+from aloof.methods import METHODS, Fit, Method
+from aloof.methods.dataset import Context
 from aloof.model.detector import Detector
 from aloof.model.distance import DistanceOptions
+from aloof.model.fitted import FittedModel
 from aloof.model.groups import CommonScale
-from aloof.model.options import Recipe, RowOptions
+from aloof.model.migrations import fit_again, from_version_1
+from aloof.model.options import Options, RowOptions
+from aloof.model.prepare import Selection
+from aloof.runtime.options import declared_options
 from aloof.stats.thresholds import Cut
-from aloof.table import Schema
-
-if TYPE_CHECKING:
-    from aloof.model.model import Model
+from aloof.table import Column, Schema
 
 
-def to_plain(model: "Model") -> dict[str, Any]:
-    recipe = model.recipe
+def to_plain(model: FittedModel) -> dict[str, Any]:
+    selection, options = model.selection, model.options
     return {
-        "method": recipe.method.name,
-        "options": asdict(recipe.method),
-        "distance": asdict(recipe.distance),
-        "cut": asdict(recipe.cut),
-        "row_options": asdict(model.row_options),
+        "method": model.method.name,
+        "options": model.method.saved_options(),
+        "distance": _by_public_name(options.distance),
+        "cut": _by_public_name(options.cut),
+        "given": sorted(options.given),
+        "row_options": _by_public_name(selection.row_options),
         "schema": model.schema.to_json(),
-        "columns": model.columns,
-        "scale": asdict(model.scale),
+        "columns": selection.names,
+        "context_columns": selection.context_count,
+        "scale": {"threshold": model.scale.threshold, "change": model.scale.change},
         "threshold": model.threshold,
         "flagged_share": model.flagged_share,
-        "sampled_from": model.sampled_from,
         "groups": [
-            {
-                "key": key,
-                "options": None if detector.method is recipe.method else asdict(detector.method),
-                "rows": detector.index.rows,
-                "members": model.members.get(key),
-                "metric": _fields(detector.index.metric),
-                "fit": _fields(detector.fit),
-                "details": detector.details,
-            }
-            for key, detector in model.detectors.items()
+            {"key": key, "members": model.members.get(key), **_plain_detector(own, model.method)}
+            for key, own in model.detectors.items()
         ],
     }
 
 
-def from_plain(plain: dict[str, Any], search: SearchSettings) -> dict[str, Any]:
-    """The fields of a `Model`."""
-    if plain["method"] not in METHODS:
-        raise AloofError(f"it uses the method {plain['method']!r}, which this aloof does not have")
-    method = METHODS[plain["method"]](**plain["options"])
-    columns = tuple(map(str, plain["columns"]))
-    row_options = RowOptions(**plain["row_options"])
-    detectors = {
-        tuple(group["key"]): _detector(group, method, len(columns), search)
-        for group in plain["groups"]
-    }
-    if {len(key) for key in detectors} != {len(row_options.by or ())}:
-        raise ValueError("its groups do not match its by columns")
+def _by_public_name(options: Any) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in declared_options(options)}
+
+
+def _plain_detector(detector: Detector, common: Method) -> dict[str, Any]:
+    metric, fit = detector.index.metric, detector.fit
     return {
-        "recipe": Recipe(method, DistanceOptions(**plain["distance"]), Cut(**plain["cut"]), search),
-        "row_options": row_options,
-        "schema": Schema.from_json(plain["schema"]),
-        "columns": columns,
-        "detectors": detectors,
-        "members": {
-            tuple(group["key"]): group["members"].reshape(len(group["rows"]))
-            for group in plain["groups"]
-            if group.get("members") is not None
+        "options": None if detector.method is common else detector.method.saved_options(),
+        "rows": detector.index.rows,
+        "fitted_rows": detector.context.row_count,
+        "is_sample": detector.is_sample,
+        "metric": {
+            "family": metric.family,
+            "weights": metric.weights,
+            "order": metric.order,
+            "kinds": metric.kinds,
+            "ranges": metric.ranges,
+            "centre": metric.centre,
         },
-        "scale": CommonScale(float(plain["scale"]["threshold"]), plain["scale"]["change"]),
-        "threshold": float(plain["threshold"]),
-        "flagged_share": float(plain["flagged_share"]),
-        "sampled_from": int(plain.get("sampled_from") or 0) or None,
+        "fit": {
+            "scores": fit.scores,
+            "threshold": fit.threshold,
+            "state": fit.state,
+            "details": fit.details,
+            "columns": fit.columns,
+        },
+        "details": detector.details,
     }
 
 
-def _fields(instance: Any) -> dict[str, Any]:
-    """Like `asdict`, but without copying the arrays."""
-    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
+def from_plain(plain: dict[str, Any], version: int, search: SearchSettings) -> FittedModel:
+    plain = from_version_1(plain) if version == 1 else plain
+    if plain["method"] not in METHODS:
+        raise AloofError(
+            "unknown-method",
+            "it uses the method {method!r}, which this aloof does not have.",
+            method=plain["method"],
+        )
+    method = METHODS[plain["method"]].from_saved(plain["options"])
+    distance, cut = DistanceOptions(**plain["distance"]), Cut(**plain["cut"])
+    selection = Selection(
+        options=Options(method, distance, cut, search, frozenset(plain["given"])),
+        row_options=RowOptions(**plain["row_options"]),
+        names=tuple(map(str, plain["columns"])),
+        context_count=int(plain["context_columns"]),
+    )
+    schema, groups = Schema.from_json(plain["schema"]), plain["groups"]
+    if version < method.oldest_format:
+        return fit_again(selection, schema, groups)
+    specs = {spec.name: spec for spec in schema.columns}
+    columns = [Column.empty(specs[name]) for name in selection.names]
+    detectors = {tuple(group["key"]): _detector(group, selection, columns) for group in groups}
+    if {len(key) for key in detectors} != {len(selection.split_by)}:
+        raise ValueError("its groups do not match its by columns")
+    return FittedModel(
+        selection=selection,
+        schema=schema,
+        detectors=detectors,
+        scale=CommonScale(float(plain["scale"]["threshold"]), plain["scale"]["change"]),
+        threshold=float(plain["threshold"]),
+        flagged_share=float(plain["flagged_share"]),
+        members={
+            tuple(group["key"]): group["members"].reshape(len(group["rows"]))
+            for group in groups
+            if group["members"] is not None
+        },
+    )
 
 
-def _detector(group: Any, method: Method, width: int, search: SearchSettings) -> Detector:
-    rows, metric, fit = group["rows"], Metric(**group["metric"]), Fit(**group["fit"])
+def _detector(group: Any, selection: Selection, columns: list[Column]) -> Detector:
+    rows, saved, found = group["rows"], group["metric"], group["fit"]
+    metric = Metric(
+        family=saved["family"],
+        weights=saved["weights"],
+        order=saved["order"],
+        kinds=saved["kinds"],
+        ranges=saved["ranges"],
+        centre=saved["centre"],
+    )
+    fit = Fit(
+        found["scores"], found["threshold"], found["state"], found["details"], found["columns"]
+    )
     # Kernels do not check bounds, so the shapes are checked here.
-    per_column = [value for value in _fields(metric).values() if isinstance(value, np.ndarray)]
+    per_column = [saved[name] for name in ("kinds", "ranges", "centre") if saved[name] is not None]
     if (
         rows.dtype != np.float64
-        or rows.shape != (len(fit.scores), width)
+        or rows.shape != (len(fit.scores), len(columns))
         or fit.scores.ndim != 1
-        or len(rows) < 2
-        or any(array.shape != (width,) for array in (metric.weights, *per_column))
+        or len(rows) < 2 - group["is_sample"]
+        or any(array.shape != (len(columns),) for array in (metric.weights, *per_column))
     ):
         raise ValueError("its arrays do not fit together")
+    method, search = selection.options.method, selection.options.search
     if group["options"] is not None:
-        method = type(method)(**group["options"])
-    index = Index(rows, metric, search)
-    if not method.fits(index, fit.state):
+        method = method.from_saved(group["options"])
+    detector = Detector(
+        method=method,
+        context=Context(columns, int(group["fitted_rows"]), metric, search, selection.by_places),
+        index=Index(rows, metric, search),
+        fit=fit,
+        details=dict(group["details"]),
+        is_sample=bool(group["is_sample"]),
+    )
+    if method.row_wise:
+        detector.learned.scorer(method.row_wise, detector.context)  # which checks its state
+    elif not method.fits(detector.index, fit.state):
         raise ValueError("its arrays do not fit together")
-    return Detector(method, index, fit, dict(group["details"]))
+    return detector

@@ -1,4 +1,4 @@
-"""Whether a run stays in memory, goes to disk or goes to a cluster. It is settled at once."""
+"""Whether a run stays in memory, goes to disk or goes to a cluster. It is decided at once."""
 
 import math
 import os
@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from aloof.errors import AloofError
-from aloof.model.options import Recipe, RowOptions
+from aloof.methods.base import ONE_MACHINE
+from aloof.model.options import Options, RowOptions
 from aloof.partitioned.backends import Backend, StorageOptions
 from aloof.runtime.atomic import as_path
 from aloof.runtime.memory import SPARE_BYTES, free_memory, index_bytes, show_size
+from aloof.runtime.messages import Message
 from aloof.runtime.threads import available_cores
 from aloof.table import Schema, TableOptions, about_file
 from aloof.table.read.forks import require_working_polars
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
     from aloof.model.batches import Batches
     from aloof.table.read.source import Source
 
-IN_PIECES = ("auto", "knn", "lof", "loop", "cof", "ldof", "angle", "db")
-NO_REPORT = "a report needs the whole table. Leave the report out, or make one of a sample"
+NO_REPORT = Message(
+    "needs-whole-table",
+    "a report needs the whole table. Leave the report out, or make one of a sample",
+)
 
 # An input this small needs no look at the memory, nor does one that could swell so much and fit.
 _SMALL_INPUT, _MOST_SWELLING = 2**20, 200
@@ -35,30 +39,37 @@ class Needs:
 
     threads: int | None
     row_bytes: int = 0  # for each row, on top of an index
-    obstacle: str | None = None  # why it cannot work on a table in pieces, with the cure
+    obstacle: Message | None = None  # why it cannot work on a table in pieces, with the cure
     model_bytes: int = 0  # of a fitted model that scores the table
 
 
-def why_not_in_pieces(
-    recipe: Recipe | None, rows: RowOptions | None, uses: Collection[str], is_local: bool = True
-) -> str | None:
-    """What needs the whole table in memory, with the cure. A fit has a recipe; scoring has none."""
-    if "report" in uses:
-        return NO_REPORT
-    if recipe is None or rows is None:
-        return None
-    method, algorithm = recipe.method, recipe.search.algorithm
-    if method.name not in (*IN_PIECES, "top"):
-        return f"the method {method.name} needs the whole table. Use {', '.join(IN_PIECES)}"
-    if getattr(method, "n_neighbors", None) == "all":
-        return "all pairs need the whole table. Set n_neighbors to a number"
-    if rows.by:
-        return "groups need the whole table. Run each group's rows on their own, without by"
-    if "model" in uses and method.name != "auto":
-        return f"a model of {method.name} holds every row. Save one of auto, or of a sample"
-    if not is_local and (algorithm == "nested-loop" or getattr(method, "buffer", None)):
-        return "the nested loop runs on one machine. Leave out algorithm and buffer"
-    return None
+def fitting_needs(
+    options: Options, rows: RowOptions, uses: Collection[str], on_cluster: bool
+) -> Needs:
+    method = options.method
+    obstacle = NO_REPORT if "report" in uses else method.why_whole_table(on_cluster)
+    if not obstacle and rows.by and not method.takes_every_column:
+        obstacle = Message(
+            "needs-whole-table",
+            "the groups of {method} need the whole table. Use auto, or run each group's rows on "
+            "their own, without `by`",
+            method=method.name,
+        )
+    if not obstacle and "model" in uses and not method.row_wise:
+        obstacle = Message(
+            "needs-whole-table",
+            "a model of {method} holds every row. Save one of auto, or of a sample",
+            method=method.name,
+        )
+    if not obstacle and on_cluster and options.search.algorithm == "nested-loop":
+        obstacle = ONE_MACHINE
+    return Needs(options.search.threads, method.row_bytes(), obstacle)
+
+
+def scoring_needs(options: Options, held_cells: tuple[int, int], uses: Collection[str]) -> Needs:
+    rows, width = held_cells
+    obstacle = NO_REPORT if "report" in uses else None
+    return Needs(options.search.threads, 0, obstacle, model_bytes=index_bytes(width) * rows)
 
 
 def open_batches(
@@ -75,15 +86,17 @@ def open_batches(
 
     require_working_polars()
     if storage.has_cluster:
-        _refuse("A cluster works on a table in pieces", needs.obstacle)
+        _refuse_on_cluster(needs.obstacle)
         backend: Backend = _join_cluster(storage)
         source = _open(data, storage, reading, schema, backend)
         if source is None:
             raise AloofError(
-                f"A cluster cannot read this {type(data).__name__}. Give it the path of Parquet "
-                "files that the workers can reach, or a Dask frame."
+                "not-for-a-cluster",
+                "A cluster cannot read this {kind}. Give it the path of Parquet "
+                "files that the workers can reach, or a Dask frame.",
+                kind=type(data).__name__,
             )
-        _refuse("A cluster works on a table in pieces", source.obstacle)
+        _refuse_on_cluster(source.obstacle)
     else:
         source = _open(data, storage, reading, schema, None)
         budget = source and _disk_budget(source, _compared(source, reading), storage.budget, needs)
@@ -130,7 +143,10 @@ def _open(
 
     if _is_dask_frame(data):
         if backend is None:
-            raise AloofError("A Dask frame needs its cluster. Pass client, or call its compute.")
+            raise AloofError(
+                "needs-cluster",
+                "A Dask frame needs its cluster. Pass `client`, or call its compute.",
+            )
         return DaskSource(data, backend.client)
     if not isinstance(data, str | os.PathLike):
         return FrameSource(data) if _bytes_of(data) and len(data.shape) in (1, 2) else None
@@ -163,8 +179,11 @@ def _disk_budget(source: "Source", compared: int, allowed: int | None, needs: Ne
     whole = table + source.rows * (index_bytes(compared) + needs.row_bytes)
     if (model := needs.model_bytes * (needs.model_bytes > SPARE_BYTES)) > 0.8 * room and allowed:
         raise AloofError(
-            f"The model's own rows take about {show_size(model)} with their index, which leaves "
-            f"too little of {show_size(room)}. Raise memory, or fit the model to fewer rows."
+            "over-budget",
+            "The model's own rows take about {size} with their index, which leaves "
+            "too little of {room}. Raise `memory`, or fit the model to fewer rows.",
+            size=show_size(model),
+            room=show_size(room),
         )
     if whole + model <= room:
         return None
@@ -172,20 +191,30 @@ def _disk_budget(source: "Source", compared: int, allowed: int | None, needs: Ne
         if not allowed and (table <= room or source.obstacle):
             return None  # The estimate errs on the high side, so the run may yet fit.
         size = f"about {show_size(whole)}, which is " if whole < math.inf else "perhaps "
-        _refuse(f"This run would take {size}more than the {show_size(room)} that it may", obstacle)
+        raise AloofError(
+            "needs-whole-table",
+            "This run would take {size}more than the {room} that it may, but {why}, or "
+            "allow more `memory`.",
+            size=size,
+            room=show_size(room),
+            why=obstacle,
+        )
     if allowed and source.least_bytes > allowed / 2 + SPARE_BYTES:
         raise AloofError(
-            f"The file's row groups take about {show_size(source.least_bytes)} each, and are read "
-            f"whole. Raise memory to {show_size(2 * source.least_bytes)}, or write the file with "
-            "smaller row groups."
+            "over-budget",
+            "The file's row groups take about {size} each, and are read whole. Raise `memory` to "
+            "{needed}, or write the file with smaller row groups.",
+            size=show_size(source.least_bytes),
+            needed=show_size(2 * source.least_bytes),
         )
     return (allowed or min(room // 2, _LARGEST_OWN_BUDGET) + model) - model
 
 
-def _refuse(situation: str, obstacle: str | None) -> None:
+def _refuse_on_cluster(obstacle: Message | str | None) -> None:
     if obstacle:
-        cure = ", or allow more memory" if situation.startswith("This run") else ""
-        raise AloofError(f"{situation}, but {obstacle}{cure}.")
+        raise AloofError(
+            "needs-whole-table", "A cluster works on a table in pieces, but {why}.", why=obstacle
+        )
 
 
 def _batch_rows(source: "Source", backend: Backend) -> int:
@@ -194,8 +223,11 @@ def _batch_rows(source: "Source", backend: Backend) -> int:
     if backend.is_local and source.rows < math.inf and source.rows / rows > _MOST_BATCHES:
         needed = backend.task_bytes * backend.slots * source.rows / rows / _MOST_BATCHES
         raise AloofError(
-            f"The budget is too small for about {source.rows:,.0f} rows. Raise memory to "
-            f"{show_size(1.1 * needed)} or more."
+            "over-budget",
+            "The budget is too small for about {rows:,.0f} rows. Raise `memory` to {needed} or "
+            "more.",
+            rows=source.rows,
+            needed=show_size(1.1 * needed),
         )
     even = max(source.rows / (_BATCHES_FOR_EACH_THREAD * backend.slots), _WORTH_A_TASK)
     return 2 ** int(math.log2(max(min(rows, even, _MOST_ROWS), _FEWEST_ROWS)))

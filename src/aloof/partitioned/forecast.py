@@ -16,10 +16,7 @@ from aloof.runtime.progress import current_watcher
 from aloof.stats.sampling import sample_of
 
 _CELL, _TEXT_CELL = 8e-8, 3e-7  # to read, keep and write it
-_ROW = {"auto": 8e-7, "db": 1e-7, "top": 6e-7}
-_NEIGHBOUR = 6e-8
-_PAIR_OF_NEIGHBOURS = {"cof": 1.5e-10, "ldof": 1.5e-10, "angle": 3e-11}  # for each column, and 8
-_ESTIMATE = 2e-11  # of a distance, the same
+_ESTIMATE = 2e-11  # of a distance, for each column and 8 more
 FEW_COLUMNS = 6  # Up to here, a tree always keeps the search short.
 
 
@@ -30,11 +27,7 @@ def announce(backend: Backend, seconds: float) -> None:
 
 def least_seconds(method: Method, rows: float, width: int, is_text: bool) -> float:
     """What follows from the table's size alone."""
-    count = getattr(method, "n_neighbors", 0)
-    count = count if isinstance(count, int) else 0
-    pairs = _PAIR_OF_NEIGHBOURS.get(method.name, 0) * count**2 * (width + 8)
-    own = _ROW.get(method.name, _NEIGHBOUR * count) + pairs
-    return rows * (own + width * (_TEXT_CELL if is_text else _CELL))
+    return rows * (method.row_seconds(width) + width * (_TEXT_CELL if is_text else _CELL))
 
 
 def search_seconds(sample: Floats, metric: Metric, queries: float, rows: int) -> float:

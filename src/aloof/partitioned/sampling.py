@@ -1,4 +1,4 @@
-"""Rows at given positions in the order of their values, which is how aloof draws its samples."""
+"""Rows at given positions in the order of their values, as an `Index` has them."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -10,8 +10,8 @@ import numpy as np
 from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
 from aloof.engine.distinct import bisect_rows, merge_copies
-from aloof.partitioned.backends import Backend, Each, Inbox, Outbox, Shuffle
-from aloof.partitioned.pages import Pages, add_counts, by_page, read_page
+from aloof.partitioned.backends import Backend, Each, Inbox, Outbox
+from aloof.partitioned.pages import Pages, add_counts, by_page
 from aloof.partitioned.parts import Job, Parts, plan_parts
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import kernel
@@ -20,13 +20,6 @@ from aloof.runtime.threads import Workers
 
 _MOST_BUCKETS = 2**20
 _FEW_ROWS = 2**18  # The caller sorts these sooner than tasks could.
-
-
-class Below(NamedTuple):
-    """Only the rows that score at most `cut`."""
-
-    scores: Shuffle
-    cut: float
 
 
 class _Buckets(NamedTuple):
@@ -70,38 +63,35 @@ class _Ranges(NamedTuple):
         return np.where(found < 0, ~found, found).astype(np.int32)
 
 
-def draw_by_value(
-    pages: Pages, metric: Metric, positions: Integers, below: Below | None = None
-) -> tuple[Floats, Integers]:
-    """The placed rows at these few ascending positions, and their numbers.
+def draw_by_value(pages: Pages, metric: Metric, positions: Integers) -> Floats:
+    """The placed rows at these few ascending positions.
 
     Only few rows need to be sorted: a histogram of the first column tells which can be wanted.
     """
     choice, kept = _Choice(metric), len(pages)
-    scores, cut = below or (None, 0.0)
     if 4 * len(positions) < len(pages):
         buckets = _Buckets.of(pages, metric, min(int(pages.sizes.max()), _MOST_BUCKETS))
-        counts = pages.total("Drawing a sample", _count, add_counts, scores, cut, metric, buckets)
+        counts = pages.total("Drawing a sample", _count, add_counts, metric, buckets)
         ends, is_wanted = np.cumsum(counts), np.zeros(len(counts), bool)
         found = np.searchsorted(ends, positions, "right")
         is_wanted[found] = True
         kept_ends = np.cumsum(counts[found] * (np.diff(found, prepend=-1) > 0))
         choice, kept = _Choice(metric, buckets, np.packbits(is_wanted)), kept_ends[-1]
         positions = positions - ends[found] + kept_ends
-    given = scores, cut, choice, Each(pages.starts)
+    starts = Each(pages.starts)
     if kept <= min(_sorting_job(pages.backend, pages.width + 1).capacity, _FEW_ROWS):
-        keyed = np.concatenate([*pages.map("Drawing a sample", _keep, *given)])
+        keyed = np.concatenate([*pages.map("Drawing a sample", _keep, choice, starts)])
         keyed = merge_copies(keyed, Workers(1)).distinct_rows[positions]
     else:
         keyed = np.concatenate(
-            _sort(pages.remade("Drawing a sample", _keep, *given), positions, _pick)
+            _sort(pages.remade("Drawing a sample", _keep, choice, starts), positions, _pick)
         )
-    return keyed[:, :-1].copy(), keyed[:, -1].astype(np.int64)
+    return keyed[:, :-1].copy()
 
 
 def thin_by_value(pages: Pages, metric: Metric, step: int) -> Pages:
     """Every `step`-th row in the order of the values."""
-    keyed = pages.remade("Choosing rows", _keep, None, 0.0, _Choice(metric), Each(pages.starts))
+    keyed = pages.remade("Choosing rows", _keep, _Choice(metric), Each(pages.starts))
     requests = pages.backend.shuffle()
     _sort(keyed, range(0, len(pages), step), _request, requests.out, pages.starts)
     return pages.remade("Choosing rows", _serve, requests)
@@ -131,15 +121,11 @@ def _moved(positions: Integers | range, shift: int) -> Any:
     return positions + shift
 
 
-def _bucketed(
-    rows: Floats, scores: Inbox | None, cut: float, metric: Metric, buckets: _Buckets
-) -> tuple[Floats, Integers]:
-    """The placed rows and their buckets. A row that is left out has the bucket after the last."""
+def _bucketed(rows: Floats, metric: Metric, buckets: _Buckets) -> tuple[Floats, Integers]:
+    """The placed rows and their buckets."""
     rows = np.ascontiguousarray(metric.place(rows))
     found = np.empty(len(rows), np.int32)
     _find_buckets(rows, *buckets, found)
-    if scores is not None:
-        found[~(read_page(scores)[:, 0] <= cut)] = buckets.last + 1
     return rows, found
 
 
@@ -159,19 +145,17 @@ def _add_counts(found: Integers, counts: Integers) -> None:
         counts[np.uint32(bucket)] += 1
 
 
-def _count(
-    rows: Floats, scores: Inbox | None, cut: float, metric: Metric, buckets: _Buckets
-) -> Integers:
-    counts = np.zeros(buckets.last + 2, np.int32)
-    _add_counts(_bucketed(rows, scores, cut, metric, buckets)[1], counts)
-    return counts[:-1]
+def _count(rows: Floats, metric: Metric, buckets: _Buckets) -> Integers:
+    counts = np.zeros(buckets.last + 1, np.int32)
+    _add_counts(_bucketed(rows, metric, buckets)[1], counts)
+    return counts
 
 
-def _keep(rows: Floats, scores: Inbox | None, cut: float, choice: _Choice, start: int) -> Floats:
+def _keep(rows: Floats, choice: _Choice, start: int) -> Floats:
     """The chosen rows, placed, and each with its number as a last column."""
     metric, buckets, wanted_bits = choice
-    rows, found = _bucketed(rows, scores, cut, metric, buckets)
-    kept = np.flatnonzero(np.unpackbits(wanted_bits, count=buckets.last + 2).view(bool).take(found))
+    rows, found = _bucketed(rows, metric, buckets)
+    kept = np.flatnonzero(np.unpackbits(wanted_bits, count=buckets.last + 1).view(bool).take(found))
     return np.column_stack([rows.take(kept, axis=0), start + kept])
 
 

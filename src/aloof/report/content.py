@@ -2,14 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aloof.report.listing import Listing
 from aloof.report.summary import describe_columns, describe_run, spell_pairs
 from aloof.runtime.messages import count_of, share_of
 
-if TYPE_CHECKING:
-    from aloof.model.result import Result
+Result = Any
 
 _MOST_COLUMNS = 500
 
@@ -41,12 +40,12 @@ def commonest_reasons(listing: Listing) -> list[tuple[str, int]]:
 
 def background(result: "Result") -> dict[str, Any]:
     """How the file was read and the rows were scored."""
-    method, summary = result.model.recipe.method, result.summary()
+    method, summary = result.model.method, result.summary()
     facts = {"Read as": spell_pairs(result.table.reading), **describe_run(summary)}
     facts |= {"Looks for": method.finds}
     columns = describe_columns(result.table, _MOST_COLUMNS)
     uses = dict.fromkeys(summary["compared"], "yes") | dict.fromkeys(summary["places"], "as place")
-    uses |= dict.fromkeys(result.model.row_options.by or (), "as group")
+    uses |= dict.fromkeys(result.model.selection.row_options.by or (), "as group")
     return {
         "facts": {
             title: text

@@ -7,7 +7,7 @@ import html
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from aloof.report.summary import spell_number
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.table import Column
 
-if TYPE_CHECKING:
-    from aloof.model.result import Result
+Result = Any
 
 Figure: TypeAlias = dict[str, Any]
 

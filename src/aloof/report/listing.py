@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from aloof.reasons import Comparison
 from aloof.report.summary import spell_number
 from aloof.runtime.arrays import Floats, Integers
 
-if TYPE_CHECKING:
-    from aloof.model.result import Result
+Result = Any
 
 MOST_ROWS = 500
 _MOST_CELLS = 5000  # of all the listed rows together; each brings those of its similar rows

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from aloof.engine.grid.colouring import Colour
 from aloof.engine.queries.count_by_cells import CellMap, why_no_cells
 from aloof.engine.search.counter import CountQuestion
-from aloof.methods.spatial.method import Spatial
 from aloof.report.drawing import (
     DASHED,
     FLAGGED,
@@ -24,8 +23,7 @@ from aloof.report.drawing import (
 from aloof.report.listing import json_numbers, shorten
 from aloof.runtime.arrays import Floats, Integers
 
-if TYPE_CHECKING:
-    from aloof.model.groups import Group
+Group = Any
 
 _CLUSTER_COLOURS = ("#4e79a7", "#59a14f", "#b07aa1", "#e0b030", "#4fb0b0", "#9c755f", "#7b8794")
 _HIGHEST_DELTAS, _LOWEST_FACTORS = 300, 500
@@ -40,7 +38,7 @@ _CELL_COLOURS = {
 
 def method_picture(dots: Dots) -> Picture | None:
     result = dots.result
-    draw = _PICTURES.get(result.model.recipe.method.name)
+    draw = _PICTURES.get(result.model.method.picture)
     group = result.group_of(dots.rows[0]) if len(dots.rows) else None
     if draw is None or group is None:
         return None
@@ -150,7 +148,6 @@ def _cell_bars(cell_map: CellMap) -> list[Figure] | None:
 def _surroundings(dots: Dots, group: "Group") -> Picture:
     """A map; or without two coordinates, each value against its neighbours' mean."""
     result, method = dots.result, group.detector.method
-    assert isinstance(method, Spatial)
     place = next(iter(dots.listing.rows[0]["blamed"]), 0)
     column = result.explainer.columns[place]
     name, values = shorten(column.name, 40), dots.column_axis(column)
@@ -191,8 +188,8 @@ def _padded(values: Floats) -> list[float | None]:
 
 
 _PICTURES: dict[str, Callable[[Dots, "Group"], Picture | None]] = {
-    "peaks": _decision_graph,
-    "angle": _sorted_factors,
-    "db": _coloured_cells,
-    "spatial": _surroundings,
+    "decision_graph": _decision_graph,
+    "angle_factors": _sorted_factors,
+    "cells": _coloured_cells,
+    "surroundings": _surroundings,
 }

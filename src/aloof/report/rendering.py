@@ -4,7 +4,7 @@ import os
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -19,8 +19,7 @@ from aloof.report.method_figures import method_picture
 from aloof.runtime.atomic import atomic_path
 from aloof.table import check_destination
 
-if TYPE_CHECKING:
-    from aloof.model.result import Result
+Result = Any
 
 _FILES = Path(__file__).parent / "page"
 _NOTEBOOK_ROWS = 10
@@ -64,7 +63,7 @@ def _render_page(result: "Result") -> str:
         **content.finding(result),
         **content.background(result),
         listed=listing.rows,
-        by=result.model.row_options.by,
+        by=result.model.selection.row_options.by,
         commonest=content.commonest_reasons(listing),
         pictures=pictures,
         axes=[name for name, _ in axes],
@@ -81,7 +80,7 @@ def render_for_notebook(result: "Result") -> str:
     return _template("notebook.html").render(
         **content.finding(result),
         listed=Listing.of(result, _NOTEBOOK_ROWS).rows,
-        by=result.model.row_options.by,
+        by=result.model.selection.row_options.by,
     )
 
 

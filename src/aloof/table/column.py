@@ -33,6 +33,13 @@ class Column(ColumnSchema):
 
     # Called on first use, so that a column which nobody looks at costs nothing.
     load: Callable[[], Parsed] = field(kw_only=True, repr=False)
+    # What `show` gives for infinity, when that stands for one cell that could not be read.
+    unreadable_text: str | None = field(default=None, kw_only=True, repr=False)
+
+    @classmethod
+    def empty(cls, spec: ColumnSchema, rows: int = 0) -> "Column":
+        """A column without any value."""
+        return cls(**vars(spec), load=partial(Parsed, np.full(rows, np.nan)))
 
     @cached_property
     def _parsed(self) -> Parsed:
@@ -75,6 +82,8 @@ class Column(ColumnSchema):
         """One of `values`, or a typical value such as a median, as the file would write it."""
         if math.isnan(value):
             return "missing"
+        if math.isinf(value) and self.unreadable_text is not None:
+            return self.unreadable_text
         if self.kind != "number" or self.role == "id" or math.isinf(value):
             return self.show_plain(value)
         number = self._number(value, self.thousands)

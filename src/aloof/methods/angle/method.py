@@ -1,10 +1,11 @@
 """Angle-based outliers: from outside the data, all other rows lie in much the same direction.
 
-`angle_pairs` works out the factor over a row's neighbours, and `angle_all` over the whole table.
+`pairs` works out the factor over a row's neighbours, and `all_pairs` over the whole table.
 """
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,17 @@ from aloof.engine import Index, Neighbourhoods
 from aloof.errors import AloofError, AloofWarning
 from aloof.methods.angle.all_pairs import all_pairs_seconds, enumeration_seconds, score_by_all_pairs
 from aloof.methods.angle.pairs import Factor, Viewpoint, score_neighbourhoods
-from aloof.methods.base import Fit, State
-from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values
+from aloof.methods.base import Fit
+from aloof.methods.dataset import (
+    Dataset,
+    Stage,
+    StageNeeds,
+    StageValues,
+    State,
+)
+from aloof.methods.neighbours.base import NeighbourMethod
 from aloof.runtime.arrays import Floats
+from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice, require_count
 from aloof.stats.ranking import Ranking
 from aloof.stats.thresholds import Cut, default_max_outliers, threshold_for_gap
@@ -35,6 +44,7 @@ class AngleBased(NeighbourMethod):
 
     takes_categories = False
     takes_gaps = False
+    picture = "angle_factors"
 
     n_neighbors: int | str = option(  # type: ignore[assignment]
         50, "The number of nearest rows that a row is judged by, or all."
@@ -55,8 +65,27 @@ class AngleBased(NeighbourMethod):
             object.__setattr__(self, "gap", type(self).gap)
         Cut(gap=self.gap, max_outliers=self.max_outliers)
 
+    def why_whole_table(self, on_cluster: bool) -> Message | None:
+        if self.n_neighbors != "all":
+            return None
+        return Message(
+            "needs-whole-table", "all pairs need the whole table. Set `n_neighbors` to a number"
+        )
+
+    def row_bytes(self) -> int:
+        return 0  # Its one stage needs no neighbours kept.
+
+    def row_seconds(self, width: int) -> float:
+        if isinstance(self.n_neighbors, str):
+            return 0.0
+        return super().row_seconds(width) + 3e-11 * self.n_neighbors**2 * (width + 8)
+
+    @property
+    def stage_needs(self) -> StageNeeds:
+        return StageNeeds(ties=False)
+
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
-        def score(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+        def score(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
             view = Viewpoint.of(FACTORS[self.factor], index.exact.weights, n_neighbors)
             scores = np.empty(len(batch.queries))
             queries = own.get("rows", index.distinct_rows)
@@ -68,24 +97,28 @@ class AngleBased(NeighbourMethod):
     def threshold(self, scores: Ranking) -> float:
         return threshold_for_gap(scores, self.gap, self.max_outliers)
 
-    def fit(self, index: Index) -> Fit:
-        distinct = len(index.distinct_rows)
+    def fit(self, data: Dataset[Any]) -> Fit[Any]:
+        wanted = len(data) if isinstance(self.n_neighbors, str) else self.n_neighbors
+        distinct = data.count_distinct(enough=max(wanted, _FEWEST_NEIGHBOURS) + 1)
         takes_all = self.n_neighbors == "all" and distinct > _FEWEST_NEIGHBOURS
         n_neighbors = self.n_neighbors if takes_all else self.usable_neighbors(distinct)
-        if n_neighbors:
-            self._check_time(index, n_neighbors)
+        if n_neighbors and data.is_in_memory:  # A long job on disk announces its time instead.
+            self._check_time(data.index(), n_neighbors)
         if not n_neighbors:
-            scores = np.zeros(len(index.rows))
+            scores = data.raise_scores(None, np.empty(0, np.int64), np.empty(0))
         elif n_neighbors == "all":
-            scores = score_by_all_pairs(index, FACTORS[self.factor], index.distinct_rows)[
-                index.inverse
-            ]
+            index = data.index()
+            scores = score_by_all_pairs(index, FACTORS[self.factor], index.distinct_rows)
+            scores = scores[index.inverse]
         else:
-            scores = self.run_stages(index, int(n_neighbors), None, None)["score"][index.inverse]
-        most = int(self.max_outliers or default_max_outliers(len(scores)))
+            scores = data.run_stages(self, int(n_neighbors))[0]
+        most = int(self.max_outliers or default_max_outliers(len(data)))
         details = {"n_neighbors": n_neighbors, "max_outliers": most}
         return Fit(
-            scores, self.threshold(Ranking(scores)), {**details, "gap": float(self.gap)}, details
+            scores,
+            self.threshold(data.ranking(scores)),
+            {**details, "gap": float(self.gap)},
+            details,
         )
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
@@ -98,15 +131,11 @@ class AngleBased(NeighbourMethod):
         if rows <= _FEWEST_NEIGHBOURS:
             _warn(f"Angles take at least 4 distinct rows, not {rows}, so every score is 0.")
             return 0
-        if isinstance(self.n_neighbors, str):
-            raise AloofError(
-                "All pairs need the whole table in memory. Set n_neighbors to a number."
-            )
         usable = min(max(int(self.n_neighbors), _FEWEST_NEIGHBOURS), rows - 1)
         if usable != self.n_neighbors:
             cause = (
                 f"There are only {rows} distinct rows"
-                if usable < self.n_neighbors
+                if usable < int(self.n_neighbors)
                 else "A variance of angles takes three neighbours"
             )
             _warn(f"{cause}, so n_neighbors is {usable} instead of {self.n_neighbors}.")

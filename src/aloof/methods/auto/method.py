@@ -8,19 +8,23 @@ oddness, and `auto_reference` makes one score of them.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from aloof.engine import Index
 from aloof.engine.distance import Metric
-from aloof.errors import AloofError
 from aloof.methods.auto.reference import THRESHOLD, Reference, sample_size
-from aloof.methods.base import Fit, Method, State
-from aloof.runtime.arrays import Floats
+from aloof.methods.base import Learned, RowMethod
+from aloof.methods.dataset import (
+    Context,
+    Dataset,
+    Scorer,
+    State,
+)
+from aloof.methods.sampling import draw_sample
+from aloof.runtime.arrays import as_rows
 from aloof.stats.weighted_sample import Sample
 
 
 @dataclass(frozen=True)
-class Auto(Method):
+class Auto(RowMethod):
     name = "auto"
     finds = "rows far from the rest, alone in their region, or with one value out of line"
     cost = "linear: each row meets a bounded sample"
@@ -32,19 +36,18 @@ class Auto(Method):
     default_scale = "robust"
     default_metric = "manhattan"
     scales_itself = True
-    scores_any_row = True
 
-    def fit(self, index: Index) -> Fit:
-        if len(index.rows) < 2:
-            raise AloofError("auto compares rows with each other, so it needs at least 2.")
-        table = Sample(index.distinct_rows, index.copies)
-        size = sample_size(index.rows.shape[1])
-        if len(index.rows) <= size:
-            reference, scores = Reference.learn(table, index.metric, index.settings)
-        else:
-            reference, scores = _learn_from_part(table, size, index)
-        details = self.details(reference, index.metric) | {"distinct_rows": len(table.rows)}
-        return Fit(scores.take(index.inverse), THRESHOLD, reference.to_state(), details)
+    def rows_to_learn(self, rows: float, width: int) -> float:
+        return min(rows, sample_size(width))
+
+    def row_seconds(self, width: int) -> float:
+        return 8e-7
+
+    def learn(self, data: Dataset[Any]) -> Learned:
+        metric, search = data.context.metric, data.context.search
+        index = Index(draw_sample(data, sample_size(len(metric.weights))).rows, metric, search)
+        reference = Reference.learn(Sample(index.distinct_rows, index.copies), metric, search)[0]
+        return Learned(reference.to_state(), THRESHOLD, self.details(reference, metric))
 
     def details(self, reference: Reference, metric: Metric) -> dict[str, Any]:
         details = {
@@ -56,24 +59,8 @@ class Auto(Method):
             details |= {"metric": "manhattan", "scale": "adaptive"}
         return details
 
-    def fits(self, index: Index, state: State) -> bool:
-        return index.remember(state, _restore).fits(index.rows.shape[1])
-
-    def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        return index.remember(state, _restore).score(index.place(rows))
-
-
-def _learn_from_part(table: Sample, size: int, index: Index) -> tuple[Reference, Floats]:
-    """The reference of a sample, and the scores of the whole table."""
-    chosen, sample = table.draw(size)
-    reference, known = Reference.learn(sample, index.metric, index.settings)
-    if 16 * len(chosen) < len(table.rows):  # too few to be worth a copy of the rest
-        return reference, reference.score(table.rows)
-    scores, is_new = np.empty(len(table.rows)), np.ones(len(table.rows), bool)
-    scores[chosen], is_new[chosen] = known, False
-    scores[is_new] = reference.score(table.rows.compress(is_new, axis=0))
-    return reference, scores
-
-
-def _restore(index: Index, state: State) -> Reference:
-    return Reference.from_state(state, index.settings)
+    def scorer(self, state: State, context: Context) -> Scorer:
+        reference = Reference.from_state(state, context.search)
+        if not reference.fits(len(context.columns)):
+            raise ValueError("its arrays do not fit together")
+        return lambda rows: reference.score(as_rows(context.metric.place(rows)))

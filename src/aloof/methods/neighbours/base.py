@@ -2,29 +2,33 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Self
 
 import numpy as np
 
 from aloof.engine import Index, Neighbourhoods, Queries
 from aloof.engine.settings import NEAREST_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import Fit, Method
+from aloof.methods.dataset import (
+    Dataset,
+    PerRow,
+    Stage,
+    StageNeeds,
+    StageValues,
+    State,
+)
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
+from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_count
 from aloof.runtime.simd import element
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.ranking import Ranking
 
-Values: TypeAlias = Mapping[str, Floats]
-# One pass: a number for each query of a batch. It can read what the earlier passes gave for the
-# queries (`own`, at `batch.queries`) and for the table (`fitted`, at `batch.neighbours`).
-# Queries that are not the index's distinct rows have their values in `own["rows"]`.
-Stage: TypeAlias = Callable[[Neighbourhoods, Values, Values], Floats]
+_NEIGHBOUR_SECONDS = 6e-8
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,27 @@ class UsesNeighbours(Method):
     """A method that judges a row by a number of its nearest rows."""
 
     algorithms = (*TRAVERSALS, *NEAREST_ALGORITHMS)
+    searches_every_row = True
 
     n_neighbors: int = option(20, "The number of nearest rows that a row is judged by.")
 
     def __post_init__(self) -> None:
         require_count("n_neighbors", self.n_neighbors)
+
+    def row_bytes(self) -> int:
+        return 14 * self.n_neighbors  # Each neighbour's number and distance are kept.
+
+    def row_seconds(self, width: int) -> float:
+        return _NEIGHBOUR_SECONDS * self.n_neighbors
+
+    def for_size(self, rows: int, given: frozenset[str]) -> Self:
+        """Fewer neighbours, if those that nobody asked for would be all the rows.
+
+        An outlier that is every row's neighbour raises every row's score, and so hides.
+        """
+        if "n_neighbors" in given or rows > self.n_neighbors + 1:
+            return self
+        return replace(self, n_neighbors=max(3, rows // 2))
 
     def usable_neighbors(self, rows: int) -> int:
         if rows < 2:
@@ -55,6 +75,13 @@ class UsesNeighbours(Method):
 class NeighbourMethod(UsesNeighbours):
     """The same stages serve the table's rows and new ones, so a method is written once."""
 
+    def why_whole_table(self, on_cluster: bool) -> Message | None:
+        return None
+
+    @property
+    def stage_needs(self) -> StageNeeds:
+        return StageNeeds()
+
     @abstractmethod
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
         """The passes by name, in order. The last is called "score"."""
@@ -71,21 +98,20 @@ class NeighbourMethod(UsesNeighbours):
         """From the last stage's values to scores. For most methods they are the same."""
         return scores
 
-    def fit(self, index: Index) -> Fit:
-        n_neighbors = self.usable_neighbors(len(index.rows))
-        values = self.run_stages(index, n_neighbors, None, None)
-        scores = values.pop("score")[index.inverse]
-        details = {"n_neighbors": n_neighbors}
-        state = {**values, **details, **self.calibrate(ColumnStatistics(scores[:, None]))}
-        scores = self.finish(scores, state)
-        return Fit(scores, self.threshold(Ranking(scores)), state, details)
+    def fit(self, data: Dataset[PerRow]) -> Fit[PerRow]:
+        details = {"n_neighbors": self.usable_neighbors(len(data))}
+        scores, state = data.run_stages(self, details["n_neighbors"])
+        if calibration := self.calibrate(data.statistics(scores)):
+            scores = data.transform(scores, self.finish, calibration)
+        threshold = self.threshold(data.ranking(scores))
+        return Fit(scores, threshold, state | details | calibration, details)
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
         values = self.run_stages(index, state["n_neighbors"], index.new_queries(rows), state)
         return self.finish(values["score"], state)
 
     def run_stages(
-        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: Values | None
+        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: StageValues | None
     ) -> dict[str, Floats]:
         stages = self.stages(index, n_neighbors)
         graph = index.nearest(n_neighbors, queries, keep=len(stages) > 1)
@@ -95,14 +121,14 @@ class NeighbourMethod(UsesNeighbours):
         return own
 
 
-def _apply(stage: Stage, own: Values, fitted: Values, batch: Neighbourhoods) -> Floats:
+def _apply(stage: Stage, own: StageValues, fitted: StageValues, batch: Neighbourhoods) -> Floats:
     return stage(batch, own, fitted)
 
 
 def ratio_to_neighbours(name: str) -> Stage:
     """The stage that divides an earlier stage's value by its mean over the neighbours."""
 
-    def stage(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+    def stage(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
         ratios = np.empty(len(batch.queries))
         _ratio_to_mean(batch, own[name], fitted[name], ratios)
         return ratios

@@ -7,7 +7,11 @@ import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.engine.distance.exact import Exact, distance
-from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values, ratio_to_neighbours
+from aloof.methods.dataset import (
+    Stage,
+    StageValues,
+)
+from aloof.methods.neighbours.base import NeighbourMethod, ratio_to_neighbours
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import inline, kernel
 from aloof.runtime.simd import LANES, first_lane, leading_lanes, load
@@ -22,8 +26,11 @@ class ConnectivityOutlierFactor(NeighbourMethod):
     cost = "one neighbour search, and the distances among each row's neighbours"
     citation = "Tang, Chen, Fu and Cheung (2002)"
 
+    def row_seconds(self, width: int) -> float:
+        return super().row_seconds(width) + 1.5e-10 * self.n_neighbors**2 * (width + 8)
+
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
-        def chaining(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+        def chaining(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
             averages, longest = np.empty(len(batch.queries)), np.diff(batch.offsets).max(initial=0)
             scratch = np.empty(longest, np.int32), np.zeros(longest + LANES)
             _chain(batch, index.exact, index.distinct_rows, *scratch, averages)

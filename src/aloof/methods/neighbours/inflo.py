@@ -7,12 +7,16 @@ neighbours can find those, so this method is not made of stages.
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aloof.engine import Graph, Index, Neighbourhoods
-from aloof.methods.base import Fit, State
+from aloof.methods.base import Fit
+from aloof.methods.dataset import (
+    Dataset,
+    State,
+)
 from aloof.methods.neighbours.base import UsesNeighbours
 from aloof.methods.neighbours.lof import k_distance
 from aloof.runtime.arrays import Floats, Integers
@@ -34,7 +38,8 @@ class InfluencedOutlierness(UsesNeighbours):
     cost = "one neighbour search"
     citation = "Jin, Tung, Han and Wang (2006)"
 
-    def fit(self, index: Index) -> Fit:
+    def fit(self, data: Dataset[Any]) -> Fit[Any]:
+        index = data.index()
         n_neighbors = self.usable_neighbors(len(index.rows))
         graph = index.nearest(n_neighbors, keep=True)
         radii = graph.map(lambda batch: k_distance(batch, {}, {}))

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 from aloof.engine import Index, Neighbourhoods, Queries, neighbour_distances
-from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values
+from aloof.methods.dataset import (
+    Stage,
+    StageNeeds,
+    StageValues,
+)
+from aloof.methods.neighbours.base import NeighbourMethod
 from aloof.runtime.arrays import Floats
 from aloof.runtime.options import option, require_choice
 from aloof.stats.fence import fence, quantiles
@@ -23,14 +28,23 @@ class NearestNeighbours(NeighbourMethod):
         super().__post_init__()
         require_choice("aggregate", self.aggregate, ("kth", "mean"))
 
+    @property
+    def stage_needs(self) -> StageNeeds:
+        return StageNeeds(
+            neighbour_rows=False, ties=False, only_kth_distance=self.aggregate == "kth"
+        )
+
+    def row_bytes(self) -> int:
+        return 0  # Its one stage needs no neighbours kept.
+
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
-        def score(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+        def score(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
             return neighbour_distances(batch, n_neighbors, mean=self.aggregate == "mean")
 
         return {"score": score}
 
     def run_stages(
-        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: Values | None
+        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: StageValues | None
     ) -> dict[str, Floats]:
         if self.aggregate == "kth":  # The engine finds this without listing the neighbours.
             return {"score": index.kth_distances(n_neighbors, queries)}

@@ -7,7 +7,11 @@ import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.engine.distance.exact import Exact, distance
-from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values
+from aloof.methods.dataset import (
+    Stage,
+    StageValues,
+)
+from aloof.methods.neighbours.base import NeighbourMethod
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
 from aloof.runtime.options import require_count
@@ -25,8 +29,11 @@ class LocalDistanceOutlierFactor(NeighbourMethod):
     def __post_init__(self) -> None:
         require_count("n_neighbors", self.n_neighbors, minimum=2)  # One neighbour has no extent.
 
+    def row_seconds(self, width: int) -> float:
+        return super().row_seconds(width) + 1.5e-10 * self.n_neighbors**2 * (width + 8)
+
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
-        def score(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+        def score(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
             factors = np.empty(len(batch.queries))
             _compare(batch, index.exact, index.distinct_rows, factors)
             return factors

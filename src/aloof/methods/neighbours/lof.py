@@ -5,7 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
-from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values
+from aloof.methods.dataset import (
+    Stage,
+    StageNeeds,
+    StageValues,
+)
+from aloof.methods.neighbours.base import NeighbourMethod
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
 from aloof.runtime.simd import element
@@ -19,6 +24,10 @@ class LocalOutlierFactor(NeighbourMethod):
     cost = "one neighbour search"
     citation = "Breunig, Kriegel, Ng and Sander (2000)"
 
+    @property
+    def stage_needs(self) -> StageNeeds:
+        return StageNeeds(neighbour_rows=False)
+
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
         return {"k_distance": k_distance, "mean_reach": _mean_reach, "score": _factor}
 
@@ -26,7 +35,7 @@ class LocalOutlierFactor(NeighbourMethod):
         return 2.0
 
 
-def k_distance(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+def k_distance(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
     """The distance to the farthest neighbour; 0 for a query that has none."""
     distances = np.zeros(len(batch.queries))
     ends = batch.offsets[1:]
@@ -35,14 +44,14 @@ def k_distance(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
     return distances
 
 
-def _mean_reach(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+def _mean_reach(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
     """The inverse of the local reachability density."""
     means = np.empty(len(batch.queries))
     _average_reach(batch, fitted["k_distance"], means)
     return means
 
 
-def _factor(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+def _factor(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
     factors = np.empty(len(batch.queries))
     _average_ratio(batch, own["mean_reach"], fitted["mean_reach"], factors)
     return factors

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
-from aloof.methods.base import State
-from aloof.methods.neighbours.base import NeighbourMethod, Stage, Values, ratio_to_neighbours
+from aloof.methods.dataset import (
+    Stage,
+    StageNeeds,
+    StageValues,
+    State,
+)
+from aloof.methods.neighbours.base import NeighbourMethod, ratio_to_neighbours
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
 from aloof.runtime.options import option, require_between
@@ -32,6 +37,10 @@ class LocalOutlierProbability(NeighbourMethod):
         super().__post_init__()
         require_between("extent", self.extent, 0)
 
+    @property
+    def stage_needs(self) -> StageNeeds:
+        return StageNeeds(neighbour_rows=False)
+
     def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]:
         return {"spread": _standard_distance, "score": ratio_to_neighbours("spread")}
 
@@ -49,7 +58,7 @@ class LocalOutlierProbability(NeighbourMethod):
         return math.erf(_CUT_SIGMAS / (self.extent * math.sqrt(2)))
 
 
-def _standard_distance(batch: Neighbourhoods, own: Values, fitted: Values) -> Floats:
+def _standard_distance(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
     spreads = np.zeros(len(batch.queries))
     _root_mean_square(batch, spreads)
     return spreads

@@ -15,6 +15,10 @@ import numpy as np
 from aloof.engine import Index
 from aloof.errors import AloofWarning
 from aloof.methods.base import Fit
+from aloof.methods.dataset import (
+    Dataset,
+    PerRow,
+)
 from aloof.methods.neighbours.knn import NearestNeighbours
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.options import option, require_count
@@ -28,6 +32,8 @@ class Farthest(NearestNeighbours):
     """`knn` for the `n` highest rows alone. Every other row scores 0 and has rank 0."""
 
     name = "top"
+    scales_arrays = False
+    searches_every_row = False
 
     n: int = option(10, "The number of rows to find.")
 
@@ -41,15 +47,16 @@ class Farthest(NearestNeighbours):
             warnings.warn(message, AloofWarning, stacklevel=2)
         return min(self.n, rows)
 
-    def fit(self, index: Index) -> Fit:
-        n_neighbors = self.usable_neighbors(len(index.rows))
-        wanted = self.usable_count(len(index.rows))
-        search = PrunedSearch(index, n_neighbors, mean=self.aggregate == "mean")
-        rows, distances = search.farthest(wanted)
-        scores, ranks = np.zeros(len(index.rows)), np.zeros(len(index.rows), np.int32)
-        scores[rows], ranks[rows] = distances, np.arange(1, wanted + 1)
-        details = {"n_neighbors": n_neighbors, "rows_measured": search.measured_count}
-        return Fit(scores, 0.0, {"n_neighbors": n_neighbors}, details, {"outlier_rank": ranks})
+    def row_seconds(self, width: int) -> float:
+        return 6e-7
+
+    def fit(self, data: Dataset[PerRow]) -> Fit[PerRow]:
+        details = {"n_neighbors": self.usable_neighbors(len(data))}
+        rows, distances = data.farthest(
+            self.usable_count(len(data)), details["n_neighbors"], mean=self.aggregate == "mean"
+        )
+        scores = data.raise_scores(None, np.sort(rows), distances[np.argsort(rows)])
+        return Fit(scores, 0.0, dict(details), details, ranked=rows)
 
 
 class PrunedSearch:

@@ -14,7 +14,11 @@ from numpy.typing import NDArray
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.errors import AloofError
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import Fit, Method
+from aloof.methods.dataset import (
+    Dataset,
+    State,
+)
 from aloof.methods.peaks.clusters import DecisionGraph
 from aloof.methods.peaks.density import choose_cutoff, densities
 from aloof.methods.peaks.links import (
@@ -42,6 +46,7 @@ class DensityPeaksMethod(Method):
     `centres` (distinct rows) and `limits` (0 if undefined) by cluster, and the `cutoff`."""
 
     name = "peaks"
+    picture = "decision_graph"
     finds = "rows out of reach of their own cluster, whatever its shape and density; and clusters"
     cost = "a count within the cutoff, and two neighbour searches"
     citation = "Rodriguez and Laio (2014); the 3-sigma rule: patent application CN104462819A"
@@ -92,7 +97,8 @@ class DensityPeaksMethod(Method):
         own = np.flatnonzero(np.isin(members, self.centers)).tolist()
         return replace(self, centers=own or None)
 
-    def fit(self, index: Index) -> Fit:
+    def fit(self, data: Dataset[Any]) -> Fit[Any]:
+        index = data.index()
         self._check_against(index)
         cutoff = float(self.cutoff or choose_cutoff(index, self.fraction))
         smallest = int(

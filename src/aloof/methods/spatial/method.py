@@ -6,15 +6,19 @@ A row starts with its place, which is its coordinates or its node's number; its 
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
-from aloof.methods.base import Fit, State
+from aloof.methods.base import Fit, Places
+from aloof.methods.dataset import (
+    Dataset,
+    State,
+)
 from aloof.methods.neighbours.base import UsesNeighbours
 from aloof.methods.spatial.globe import degree_columns, unit_vectors
 from aloof.methods.spatial.sites import Sites, adjacent_nodes
@@ -35,6 +39,7 @@ class Spatial(UsesNeighbours):
 
     takes_categories = False
     takes_gaps = False
+    picture = "surroundings"
     unused_options = ("metric", "p", "weights")
     why_unscored = "it has no neighbour with values"
 
@@ -74,6 +79,28 @@ class Spatial(UsesNeighbours):
         if self.links is not None and ((self.links < 0) | (self.links >= len(self.nodes))).any():
             raise ValueError("its edges name nodes that it does not have")
 
+    def saved_options(self) -> dict[str, Any]:
+        return super().saved_options() | {"nodes": self.nodes, "links": self.links}
+
+    @classmethod
+    def from_saved(cls, options: dict[str, Any]) -> Self:
+        own = {name: value for name, value in options.items() if name not in ("nodes", "links")}
+        return cls(**own, nodes=options["nodes"], links=options["links"])
+
+    def for_size(self, rows: int, given: frozenset[str]) -> Self:
+        return self
+
+    @property
+    def places(self) -> Places:
+        degrees = self.degrees if len(self.coordinates or ()) > 1 else None
+        return Places(self.coordinates, degrees, self.edges, self.node, self.nodes)
+
+    def at_places(self, places: Places, links: Integers | None = None) -> Self:
+        coordinates, _, edges, node, nodes = places
+        return replace(
+            self, coordinates=coordinates, edges=edges, node=node, nodes=nodes, links=links
+        )
+
     @property
     def place_columns(self) -> tuple[str, ...]:
         return tuple(self.coordinates or [str(self.node)])
@@ -85,9 +112,10 @@ class Spatial(UsesNeighbours):
             raise AloofError("geographic needs two coordinates: longitude, then latitude.")
         return degree_columns(self.place_columns, self.geographic)
 
-    def fit(self, index: Index) -> Fit:
+    def fit(self, data: Dataset[Any]) -> Fit[Any]:
+        index = data.index()
         details: dict[str, Any] = {"n_neighbors": None}
-        sites, places = index.remember(self, _survey)
+        sites, places = index.remember(self, _sites_of)
         if places is not None:
             details = {"n_neighbors": self.usable_neighbors(len(index.rows))}
         expected = self._expect(index, details["n_neighbors"], None)
@@ -112,14 +140,10 @@ class Spatial(UsesNeighbours):
         differences = rows[:, len(self.place_columns) :] - expected
         return _lengths(Ellipsoid(*state["ellipsoid"]), differences, index)
 
-    def neighbours(
+    def held_to(
         self, index: Index, state: State, rows: Floats, itself: Integers, most: int
     ) -> Integers:
-        """For each row, up to `most` of the fitted rows that it was held to, and then -1.
-
-        `itself` has each row's own place among the fitted rows, or -1 for a new one.
-        """
-        sites, places = index.remember(self, _survey)
+        sites, places = index.remember(self, _sites_of)
         found = np.full((len(rows), most), -1)
 
         def keep(batch: Neighbourhoods) -> None:
@@ -140,7 +164,7 @@ class Spatial(UsesNeighbours):
 
     def _expect(self, index: Index, n_neighbors: int, rows: Floats | None) -> Floats:
         """The neighbours' mean or median: for new rows, or for the fitted ones in site order."""
-        sites, places = index.remember(self, _survey)
+        sites, places = index.remember(self, _sites_of)
         expected = np.empty((len(sites.values if rows is None else rows), sites.values.shape[1]))
         median = self.aggregate == "median"
         if places is not None:
@@ -154,7 +178,7 @@ class Spatial(UsesNeighbours):
         return expected
 
 
-def _survey(index: Index, method: Spatial) -> tuple[Sites, Index | None]:
+def _sites_of(index: Index, method: Spatial) -> tuple[Sites, Index | None]:
     """The fitted rows by site, and an index of their coordinates if they have any."""
     values, places = index.rows[:, len(method.place_columns) :], None
     if method.coordinates:

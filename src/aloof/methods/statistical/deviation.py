@@ -6,13 +6,20 @@ smoothing factor of a subset is `(rows that remain) * (D of all - D of those tha
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aloof.engine import Index
+from aloof.engine.distance.exact import Exact
 from aloof.errors import AloofError
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import Learned, RowMethod, require_one_for_each_column
+from aloof.methods.dataset import (
+    Context,
+    Dataset,
+    Scorer,
+    State,
+)
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import inline, kernel
 from aloof.runtime.options import option, require_between, require_count
@@ -31,7 +38,7 @@ class _Remainder(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Deviation(Method):
+class Deviation(RowMethod):
     name = "deviation"
     finds = "the few rows whose removal makes the table most uniform"
     cost = "a sort and a few passes"
@@ -39,7 +46,6 @@ class Deviation(Method):
 
     takes_categories = False
     takes_gaps = False
-    scores_any_row = True
     unused_options = ("metric", "p")
 
     alpha: float = option(0.001, "The share of normally distributed rows that pass the cut.")
@@ -52,7 +58,11 @@ class Deviation(Method):
         if self.max_outliers is not None:
             require_count("max_outliers", self.max_outliers)
 
-    def fit(self, index: Index) -> Fit:
+    def rows_to_learn(self, rows: float, width: int) -> float:
+        return rows
+
+    def learn(self, data: Dataset[Any]) -> Learned:
+        index = data.index()
         count, median = len(index.rows), ColumnStatistics(index.rows).median
         points, copies = _scaled(index.distinct_rows, median, index), index.copies
         most = min(self.max_outliers or math.ceil(count / 10), (count - 1) // 2)
@@ -74,15 +84,19 @@ class Deviation(Method):
         state = {"median": median, "mean": best.mean, "size": best.size, "variance": best.variance}
         threshold = _smoothing(limit * best.variance, best.size, best.variance)
         details = {"exception_set": count - best.size, "smoothing_factor": best.smoothing}
-        return Fit(self.score(index, state, index.rows), threshold, state, details)
+        return Learned(state, threshold, details)
 
-    def fits(self, index: Index, state: State) -> bool:
-        return bool(state["median"].shape == state["mean"].shape == index.rows.shape[1:])
+    def scorer(self, state: State, context: Context) -> Scorer:
+        require_one_for_each_column(context, state["median"], state["mean"])
+        weights = Exact.of(context.metric).weights
+        remainder = state["mean"], state["size"], state["variance"]
 
-    def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        scores, remainder = np.empty(len(rows)), (state["mean"], state["size"], state["variance"])
-        _score_rows(rows, state["median"], index.exact.weights, *remainder, scores)
-        return scores
+        def score(rows: Floats) -> Floats:
+            scores = np.empty(len(rows))
+            _score_rows(rows, state["median"], weights, *remainder, scores)
+            return scores
+
+        return score
 
     def _limit(self, core: Floats, copies: Integers) -> float:
         """The squared distance from the mean, in variances, that `alpha` of normal rows pass.

@@ -2,12 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from aloof.engine import Index
-from aloof.methods.base import Fit, Method, State
-from aloof.methods.statistical.zscore import largest_deviations
+from aloof.methods.base import Learned, RowMethod
+from aloof.methods.dataset import (
+    Context,
+    Dataset,
+    Scorer,
+    State,
+)
+from aloof.methods.statistical.zscore import deviation_scorer
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import kernel
 from aloof.runtime.options import option, require_between, require_count
@@ -17,7 +23,7 @@ _SHARED_ROWS = 4096  # A shorter column is sorted before another thread can star
 
 
 @dataclass(frozen=True)
-class ExtremeStudentisedDeviate(Method):
+class ExtremeStudentisedDeviate(RowMethod):
     name = "esd"
     finds = "values that a significance test rejects from a normal column, even several together"
     cost = "one sort of each column"
@@ -25,7 +31,6 @@ class ExtremeStudentisedDeviate(Method):
 
     default_scale = None
     takes_categories = False
-    scores_any_row = True
     unused_options = ("metric", "p", "weights")
 
     alpha: float = option(0.05, "The chance that anything is flagged in a clean column.")
@@ -38,22 +43,22 @@ class ExtremeStudentisedDeviate(Method):
         if self.max_outliers is not None:
             require_count("max_outliers", self.max_outliers)
 
-    def fit(self, index: Index) -> Fit:
+    def rows_to_learn(self, rows: float, width: int) -> float:
+        return rows
+
+    def learn(self, data: Dataset[Any]) -> Learned:
+        index = data.index()
         workers = index.workers if len(index.rows) > _SHARED_ROWS else Workers(1)
         fences = np.array(workers.map(self._fences, list(index.rows.T)))
         weights = np.divide(
             1, fences[:, 1:], out=np.zeros((len(fences), 2)), where=fences[:, 1:] > 0
         )
         state = {"means": fences[:, 0].copy(), "weights": weights.T.copy()}
-        return Fit(self.score(index, state, index.rows), 1.0, state)
+        return Learned(state, 1.0, {})
 
-    def fits(self, index: Index, state: State) -> bool:
-        width = index.rows.shape[1]
-        return (state["means"].shape, state["weights"].shape) == ((width,), (2, width))
-
-    def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        weights = state["weights"]
-        return largest_deviations(rows, state["means"], weights[0], weights[1], index.workers)
+    def scorer(self, state: State, context: Context) -> Scorer:
+        below, above = state["weights"]
+        return deviation_scorer(state["means"], below, above, context)
 
     def _fences(self, column: Floats) -> tuple[float, float, float]:
         """The mean of the values that the test keeps, and how far below and above it they end."""

@@ -2,12 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from aloof.engine import Index
 from aloof.errors import AloofError
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import Learned, RowMethod
+from aloof.methods.dataset import (
+    Context,
+    Dataset,
+    Scorer,
+    State,
+)
 from aloof.methods.statistical.fast_mcd import tightest
 from aloof.runtime.arrays import Flags, Floats
 from aloof.runtime.options import option, require_between
@@ -24,7 +31,7 @@ _TAME = 1e4  # Rows are held to this many spreads while fitting, so that squares
 
 
 @dataclass(frozen=True)
-class Mahalanobis(Method):
+class Mahalanobis(RowMethod):
     name = "mahalanobis"
     finds = "rows outside one elliptical cloud, including those that only break a correlation"
     cost = "linear in the rows, and quadratic in the columns"
@@ -33,7 +40,6 @@ class Mahalanobis(Method):
     default_scale = None
     takes_categories = False
     takes_gaps = False
-    scores_any_row = True
     unused_options = ("metric", "p", "weights")
 
     alpha: float = option(0.001, "The share of normally distributed rows that pass the cut.")
@@ -41,7 +47,11 @@ class Mahalanobis(Method):
     def __post_init__(self) -> None:
         require_between("alpha", self.alpha, 0, 1)
 
-    def fit(self, index: Index) -> Fit:
+    def rows_to_learn(self, rows: float, width: int) -> float:
+        return rows
+
+    def learn(self, data: Dataset[Any]) -> Learned:
+        index = data.index()
         if index.rows.shape[1] > MOST_COLUMNS:
             raise AloofError(
                 f"mahalanobis takes at most {MOST_COLUMNS} columns, and there are "
@@ -59,13 +69,13 @@ class Mahalanobis(Method):
         threshold = _limit(max(cloud.rank, 1), count, self.alpha)
         details = {"rank": cloud.rank, "rows_in_fit": count}
         state = {"ellipsoid": tuple(ellipsoid)}
-        return Fit(self.score(index, state, index.rows), threshold, state, details)
+        return Learned(state, threshold, details)
 
-    def fits(self, index: Index, state: State) -> bool:
-        return Ellipsoid(*state["ellipsoid"]).fits(index.rows.shape[1])
-
-    def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        return Ellipsoid(*state["ellipsoid"]).distances(rows, index.workers)
+    def scorer(self, state: State, context: Context) -> Scorer:
+        ellipsoid = Ellipsoid(*state["ellipsoid"])
+        if not ellipsoid.fits(len(context.columns)):
+            raise ValueError("its arrays do not fit together")
+        return partial(ellipsoid.distances, workers=context.workers)
 
 
 def _limit(rank: int, count: int, alpha: float) -> float:

@@ -1,22 +1,28 @@
 """The largest z-score among a row's values."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from aloof.engine import Index
-from aloof.methods.base import Fit, Method, State
+from aloof.methods.base import Learned, RowMethod, require_one_for_each_column
+from aloof.methods.dataset import (
+    Context,
+    Dataset,
+    Scorer,
+    State,
+)
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
 from aloof.runtime.threads import Workers
-from aloof.stats.columns import ColumnStatistics
 from aloof.stats.scaling import fit_scaling
 
 SHARED_ROWS = 2**16  # One pass over fewer rows is over before another thread can start.
 
 
 @dataclass(frozen=True)
-class ZScore(Method):
+class ZScore(RowMethod):
     name = "zscore"
     finds = "a value more than 3 standard deviations from its column's mean"
     cost = "linear"
@@ -24,21 +30,22 @@ class ZScore(Method):
 
     default_scale = None
     takes_categories = False
-    scores_any_row = True
     fewest_rows_to_flag = 11  # None of n values is over root (n - 1) sigmas from their mean.
     unused_options = ("metric", "p", "weights")
 
-    def fit(self, index: Index) -> Fit:
-        scaling = fit_scaling("zscore", ColumnStatistics(index.rows))
-        state = {"means": scaling.centre, "weights": scaling.weights}
-        return Fit(self.score(index, state, index.rows), 3.0, state)
+    def learn(self, data: Dataset[Any]) -> Learned:
+        scaling = fit_scaling("zscore", data.statistics())
+        return Learned({"means": scaling.centre, "weights": scaling.weights}, 3.0, {})
 
-    def fits(self, index: Index, state: State) -> bool:
-        return bool(state["means"].shape == state["weights"].shape == index.rows.shape[1:])
+    def scorer(self, state: State, context: Context) -> Scorer:
+        return deviation_scorer(state["means"], state["weights"], state["weights"], context)
 
-    def score(self, index: Index, state: State, rows: Floats) -> Floats:
-        weights = state["weights"]
-        return largest_deviations(rows, state["means"], weights, weights, index.workers)
+
+def deviation_scorer(centres: Floats, below: Floats, above: Floats, context: Context) -> Scorer:
+    require_one_for_each_column(context, centres, below, above)
+    return partial(
+        largest_deviations, centres=centres, below=below, above=above, workers=context.workers
+    )
 
 
 def largest_deviations(

@@ -98,7 +98,7 @@ def _merge(
     offsets = np.append(0, np.cumsum(found.sizes, dtype=np.int64))
     graph = _Graph(members, offsets, neighbours, found.distances, copies, owners)
 
-    is_needed = np.full(len(owners), work.reads_rows)
+    is_needed = np.full(len(owners), work.needs.neighbour_rows)
     is_needed[neighbours[graph.tied_entries()]] = True
     keep(border_batch, is_needed, *graph)
     return _send_to_owners(owners[is_needed], request)
@@ -186,7 +186,7 @@ def _refine(
     if len(fetched := np.flatnonzero(is_fetched)):
         in_order, _, places = merge_copies(np.concatenate([*_borrowed(served)]), work.job.workers)
         order[fetched[places]] = fetched
-        graph, rows = graph.renumbered(order), in_order if work.reads_rows else rows
+        graph, rows = graph.renumbered(order), in_order if work.needs.neighbour_rows else rows
     graph.run_stage(border_batch, rows, [], send_home, work)
     if work.stage_count > 1:
         keep(border_batch, rows, order, *graph)

@@ -49,13 +49,13 @@ def sure_floor(parts: Parts, work: Work, wanted: int, mean: bool) -> float:
 def require_few_ties(parts: Parts, work: Work) -> None:
     """Refuse a value so wild that more rows seem equally far from it than a task can hold."""
     pages, job = parts.pages, work.job
-    if not work.reads_ties or len(pages) <= work.room // 2:
+    if not work.needs.ties or len(pages) <= work.room // 2:
         return
     sample = np.nan_to_num(job.metric.place(pages.small_sample))
     low, centre, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0)
     filled, weights = parts.partitions, job.metric.weights
-    shuffle = np.stack([parts.lows[filled].min(axis=0), parts.highs[filled].max(axis=0)])
-    if not _remoteness(shuffle, centre, weights).max() > _WILD * ((high - low) * weights).max():
+    box = np.stack([parts.lows[filled].min(axis=0), parts.highs[filled].max(axis=0)])
+    if not _remoteness(box, centre, weights).max() > _WILD * ((high - low) * weights).max():
         return
     rows = np.empty((0, pages.width))
     for found in pages.map("Checking rows", _wildest, job.metric, centre):

@@ -149,7 +149,9 @@ def _open_queries(
     # and in few columns it settles most rows.
     is_bounded = index.exact.is_plain and index.row_count > count
     is_narrow = index.rows.shape[1] <= FEW_COLUMNS
-    if not (work.is_kth and is_narrow and is_bounded) or index.has_gaps(index.own_queries):
+    if not (work.needs.only_kth_distance and is_narrow and is_bounded) or index.has_gaps(
+        index.own_queries
+    ):
         return index.own_queries, 0.0
     distances = index.kth_distances(count)
     crossing = np.flatnonzero(batcher.count_questions(index.distinct_rows, distances))

@@ -7,12 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
-from aloof.methods.angle.method import AngleBased
-from aloof.methods.neighbours.base import NeighbourMethod
-from aloof.methods.neighbours.knn import NearestNeighbours
-from aloof.methods.neighbours.lof import LocalOutlierFactor
-from aloof.methods.neighbours.loop import LocalOutlierProbability
-from aloof.methods.neighbours.top import Farthest
+from aloof.methods.dataset import Staged, StageNeeds
 from aloof.partitioned.nearest.merge import ENTRY_BYTES
 from aloof.partitioned.parts import Job
 from aloof.runtime.arrays import Floats
@@ -25,29 +20,17 @@ Visit: TypeAlias = Callable[[Callable[[Neighbourhoods], None]], object]
 @dataclass(frozen=True, eq=False)
 class Work:
     job: Job
-    method: NeighbourMethod
+    method: Staged
     n_neighbors: int
 
     @property
-    def reads_rows(self) -> bool:
-        """Whether the stages may look at the neighbours' values, and not only at distances."""
-        by_distance = NearestNeighbours, LocalOutlierFactor, LocalOutlierProbability
-        return not isinstance(self.method, by_distance)
-
-    @property
-    def reads_ties(self) -> bool:
-        """Whether the stages may go on past the k-th neighbour, to those that tie with it."""
-        return not isinstance(self.method, NearestNeighbours | AngleBased)
-
-    @property
-    def is_kth(self) -> bool:
-        """Whether the score is just the distance to the k-th nearest row."""
-        return type(self.method) in (NearestNeighbours, Farthest) and self.method.aggregate == "kth"  # type: ignore[attr-defined]
+    def needs(self) -> StageNeeds:
+        return self.method.stage_needs
 
     @property
     def most_entries(self) -> int:
         """In a list, beyond distance 0."""
-        return 2**31 if self.reads_ties else self.n_neighbors
+        return 2**31 if self.needs.ties else self.n_neighbors
 
     @property
     def room(self) -> int:

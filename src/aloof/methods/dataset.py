@@ -1,0 +1,175 @@
+"""What a method may ask of a table's rows, whether they are in memory, on disk or on a cluster.
+
+A method's `fit` is written once over `Dataset`. `methods.in_memory` answers from an `Index`, and
+`partitioned.dataset` from pages, with the same results to the last bit.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from aloof.engine import Index, Neighbourhoods, Queries, SearchSettings
+from aloof.engine.distance import Metric
+from aloof.methods.findings import ColumnInfo
+from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.threads import Workers, available_cores
+from aloof.stats.columns import ColumnStatistics
+from aloof.stats.ranking import Ranking
+
+# NumPy arrays and JSON values, which is what a saved model can hold.
+State: TypeAlias = dict[str, Any]
+# Scores any rows, each as if it were the only one.
+Scorer: TypeAlias = Callable[[Floats], Floats]
+StageValues: TypeAlias = Mapping[str, Floats]
+# One pass over neighbourhoods: a number for each query of a batch. It can read what the earlier
+# passes gave for the queries (`own`, at `batch.queries`) and for the table (`fitted`, at
+# `batch.neighbours`). Queries that are not the index's distinct rows are in `own["rows"]`.
+Stage: TypeAlias = Callable[[Neighbourhoods, StageValues, StageValues], Floats]
+
+# One number for each row of a dataset: an array in memory, and otherwise pages.
+PerRow = TypeVar("PerRow")
+Summary = TypeVar("Summary")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What travels beside the matrix."""
+
+    columns: Sequence[ColumnInfo]
+    row_count: int  # of the fitted table, since a longer one may need a higher cut
+    metric: Metric  # over the same columns; a weight of 0 means that a column is not compared
+    search: SearchSettings
+    by: tuple[int, ...] = ()  # the places of the columns that the user groups rows by
+
+    @property
+    def workers(self) -> Workers:
+        return Workers(self.search.threads or available_cores())
+
+
+class StageNeeds(NamedTuple):
+    """What stages look at, so that no more than that is sent between partitions."""
+
+    neighbour_rows: bool = True  # the neighbours' values, and not only their distances
+    ties: bool = True  # the rows that tie with the k-th neighbour
+    only_kth_distance: bool = False
+
+
+class Staged(Protocol):
+    """A computation in passes over each row's nearest neighbours."""
+
+    @property
+    def stage_needs(self) -> StageNeeds: ...
+
+    def stages(self, index: Index, n_neighbors: int) -> dict[str, Stage]: ...
+
+    def run_stages(
+        self, index: Index, n_neighbors: int, queries: Queries | None, fitted: StageValues | None
+    ) -> dict[str, Floats]: ...
+
+
+class Dataset(ABC, Generic[PerRow]):
+    """Rows of float64, in which NaN is a missing value. Positions count them from 0.
+
+    A function that is passed in may run on another machine, so it must be importable.
+    """
+
+    context: Context
+    details: dict[str, Any]  # how its questions were answered, for the user
+    is_in_memory: bool
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def table_rows(self, positions: Integers) -> Integers:
+        """The positions that these rows have in the table, which may have further rows."""
+
+    # Passes over the rows.
+
+    @abstractmethod
+    def statistics(self, values: PerRow | None = None) -> ColumnStatistics:
+        """Of the columns, or of `values` as one column."""
+
+    @abstractmethod
+    def ranking(self, values: PerRow) -> Ranking: ...
+
+    @abstractmethod
+    def take(self, positions: Integers) -> Floats:
+        """The rows at these ascending positions."""
+
+    @abstractmethod
+    def over_chunks(
+        self, function: Callable[..., Summary], values: PerRow | None, *arguments: Any
+    ) -> Iterator[Summary]:
+        """`function(rows, first_position, their_values, *arguments)` for runs of rows, in order."""
+
+    @property
+    @abstractmethod
+    def chunk_rows(self) -> int:
+        """The rows in the longest run. A summary should take no more memory than they do."""
+
+    @abstractmethod
+    def score_rows(self, make_scorer: Callable[[Context], Scorer]) -> PerRow:
+        """Each row's score on its own. The scorer is made once for each process."""
+
+    @abstractmethod
+    def transform(self, values: PerRow, function: Callable[..., Floats], *arguments: Any) -> PerRow:
+        """`function(values, *arguments)`, which must treat each value on its own."""
+
+    @abstractmethod
+    def raise_scores(self, scores: PerRow | None, positions: Integers, to: Floats) -> PerRow:
+        """The scores (0 if None) with those at these ascending positions at least `to`."""
+
+    @abstractmethod
+    def further_copies(self, columns: Sequence[int]) -> tuple[Integers, Integers]:
+        """The rows that equal an earlier one in these columns, ascending, and each one's first."""
+
+    # Questions about neighbours. Distances are those of `context.metric`.
+
+    @abstractmethod
+    def index(self) -> Index:
+        """All the rows in memory. A method that asks for it must declare `rows_to_learn`."""
+
+    @abstractmethod
+    def count_distinct(self, enough: int) -> int:
+        """The number of distinct rows, or any number from `enough` up if there are so many."""
+
+    @abstractmethod
+    def run_stages(self, staged: Staged, n_neighbors: int) -> tuple[PerRow, State]:
+        """The last stage's values, and in memory the earlier ones', which new rows need."""
+
+    @abstractmethod
+    def count_within(self, radius: float, most: int, buffer: float | None) -> PerRow:
+        """`db`'s scores: from 1 for a row that is alone within the radius, down to 0 for one
+        that has more than `most` rows there."""
+
+    @abstractmethod
+    def farthest(self, count: int, n_neighbors: int, mean: bool) -> tuple[Integers, Floats]:
+        """The `count` rows farthest from their k-th neighbour, or by the `mean` of the k, and
+        those distances. The farthest is first, and ties go by values, then by position."""
+
+    @abstractmethod
+    def spacing(self) -> "Spacing": ...
+
+
+class Spacing(Protocol):
+    """What it takes to derive a radius from a dataset.
+
+    A row's *distance* is that to its `neighbour`-th nearest row. Rows are in order of their values.
+    """
+
+    @property
+    def row_count(self) -> int: ...
+
+    def thinned(self, step: int) -> "Spacing":
+        """Every `step`-th row, as a table of its own."""
+
+    def largest(self, neighbour: int, place: int) -> float:
+        """The `place`-th largest distance."""
+
+    def at(self, neighbour: int, positions: Integers) -> Floats:
+        """The distances of these rows."""
+
+    def smallest(self) -> float:
+        """The least distance above 0 between any two rows, or 0 if there is none."""

@@ -1,0 +1,287 @@
+"""A scored table under a cut, wherever it is kept. `aloof.Result` is its public face."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aloof.errors import AloofError
+from aloof.model.events import NO_EVENTS, Events
+from aloof.model.explaining import Explainer, Verdict, View, require_row
+from aloof.model.findings import Finding, Findings, problems_of, verdicts_and_labels
+from aloof.model.fitted import FittedModel
+from aloof.model.output import Annotations, RowNumbers
+from aloof.model.storage import NO_REPORT
+from aloof.model.tables import ScoredTable
+from aloof.reasons import Explanation
+from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.messages import Message, count_of, share_of
+from aloof.runtime.options import declared_options
+from aloof.stats.ranking import Ranking
+from aloof.stats.thresholds import Cut
+from aloof.table import Table, check_destination
+
+_MOST_FINDINGS_IN_A_SUMMARY = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    model: FittedModel
+    scored: ScoredTable
+    threshold: float
+    remarks: Sequence[Message] = ()  # from preparing and fitting; `notes` has all
+    method_details: dict[str, Any] = field(default_factory=dict)
+    events: Events = NO_EVENTS
+    cut: Cut = field(default_factory=Cut)
+    ranks: tuple[Integers, Integers] | None = None  # if the method lists rows: those, and ranks
+    # For the table that was fitted: its model under another cut. Other rows may then be normal.
+    recut: Callable[[FittedModel], FittedModel] | None = None
+    in_memory: Callable[[], "Run"] | None = None  # the same run, if it is on disk but may fit
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.recut is not None
+
+    @property
+    def table(self) -> Table:
+        return self.scored.table
+
+    @property
+    def row_count(self) -> int:
+        return self.scored.row_count
+
+    @property
+    def outlier_count(self) -> int:
+        return self.scored.ranking.around(self.threshold).above
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        """The files that it came from, which no output may replace."""
+        return self.table.source, *self.model.inputs, self.model.path
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.model, self.threshold, self.is_fitted, self.events)
+
+    # Scores and flags.
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self.scored.scores()
+
+    @cached_property
+    def is_outlier(self) -> Flags:
+        return np.concatenate([*self.scored.ranking.over_chunks(np.greater, self.threshold)])
+
+    def ranked(self, count: int) -> Integers:
+        floor = self.threshold if count <= self.outlier_count else -math.inf
+        rows, scores = self._gather(_highest, count, floor)
+        return rows[_highest(scores, count, -math.inf)[0]]
+
+    def with_cut(self, cut: Cut) -> "Run":
+        model, ranking = self.model, self.scored.ranking
+        threshold = cut.place(ranking, model.scale.threshold, model.method.has_plateaus)
+        if self.recut:
+            selection = replace(model.selection, options=replace(model.options, cut=cut))
+            share = flagged_share(ranking, threshold)
+            model = replace(model, selection=selection, threshold=threshold, flagged_share=share)
+            model = model if model.normal_cut == self.model.normal_cut else self.recut(model)
+        return replace(self, model=model, threshold=threshold, cut=cut)
+
+    @cached_property
+    def unscored_counts(self) -> dict[str, int]:
+        """For each reason, how many rows it left without a score."""
+        counts = self.scored.unscored_counts
+        lost = self.row_count - len(self.scored.ranking) - sum(counts.values())
+        return dict(sorted(counts.items())) | (
+            {self.model.method.why_unscored: lost} if lost else {}
+        )
+
+    @cached_property
+    def unscored(self) -> dict[str, Integers]:
+        rows = self._gather(_without_score)[0]
+        reasons = np.array(self.scored.visit(self.view, rows, Explainer.why_unscored), object)
+        return {reason: rows[reasons == reason] for reason in self.unscored_counts}
+
+    def _gather(self, choose: Callable[..., Any], *arguments: Any) -> tuple[Integers, Floats]:
+        """The rows that `choose` picks from each chunk of the scores, and their scores."""
+        rows, scores, start = [], [], 0
+        for places, values, size in self.scored.ranking.over_chunks(choose, *arguments):
+            rows.append(start + places)
+            scores.append(values)
+            start += size
+        return np.concatenate(rows), np.concatenate(scores)
+
+    # Reasons and findings.
+
+    def explain(self, row: int) -> Explanation:
+        return self.scored.visit(self.view, self._positions([row]), Explainer.explanations)[0]
+
+    def verdicts(self, rows: Sequence[int] | Integers) -> list[Verdict]:
+        return self.scored.visit(self.view, self._positions(rows), Explainer.verdicts)
+
+    def labelled(self, rows: Integers) -> list[tuple[Verdict, str | None]]:
+        """Each row's verdict, and its label if it has more than a number."""
+        return self.scored.visit(self.view, rows, verdicts_and_labels) if len(rows) else []
+
+    def _positions(self, rows: Sequence[int] | Integers) -> Integers:
+        return np.array([require_row(row, self.row_count) for row in rows], np.int64)
+
+    @cached_property
+    def findings(self) -> Findings:
+        flagged, scores = self._gather(_above, self.threshold)
+        events, problems = self.events.events, None
+        if len(flagged) and (events or self.model.method.diagnoses):
+            problems = self.scored.visit(self.view, flagged, problems_of)
+        without_rows = [
+            event for event in events if not len(event.rows) and event.score > self.threshold
+        ]
+        return Findings(flagged, scores, problems, events, without_rows)
+
+    def worst_findings(self, count: int | None = None) -> list[Finding]:
+        places = np.arange(len(self.findings))[:count]
+        return self.findings.spell(places, self.model.selection.names, self.labelled)
+
+    # Output.
+
+    @property
+    def annotations(self) -> Annotations:
+        ranks = None
+        if self.ranks:
+            order = np.argsort(self.ranks[0])
+            ranks = RowNumbers(self.ranks[0][order], self.ranks[1][order])
+        return Annotations(self.findings.of_rows, ranks)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        check_destination(path, *self.inputs, on_cluster=self.scored.is_on_cluster)
+        self.scored.write(self.view, self.annotations, path)
+
+    def to_frame(self) -> Any:
+        return self.scored.to_frame(self.view, self.annotations)
+
+    def whole(self) -> "Run":
+        """The same run with its table in memory, as a report needs it."""
+        if self.scored.explainer(self.view):
+            return self
+        if not self.in_memory:
+            raise AloofError(
+                "needs-whole-table", "The table is not in memory, and {why}.", why=NO_REPORT
+            )
+        whole = self.in_memory()
+        return whole if self.cut == whole.cut else whole.with_cut(self.cut)
+
+    # What it says of itself.
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        distance = self.model.options.distance
+        details = {name: value for name, value in vars(distance).items() if value is not None}
+        details["scale"] = distance.scale or "zscore"  # None if it standardises for itself
+        if by := self.model.selection.row_options.by:
+            details["by"] = list(by)
+        return details | self.method_details | self.scored.details
+
+    @cached_property
+    def notes(self) -> list[Message]:
+        """What a reader should know: guesses about the file, rows left out, ties at the cut."""
+        notes = [*self.table.notes, *self.remarks]
+        for reason, count in self.unscored_counts.items():
+            rows = count_of(count, "row")
+            notes.append(
+                Message("unscored", "No score for {rows}, because {why}.", rows=rows, why=reason)
+            )
+        tie = self.cut.explain_tie(self.scored.ranking, self.threshold)
+        return notes + list(filter(None, (tie, self._explain_no_gap(), self._explain_share())))
+
+    def facts(self) -> dict[str, Any]:
+        """The summary without its findings and notes, which take longer."""
+        method, selection = self.model.method, self.model.selection
+        compared = set(selection.names[selection.judged])
+        return {
+            "rows": self.row_count,
+            "outliers": self.outlier_count,
+            "unscored": sum(self.unscored_counts.values()),
+            "method": method.name,
+            "options": {name: getattr(method, name) for name in declared_options(method)},
+            "threshold": self.threshold,
+            "details": self.details,
+            "columns": {column.name: column.role for column in self.table.columns},
+            "compared": [column.name for column in self.table.columns if column.name in compared],
+            "places": list(selection.names[: selection.judged.start]),
+            "reading": self.table.reading,
+        }
+
+    def summary(self, as_flags: bool = False) -> dict[str, Any]:
+        findings = self.worst_findings(_MOST_FINDINGS_IN_A_SUMMARY)
+        return self.facts() | {
+            "finding_count": len(self.findings),
+            "findings": [finding._asdict() for finding in findings],
+            "notes": [note.spell(as_flags) for note in self.notes],
+            "note_codes": [note.code for note in self.notes],
+        }
+
+    def _explain_no_gap(self) -> Message | None:
+        """A note if the gap rule made the cut, and flags nothing."""
+        rule = self.model.method if self.is_fitted and self.cut == Cut() else self.cut
+        if getattr(rule, "gap", None) is None or self.outlier_count:
+            return None
+        return Message(
+            "no-gap",
+            "No step of {gap:g} parts the highest scores from the rest, so the gap rule flags "
+            "nothing. To flag the highest all the same, give `top` or `contamination`.",
+            gap=vars(rule)["gap"],
+        )
+
+    def _explain_share(self) -> Message | None:
+        """A note if a later table's flagged share is far from the fitted table's."""
+        if self.is_fitted or self.threshold != self.model.threshold:
+            return None
+        scored, flagged = len(self.scored.ranking), self.outlier_count
+        before = self.model.flagged_share
+        # A share of 0 says only that it is below one row of the fitted table.
+        ceiling = 3 * max(before, 1 / self.model.row_count) * scored
+        floor = before * scored / 3
+        # Sharp is a factor of 3, and beyond that 3 sigma of the count's own noise.
+        if floor - 3 * math.sqrt(floor) <= flagged <= ceiling + 3 * math.sqrt(ceiling) + 2:
+            return None
+        return Message(
+            "flagged-share",
+            "{now} of these rows are flagged, against {before} when the model was fitted. Check "
+            "the units and the source; if the data has changed for good, fit the model again.",
+            now=share_of(flagged, scored),
+            before=share_of(before),
+        )
+
+
+def flagged_share(ranking: Ranking, threshold: float) -> float:
+    """The share of the scored rows that are outliers."""
+    return ranking.around(threshold).above / max(1, len(ranking))
+
+
+_Chosen = tuple[Integers, Floats, int]  # rows of a chunk, their scores, and the chunk's length
+
+
+def _above(scores: Floats, floor: float) -> _Chosen:
+    rows = np.flatnonzero(scores > floor)
+    return rows, scores[rows], len(scores)
+
+
+def _without_score(scores: Floats) -> _Chosen:
+    rows = np.flatnonzero(np.isnan(scores))
+    return rows, scores[rows], len(scores)
+
+
+def _highest(scores: Floats, count: int, floor: float) -> _Chosen:
+    """The `count` highest, the oddest first. A `floor` spares ranking the many rows below it."""
+    rows = np.flatnonzero(scores >= floor)
+    if 0 < count < len(rows):
+        own = scores[rows]
+        lowest = np.partition(own, len(rows) - count)[len(rows) - count]
+        # Of those that tie at the end, only the first can be listed, and they may be very many.
+        rows = np.sort(np.concatenate([rows[own > lowest], rows[own == lowest][:count]]))
+    rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
+    return rows, scores[rows], len(scores)
