@@ -35,11 +35,11 @@ FEWEST_VALUES = 10  # A column with fewer distinct numbers holds counts or codes
 def clean_table(path: Path, options: dict) -> tuple[pl.DataFrame, list[str], np.ndarray]:
     """The compared columns, those that hold measurements, and the rows that are not flagged."""
     result = aloof.detect(path, **options)
-    columns = [result.table.column(name) for name in result.model.columns]
+    columns = [result._run.table.column(name) for name in result.summary()["compared"]]
     frame = pl.DataFrame(
         pl.Series(column.name, column.values, nan_to_null=True)
         if column.is_number
-        else pl.Series(column.name, result.table.text(column.name))
+        else pl.Series(column.name, result._run.table.text(column.name))
         for column in columns
     )
     measured = [c.name for c in columns if c.is_number and len(set(c.values)) >= FEWEST_VALUES]

@@ -25,6 +25,9 @@ def noted(result, words):
     return any(words in note for note in result.notes)
 
 
+FINDING_COLUMNS = ["outlier_kind", "outlier_column", "outlier_expected", "outlier_finding"]
+
+
 @pytest.fixture
 def mixed():
     random = np.random.default_rng(0)
@@ -177,7 +180,13 @@ def test_a_frame_comes_back_with_its_index(mixed):
     frame = mixed.to_pandas().set_index(pd.RangeIndex(100, 160))
     result = nearest(frame)
     output = result.to_frame()
-    assert list(output) == [*frame, "outlier_score", "is_outlier", "outlier_reason"]
+    assert list(output) == [
+        *frame,
+        "outlier_score",
+        "is_outlier",
+        "outlier_reason",
+        *FINDING_COLUMNS,
+    ]
     assert nearest(mixed).to_frame()["outlier_reason"].dtype == pl.String
     assert output.loc[130, "outlier_score"] == result.scores[30]
 
@@ -215,7 +224,7 @@ def test_each_group_is_judged_as_if_alone(sites, method):
         alone = aloof.detect(sites[start::2].drop("site"), method)
         assert_array_equal(result.is_outlier[start::2], alone.is_outlier)
         assert_allclose(result.scores[start::2] / result.threshold, alone.scores / alone.threshold)
-    assert result.group_of(3).key == ("south",)
+    assert result.findings["group"][0] == "north"
 
 
 def test_small_and_unknown_groups_are_left_unscored_and_named(sites, tmp_path):
@@ -223,12 +232,11 @@ def test_small_and_unknown_groups_are_left_unscored_and_named(sites, tmp_path):
     result = aloof.detect(frame, "knn", by="site")
     assert np.flatnonzero(np.isnan(result.scores)).tolist() == [160, 161]
     assert noted(result, "too small to judge: west")
-    assert result.group_of(160) is None
 
     result.model.save(tmp_path / "model.aloof")
     later = aloof.load(tmp_path / "model.aloof").score(frame.reverse())
     assert_array_equal(later.scores, result.scores[::-1])
-    assert noted(later, "does not know 1 of 3 groups: west")
+    assert noted(later, "does not know these groups: west")
     assert np.isnan(result.model.score(frame[-2:]).scores).all()
 
 
@@ -251,7 +259,7 @@ def test_a_wild_value_does_not_hide_in_a_small_group(method, size, tmp_path):
 def test_groups_of_several_columns_and_of_empty_cells(sites):
     frame = sites.with_columns(shift=pl.Series(["day"] * 80 + [None] * 80))
     result = aloof.detect(frame, "lof", by="site,shift")
-    assert {group.key: group.members[0] for group in result.groups} == {
+    assert {key: rows[0] for key, rows in result._run.model.members.items()} == {
         ("north", "day"): 0,
         ("south", "day"): 1,
         ("north", None): 80,
@@ -281,7 +289,7 @@ def test_infinity_is_refused_by_row_and_column(sites):
 
 def test_options_that_only_look_like_earlier_ones_are_checked():
     rows = np.arange(40.0)
-    assert aloof.detect(rows, "zscore", top=1).outlier_count == 2  # The two ends tie.
+    assert aloof.detect(rows, "zscore", top=1).is_outlier.sum() == 2  # The two ends tie.
     for top in (True, 1.0):
         with pytest.raises(AloofError, match="whole number"):
             aloof.detect(rows, "zscore", top=top)

@@ -21,7 +21,7 @@ METHODS = {"knn": {}, "lof": {}, "db": {"radius": 0.2, "max_count": 8}, "peaks":
 
 def gower_table(data, **options):
     result = aloof.detect(data, "knn", metric="gower", **options)
-    index = result.groups[0].detector.index
+    index = result._run.model.detectors[()].index
     return distance_table(index.exact, index.place(index.rows), index.place(index.rows))
 
 

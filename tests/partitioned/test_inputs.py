@@ -36,7 +36,7 @@ def lines(separator=","):
 def assert_same_output(source, folder, suffix=".csv", **options):
     whole = aloof.detect(source, **QUICK | options)
     paged = aloof.detect(source, memory=MEMORY, **QUICK | options)
-    assert len(paged.batches.readers) > 1
+    assert len(paged._run.scored._batches.readers) > 1
     for key in ("rows", "outliers", "unscored", "columns", "compared", "reading"):
         assert paged.summary()[key] == whole.summary()[key]
     outputs = folder / f"whole{suffix}", folder / f"paged{suffix}"
@@ -175,7 +175,7 @@ def test_a_pandas_frame_comes_back_as_one():
     frame = pd.DataFrame(numbers(), columns=["a", "b"], index=[f"r{n}" for n in range(ROWS)])
     paged, whole = aloof.detect(frame, memory=MEMORY, **QUICK), aloof.detect(frame, **QUICK)
     pd.testing.assert_frame_equal(paged.to_frame(), whole.to_frame())
-    assert paged.listed(paged.ranked(2)) == whole.listed(whole.ranked(2))
+    assert paged.findings.equals(whole.findings)
 
 
 def test_standard_input(tmp_path, monkeypatch):
@@ -203,7 +203,7 @@ def test_a_model_of_auto_from_disk_scores_as_one_from_memory(tmp_path):
     rows = np.random.default_rng(0).standard_t(4, (20_000, 2))
     aloof.detect(rows, memory="1MB").model.save(tmp_path / "model.aloof")
     model, later = aloof.load(tmp_path / "model.aloof"), np.vstack([rows[:300], rows[:300] * 3])
-    assert model.row_count == len(rows)
+    assert f"on {len(rows):,} rows" in repr(model)
     assert model.score(later).to_frame().equals(aloof.detect(rows).model.score(later).to_frame())
     with pytest.raises(aloof.AloofError, match="holds every row"):
         aloof.detect(rows, memory="1MB", **QUICK).model.score(later)
@@ -271,7 +271,7 @@ def test_an_unasked_move_to_disk_takes_nothing_away(tmp_path, monkeypatch):
             .equals(whole.model.score(2 * rows[:99]).to_frame())
         )
     paged.report(tmp_path / "page.html")
-    assert paged.listed(paged.ranked(1))[0].label in (tmp_path / "page.html").read_text()
+    assert paged.explain(paged.ranked(1)[0]).label in (tmp_path / "page.html").read_text()
     assert type(aloof.detect(rows, "inflo")) is aloof.Result
     monkeypatch.setattr(storage, "free_memory", lambda: rows.nbytes)
     with pytest.raises(aloof.AloofError, match="a report needs"):

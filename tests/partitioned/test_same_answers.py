@@ -34,7 +34,7 @@ def assert_same(data, method, memory, **options):
     np.testing.assert_array_equal(paged.scores, whole.scores)
     assert paged.threshold == whole.threshold
     assert paged.to_frame().equals(whole.to_frame())
-    assert paged.listed(paged.ranked(5)) == whole.listed(whole.ranked(5))
+    assert paged.findings.equals(whole.findings)
     return paged
 
 

@@ -128,7 +128,7 @@ def test_nothing_of_the_report_is_imported_unless_it_is_asked_for():
     loaded = subprocess.check_output(
         [sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True
     )
-    assert not {"aloof.report", "jinja2", "plotly"} & set(loaded.split())
+    assert not {"aloof.report.rendering", "jinja2", "plotly"} & set(loaded.split())
 
 
 @pytest.fixture(scope="module")
@@ -224,7 +224,7 @@ def pictured(method, **more):
 
 def test_the_decision_graph_has_each_row_at_its_density_and_stars_the_centres():
     result, traces = pictured("peaks")
-    detector = result.groups[0].detector
+    detector = result._run.model.detectors[()]
     state, distinct_rows = detector.fit.state, detector.index.inverse
     for trace in traces.values():
         at = distinct_rows[np.array(trace.customdata, int) - 1]

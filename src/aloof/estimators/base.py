@@ -2,11 +2,12 @@
 
 import inspect
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from aloof.engine import Index
 from aloof.engine.interface import NeighbourIndex
 from aloof.estimators.inputs import CheckedEstimator
 from aloof.estimators.matrices import index_for, suited_to
@@ -106,7 +107,9 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
         distance = distance.settled(
             method, False, method.default_scale if self._has_own_distance else "none"
         )
-        self.detector_ = train(method, index_for(rows, distance, self._column_names, options.search))
+        self.detector_ = train(
+            method, index_for(rows, distance, self._column_names, options.search)
+        )
 
         fit = self.detector_.fit
         self.scores_ = fit.scores.copy()
@@ -152,9 +155,7 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
 
 def train(method: Method, index: NeighbourIndex) -> Detector:
     """`_takes_matrices` says which methods need no more of an index than that."""
-    whole: Any = index
-    fit = method.fit(whole)
-    return Detector(method, whole, fit, {**index.details, **fit.details}, is_fitted_here=True)
+    return Detector.train(method, cast(Index, index))
 
 
 def documented(estimator: Estimator) -> Estimator:

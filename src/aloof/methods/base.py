@@ -249,5 +249,14 @@ class PlainColumn(NamedTuple):
         return f"{value:.6g}"
 
 
-def plain_columns(width: int) -> list[PlainColumn]:
-    return [PlainColumn(str(place)) for place in range(width)]
+class PlainColumns(Sequence[Any]):
+    """Made as they are asked for, since a sparse matrix may have millions."""
+
+    def __init__(self, width: int) -> None:
+        self._places = range(width)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, place: Any) -> Any:
+        return PlainColumn(str(self._places[place]))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from aloof.engine import Index
+from aloof.methods.base import PlainColumns
 from aloof.methods.dataset import Context, Dataset, Scorer, Spacing, Staged, State, Summary
 from aloof.methods.db import scores_of
 from aloof.methods.neighbours.lof import k_distance
@@ -33,8 +34,16 @@ class InMemory(Dataset[Floats]):
         self.rows, self.context, self._members = rows, context, members
         self._statistics = statistics
 
+    @classmethod
+    def of(cls, index: Index) -> "InMemory":
+        """The rows of an index, of whose columns nothing more is known."""
+        count, width = index.rows.shape
+        data = cls(index.rows, Context(PlainColumns(width), count, index.metric, index.settings))
+        vars(data)["_index"] = index
+        return data
+
     def __len__(self) -> int:
-        return len(self.rows)
+        return int(self.rows.shape[0])
 
     @cached_property
     def _index(self) -> Index:

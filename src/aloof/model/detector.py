@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aloof.engine import Index, SearchSettings
-from aloof.engine.distance import Metric
 from aloof.errors import AloofError
-from aloof.methods.base import Fit, Learned, Method, plain_columns
+from aloof.methods.base import Fit, Learned, Method
 from aloof.methods.dataset import Context, Dataset, PerRow, Scorer
 from aloof.methods.in_memory import InMemory
 from aloof.runtime.arrays import Flags, Floats
@@ -29,11 +28,9 @@ class Detector:
     is_sample: bool = False  # whether the index has only some normal rows, for reasons
 
     @classmethod
-    def train(
-        cls, method: Method, rows: Floats, metric: Metric, search: SearchSettings
-    ) -> "Detector":
-        """Fit `method` to C-contiguous float64 rows, which must not change afterwards."""
-        data = InMemory(rows, Context(plain_columns(rows.shape[1]), len(rows), metric, search))
+    def train(cls, method: Method, index: Index) -> "Detector":
+        """Fit `method` to bare numbers, which must not change afterwards."""
+        data = InMemory.of(index)
         fit = method.fit(data)
         details = data.details | fit.details
         return cls(method, data.context, data.index(), fit, details, is_fitted_here=True)

@@ -24,6 +24,7 @@ def from_version_1(plain: dict[str, Any]) -> dict[str, Any]:
     sampled_from = int(plain.get("sampled_from") or 0)
     groups = [
         {"members": None, **group}
+        | {"metric": group["metric"] | {"whitening": None, "sphere_radius": 0.0}}
         | {"fitted_rows": sampled_from or len(group["rows"]), "is_sample": bool(sampled_from)}
         for group in plain["groups"]
     ]

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from aloof.engine.distance import Metric
+from aloof.engine.distance.metric import WHOLE_ROW_METRICS
 from aloof.errors import AloofError
 from aloof.model.distance import lacks_direction
 from aloof.model.options import Options, RowOptions
@@ -178,8 +179,8 @@ def _why_gaps_are_dropped(options: Options, missing: str) -> str | None:
         return "a cell is empty"
     if not options.method.takes_gaps:
         return f"a cell is empty, and the method {options.method.name} needs whole rows"
-    if options.distance.metric == "cosine":
-        return "a cell is empty, and cosine distance needs whole rows"
+    if options.distance.metric in WHOLE_ROW_METRICS:
+        return f"a cell is empty, and {options.distance.metric} distance needs whole rows"
     return None
 
 

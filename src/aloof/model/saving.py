@@ -65,6 +65,8 @@ def _plain_detector(detector: Detector, common: Method) -> dict[str, Any]:
             "kinds": metric.kinds,
             "ranges": metric.ranges,
             "centre": metric.centre,
+            "whitening": metric.whitening,
+            "sphere_radius": metric.sphere_radius,
         },
         "fit": {
             "scores": fit.scores,
@@ -125,6 +127,8 @@ def _detector(group: Any, selection: Selection, columns: list[Column]) -> Detect
         kinds=saved["kinds"],
         ranges=saved["ranges"],
         centre=saved["centre"],
+        whitening=saved["whitening"],
+        sphere_radius=float(saved["sphere_radius"]),
     )
     fit = Fit(
         found["scores"], found["threshold"], found["state"], found["details"], found["columns"]
@@ -134,6 +138,7 @@ def _detector(group: Any, selection: Selection, columns: list[Column]) -> Detect
     if (
         rows.dtype != np.float64
         or rows.shape != (len(fit.scores), len(columns))
+        or (metric.whitening is not None and metric.whitening.shape != (len(columns),) * 2)
         or fit.scores.ndim != 1
         or len(rows) < 2 - group["is_sample"]
         or any(array.shape != (len(columns),) for array in (metric.weights, *per_column))

@@ -9,7 +9,7 @@ import numpy as np
 from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
 from aloof.engine.distance.exact import Exact
-from aloof.engine.queries.count_by_cells import why_no_cells
+from aloof.engine.queries.count_by_cells import unusable_algorithm, why_no_cells
 from aloof.engine.queries.nested_loop import NestedLoop, blocks_for
 from aloof.engine.queries.scan import scan
 from aloof.engine.search.counter import CountQuestion
@@ -25,6 +25,7 @@ from aloof.partitioned.parts import Job, PartIndex, deliver, split_by_space
 from aloof.partitioned.regions import PartBounds
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.memory import show_size
+from aloof.runtime.messages import Message
 from aloof.runtime.threads import Workers
 from aloof.stats.sampling import sample_of
 
@@ -52,9 +53,11 @@ class Counting:
         sample[0, 0] = np.nan if self.has_gaps else sample[0, 0]
         obstacle = why_no_cells(Exact.of(self.metric), sample, self.radius)
         if obstacle and algorithm == "cell":
-            raise AloofError(f"The algorithm cell cannot be used: {obstacle}. Leave algorithm out.")
+            raise unusable_algorithm("cell", obstacle)
         suits = algorithm == "auto" and pages.width <= _MOST_CELL_COLUMNS and not obstacle
-        cause: str | None = str(obstacle) if obstacle else "a grid of the whole table would not pay"
+        cause: Message | str | None = (
+            str(obstacle) if obstacle else "a grid of the whole table would not pay"
+        )
         if not pages.backend.is_local:
             cause = "each worker counts within its own parts"
         elif suits or algorithm == "cell":
@@ -65,7 +68,7 @@ class Counting:
         if cause:
             may_prefilter = algorithm in ("auto", "cell") and not obstacle
             scores, details = self._by_prefiltered_parts(sample if may_prefilter else None)
-            details = {"algorithm": "partition", "reason": cause, **details}
+            details = {"algorithm": "partition", "reason": str(cause), **details}
         reads, count = pages.shuffle.reads, len(pages.partitions)
         return scores, details | {
             "blocks": count,
