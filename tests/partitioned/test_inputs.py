@@ -195,7 +195,7 @@ def test_scoring_in_batches(tmp_path, options):
     paged, whole = model.score(tmp_path / "in.csv", memory=MEMORY), model.score(tmp_path / "in.csv")
     assert paged.details["backend"] == "disk"
     assert paged.to_frame().equals(whole.to_frame())
-    assert paged.unscored_counts == whole.unscored_counts
+    assert paged.notes == whole.notes
     assert paged.with_threshold(top=4).threshold == whole.with_threshold(top=4).threshold
 
 

@@ -95,9 +95,8 @@ class BatchedTable(RawTable):
         if not self.batches.may_fit and budget / 2 + SPARE_BYTES < size < np.inf:
             raise AloofError(
                 "over-budget",
-                "The rows that {method} learns from, of {width:,} columns, take about {size} with "
-                "their index. Raise `memory` to {needed} or more, compare fewer columns, or use "
-                "a method that learns from a sample, such as auto.",
+                "The rows of {width:,} columns that {method} must hold at once take about {size}. "
+                "Raise `memory` to {needed} or more, or compare fewer columns.",
                 method=selection.options.method.name,
                 width=width,
                 size=show_size(size),

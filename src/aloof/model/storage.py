@@ -51,7 +51,7 @@ def fitting_needs(
     if not obstacle and rows.by and not method.takes_every_column:
         obstacle = Message(
             "needs-whole-table",
-            "the groups of {method} need the whole table. Use auto, or run each group's rows on "
+            "with {method}, groups need the whole table. Use auto, or run each group's rows on "
             "their own, without `by`",
             method=method.name,
         )

@@ -89,7 +89,8 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
                 specs[place] = replace(spec, role="numeric", reason="there is nothing else to use")
 
     columns = _for_each_column(apply, raws, specs, column_notes)
-    notes = [*cells.notes, *sentinel_notes(columns), *chain.from_iterable(column_notes)]
+    read = [n if isinstance(n, Message) else Message("note", "{text}", text=n) for n in cells.notes]
+    notes = [*read, *sentinel_notes(columns), *chain.from_iterable(column_notes)]
     if len(notes) > _MOST_NOTES:
         more = len(notes) - _MOST_NOTES
         notes[_MOST_NOTES:] = [
