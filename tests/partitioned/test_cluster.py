@@ -146,3 +146,20 @@ def test_an_unreachable_scheduler_fails_within_seconds(table, capsys):
         assert run(["detect", str(table), "--scheduler", address]) == 2
     assert time.monotonic() - start < 15  # Dask's own wait is 30 seconds.
     assert f"Cannot reach a Dask scheduler at {address}" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:The Dask cluster has no workers yet")
+def test_a_cluster_at_zero_workers_is_waited_for_only_if_it_can_grow(table, monkeypatch):
+    monkeypatch.setattr("aloof.partitioned.backends.dask_client._PATIENCE", 0.05)
+    with (
+        distributed.LocalCluster(
+            n_workers=0, processes=False, protocol="tcp", **LOOPBACK
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        with pytest.raises(aloof.AloofError, match="no workers"):
+            aloof.detect(table, "knn", client=client)
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        result = aloof.detect(table, "knn", client=client)
+        time.sleep(0.5)  # long enough to be scaled down, if nothing held the worker
+        assert np.array_equal(result.scores, aloof.detect(table, "knn").scores)

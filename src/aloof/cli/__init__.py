@@ -1,6 +1,7 @@
 """The `aloof` command.
 
 - `commands`  what each command does
+- `compile`   the command that fills the compile cache
 - `flags`     flags from the dataclasses that declare the options
 - `display`   results for a reader
 - `watcher`   progress and warnings, on standard error
@@ -12,6 +13,7 @@ import gc
 import io
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,17 +21,29 @@ from itertools import pairwise
 import click
 
 from aloof.cli.commands import aloof
+from aloof.cli.compile import compile_kernels
 from aloof.cli.flags import for_terminal
 from aloof.errors import AloofError
 
 PIPE_CLOSED = 1
 BAD_INPUT = 2
-INTERRUPTED = 130
+INTERRUPTED = 130  # 128 and the number of the signal, as shells report it
 
 _ISOLATED_READERS = {
     **dict.fromkeys(["parquet", "arrow", "feather"], "polars"),
     **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "aloof.table.read.excel_worker"),
 }
+
+aloof.add_command(compile_kernels)
+
+
+class _Stopped(KeyboardInterrupt):
+    """A signal to end, such as `docker stop` or `timeout` sends. It unwinds as Ctrl-C does."""
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+    raise _Stopped(number)
 
 
 def main() -> int:
@@ -41,10 +55,13 @@ def main() -> int:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has every column's letters.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _stop)
     _warm_up_reader(sys.argv[1:])
     try:
         status = run()
-        if status == INTERRUPTED:
+        if status > 128:
             os._exit(status)  # A normal exit would wait for any thread that is still compiling.
         return status
     except OSError as error:
@@ -72,7 +89,11 @@ def _warm_up_reader(arguments: list[str]) -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
-        return aloof.main(arguments, prog_name="aloof", standalone_mode=False) or 0
+        # On Windows, click would take the name data[1].csv for a pattern that means data1.csv.
+        status = aloof.main(
+            arguments, prog_name="aloof", standalone_mode=False, windows_expand_args=False
+        )
+        return status or 0
     except click.ClickException as error:
         error.show()
         if os.path.isfile(name := getattr(error, "command_name", "")):  # noqa: PTH113
@@ -84,6 +105,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         click.echo("Error: Out of memory. Use fewer rows, columns or neighbours.", err=True)
         return BAD_INPUT
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt) as error:
+        cause = error.__cause__ if isinstance(error, click.Abort) else error
+        if isinstance(cause, EOFError):  # click takes this for Ctrl-D, but aloof asks nothing.
+            click.echo(f"Error: Cannot go on, as some data ended early: {cause}.", err=True)
+            return BAD_INPUT
         click.echo("Interrupted.", err=True)
-        return INTERRUPTED
+        return 128 + cause.args[0] if isinstance(cause, _Stopped) else INTERRUPTED

@@ -45,12 +45,20 @@ class StorageOptions:
         if self.memory is not None:
             parse_size(self.memory)
         if self.client is not None and self.scheduler is not None:
-            raise AloofError("client and scheduler each name a cluster. Give only one of them.")
+            raise AloofError(
+                "two-clusters",
+                "`client` and `scheduler` each name a cluster. Give only one of them.",
+            )
         if self.scratch is not None and not Path(self.scratch).is_dir():
-            raise AloofError(f"There is no folder {self.scratch} for scratch data. Create it.")
+            raise AloofError(
+                "no-scratch-folder",
+                "There is no folder {folder} for scratch data. Create it.",
+                folder=str(self.scratch),
+            )
         if self.scratch is not None and self.has_cluster:
             raise AloofError(
-                "A cluster's workers have their own scratch folders. Leave scratch out."
+                "scratch-on-cluster",
+                "A cluster's workers have their own scratch folders. Leave `scratch` out.",
             )
 
     @property
@@ -73,7 +81,11 @@ def parse_size(size: object) -> int:
         power = " kmgt".index(parts[2] or " ")
         if count := int(float(parts[1]) * (1024 if parts[3] else 1000) ** power):
             return count
-    raise AloofError(f"memory must be a size with its unit, such as 512MB or 4GB, not {size!r}.")
+    raise AloofError(
+        "bad-option-value",
+        "`memory` must be a size with its unit, such as 512MB or 4GB, not {value!r}.",
+        value=size,
+    )
 
 
 def show_size(count: float) -> str:

@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -64,3 +66,12 @@ def test_without_an_interpreter_the_work_is_done_here(monkeypatch, executable):
     monkeypatch.setattr(subprocess_reader, "_idle", [])
     monkeypatch.setattr("sys.executable", executable)
     assert subprocess_reader.call(os.getpid) == os.getpid()
+
+
+def test_on_windows_the_helper_is_the_interpreter_and_not_its_launcher(monkeypatch):
+    windows = {"platform": "win32", "prefix": "venv", "executable": r"venv\python.exe"}
+    windows["_base_executable"] = r"base\python.exe"
+    monkeypatch.setattr(subprocess_reader, "sys", SimpleNamespace(**vars(sys) | windows))
+    monkeypatch.setattr("subprocess.Popen", lambda command, env, **_: (command[0], env))
+    python, variables = subprocess_reader._start()
+    assert (python, variables["__PYVENV_LAUNCHER__"]) == (r"base\python.exe", r"venv\python.exe")

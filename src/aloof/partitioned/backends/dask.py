@@ -20,6 +20,12 @@ from uuid import uuid4
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.partitioned.backends.dask_client import (
+    connect,
+    distributed,
+    hold_a_worker,
+    require_running,
+)
 from aloof.partitioned.backends.dask_worker import (
     Input,
     Received,
@@ -32,29 +38,14 @@ from aloof.partitioned.backends.dask_worker import (
 )
 from aloof.partitioned.backends.tasks import Backend, Each, Sending, Shuffle, Step
 
-try:
-    import distributed
-    from dask.task_spec import Task, TaskRef
-except ImportError as error:
-    raise AloofError(
-        "A cluster needs Dask. In aloof's folder, run: pip install '.[dask]'"
-    ) from error
+# After `dask_client`, which says what to install if Dask is missing.
+from dask.task_spec import Task, TaskRef  # isort: skip
 
-_PATIENCE = 4  # seconds, for the scheduler to answer and again for its first worker
+__all__ = ["Cluster", "connect"]
+
 _LARGEST_TASK = 1_000_000_000
 _FETCHED_AT_ONCE = 4  # reports, which can be as large as a batch
 _WORTH_CUTTING = 2**22  # bytes of output that a task would fetch for nothing
-
-
-def connect(address: str) -> Any:
-    """A client of the scheduler at `address`."""
-    try:
-        return distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise AloofError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). Start one with "
-            "`dask scheduler`, and give the address that it prints."
-        ) from error
 
 
 @dataclass(eq=False)
@@ -84,23 +75,15 @@ class Cluster(Backend):
     task_threads = 1  # Dask runs a task on each of a worker's threads.
 
     def __init__(self, client: Any, budget: int | None, owns_client: bool = False) -> None:
-        if not isinstance(client, distributed.Client):
-            raise AloofError(
-                f"client must be a distributed.Client, not a {type(client).__name__}. "
-                "For an address, use scheduler."
-            )
+        require_running(client)
         self.client, self._shuffles = client, weakref.WeakSet[_Futures]()
         self._fetched: list[Any] = []
         self._disconnect = weakref.finalize(self, client.close) if owns_client else lambda: None
-        if client.status != "running":
-            raise AloofError("The Dask client is closed. Connect a new one.")
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-        except TimeoutError as error:
+            self._held = hold_a_worker(client)
+        except BaseException:
             self.close()
-            raise AloofError(
-                "The Dask cluster has no workers. Start some with `dask worker ADDRESS`."
-            ) from error
+            raise
         # If a worker fails here, as without aloof, the first task will say why.
         client.run(limit_polars, this_process(), on_error="ignore")
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
@@ -116,7 +99,7 @@ class Cluster(Backend):
     def close(self) -> None:
         for shuffle in list(self._shuffles):
             shuffle.posted.clear()
-        self._fetched = []
+        self._fetched, self._held = [], None
         self._disconnect()
 
     def share(self, make: Callable[..., Any], *given: Any) -> Any:
@@ -144,8 +127,10 @@ class Cluster(Backend):
                     yield from summaries
         except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise AloofError(
-                f"The Dask cluster could not finish ({str(error).split('. ')[0]}). If workers "
-                "ran out of memory, give each task less with the memory option."
+                "cluster-failed",
+                "The Dask cluster could not finish ({cause}). If workers "
+                "ran out of memory, give each task less with `memory`.",
+                cause=str(error).split(". ")[0],
             ) from error
         finally:
             if running and self.client.status == "running":

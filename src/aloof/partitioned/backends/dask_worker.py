@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aloof.partitioned.backends.tasks import Fold, ShuffleMessage
-from aloof.runtime.heap import reusing_memory
 
 
 @dataclass
@@ -66,8 +65,7 @@ class Run:
 
 
 def do_run(run: Run, *inputs: Any) -> tuple[Any, ...]:
-    """A report, which is the summaries and the sizes of the output, and then each outbox's
-    output."""
+    """A report (the summaries and the sizes of the output), and then each outbox's output."""
     outputs = [TaskOutput() for _ in range(run.outboxes)]
 
     def resolve(given: Any, partition: int) -> Any:
@@ -77,15 +75,14 @@ def do_run(run: Run, *inputs: Any) -> tuple[Any, ...]:
             return _inbox(partition, [inputs[place] for place in given.places])
         return inputs[given.place] if isinstance(given, Input) else given
 
-    with reusing_memory():
-        each = (
-            run.function(partition, *(resolve(given, partition) for given in arguments))
-            for partition, arguments in run.arguments.items()
-        )
-        if run.fold:
-            summaries = [*[None] * (len(run.arguments) - 1), reduce(run.fold, each, None)]
-        else:
-            summaries = list(each)
+    each = (
+        run.function(partition, *(resolve(given, partition) for given in arguments))
+        for partition, arguments in run.arguments.items()
+    )
+    if run.fold:
+        summaries = [*[None] * (len(run.arguments) - 1), reduce(run.fold, each, None)]
+    else:
+        summaries = list(each)
     return (summaries, [output.sizes() for output in outputs]), *outputs
 
 

@@ -110,12 +110,17 @@ def _start(*modules: str) -> "subprocess.Popen[bytes]":
         raise FileNotFoundError(sys.executable)
     imports = ", ".join([*modules, __name__])
     code = f"import gc; gc.disable(); import {imports}; gc.enable(); {__name__}.serve()"
+    python, variables = sys.executable, {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    if sys.platform == "win32" and sys.prefix != sys.base_prefix:
+        # A virtual environment's python.exe only launches the real one, which is the process to
+        # watch and to stop. `multiprocessing` goes round it in the same way.
+        python, variables["__PYVENV_LAUNCHER__"] = vars(sys)["_base_executable"], sys.executable
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", code],
+        [python, "-P", "-c", code],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env=os.environ | variables,
     )
 
 

@@ -4,6 +4,7 @@ import contextvars
 import threading
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import IO, Any
 
@@ -44,14 +45,19 @@ def sink(frames: Iterator[pl.DataFrame], file: IO[bytes], format: str) -> None:
     whole = (
         register_io_source(produce, schema=ahead[0].schema) if len(ahead) > 1 else ahead[0].lazy()
     )
-    try:
+
+    def write() -> None:
         if format == "parquet":
             whole.sink_parquet(file, row_group_size=group_rows)
         else:
             whole.sink_ipc(file, record_batch_size=group_rows)
-    finally:
-        is_over.set()
-        with turn:  # After Ctrl-C, that thread may still be at work on `frames`.
-            ahead.clear()
+
+    with ThreadPoolExecutor(1) as pool:  # Inside Polars, this thread would not hear of SIGTERM.
+        try:
+            pool.submit(write).result()
+        finally:
+            is_over.set()
+            with turn:  # After Ctrl-C, that thread may still be at work on `frames`.
+                ahead.clear()
     if failures:
         raise failures[0]
