@@ -35,6 +35,7 @@ __all__ = [
     "ZScore",
     "detect",
     "load",
+    "scorer",
     "top_outliers",
 ]
 
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
         NearestNeighbors,
         SpatialOutlier,
         ZScore,
+        scorer,
     )
     from aloof.model.public import Model, Result, load
 else:  # A type checker that saw this function would take any name for a member.

@@ -4,12 +4,14 @@
 - `inputs`   checking `X`, and the parameters that people bring from other libraries
 - `matrices`   sparse rows and precomputed distances
 - `search`   the neighbour search itself
+- `labels`   `scorer`, for searching parameters
 - `sklearn_bases`   the base classes, in a form that mypy can check
 - `auto`, `neighbours`, `statistical`, `peaks`, `angle`, `spatial`   each detector's own parameters
 """
 
 from aloof.estimators.angle import ABOD
 from aloof.estimators.auto import AutoDetector
+from aloof.estimators.labels import scorer
 from aloof.estimators.neighbours import COF, INFLO, KNN, LDOF, LOF, DBOutlier, LoOP
 from aloof.estimators.peaks import DensityPeaks
 from aloof.estimators.search import KNeighborsTransformer, NearestNeighbors
@@ -34,4 +36,5 @@ __all__ = [
     "NearestNeighbors",
     "SpatialOutlier",
     "ZScore",
+    "scorer",
 ]
