@@ -40,11 +40,15 @@ def find_missing_codes(ordered: Floats) -> list[MissingCode]:
     # Only the few repeated values nearest to either end can stand apart.
     repeated = np.flatnonzero(counts >= _FEWEST_ROWS).tolist()
     spikes = dict.fromkeys(repeated[:_MOST_SPIKES] + repeated[-_MOST_SPIKES:])
-    codes = [place for place in spikes if is_conventional(values[place])]
+    codes = [
+        place for place in spikes if abs(values[place]) >= 0.9 and is_conventional(values[place])
+    ]
     found = []
     for place in spikes:
         value, count = float(values[place]), int(counts[place])
-        if place not in codes and value and (place not in (repeated[0], repeated[-1])):
+        is_far_spike = place in (0, len(values) - 1) and count >= max(len(ordered) / 100, 5)
+        is_lowest = starts[place] <= count + sum(counts[codes])
+        if not (place in codes or (is_lowest if value == 0 else is_far_spike)):
             continue
         # One code must not hide another, as 998 would 999.
         others = counts.copy()
@@ -82,9 +86,7 @@ def _judge(
         is_apart = low > 0 and is_narrow
         return False if is_apart and len(others) >= 15 and count >= _FEWEST_ZEROS else None
     if not is_code:
-        is_far = gap > 5 * extent and not others[0] < value < others[-1]
-        is_apart = is_far and len(others) >= 20 and count >= max(total / 100, 5)
-        return False if is_apart else None
+        return False if gap > 5 * extent and len(others) >= 20 else None
     if value < 0 and value < low:
         if value < -9:
             is_apart = gap > extent / 2 or (low >= 0 and len(others) >= 5)

@@ -47,9 +47,11 @@ CONVERSIONS = (
     Conversion(1.0, -273.15, "in Celsius, among values in kelvin", slack=0.1),
 )
 _FACTORS = [conversion for conversion in CONVERSIONS if not conversion.offset]
+_SHIFTS = np.log([conversion.factor for conversion in _FACTORS])
 _TEMPERATURES = [conversion for conversion in CONVERSIONS if conversion.offset]
 _TEMPERATURE_NAME = re.compile(r"temp|°|deg|celsius|fahrenheit|dew|^t(m..|avg|\d*)$", re.IGNORECASE)
 _FEWEST_ROWS, _FEWEST_OTHERS, _LARGEST_SHARE = 5, 20, 0.4
+_QUARTERS = np.array([[1], [2], [3]])
 _SEPARATION = 2.0  # between the clusters' medians, in the sum of their standard deviations
 
 
@@ -68,11 +70,10 @@ def find_other_unit(ordered: Floats, name: str) -> OtherUnit | None:
     if len(sizes) < _FEWEST_ROWS + _FEWEST_OTHERS:
         return None
     # On a scale of logarithms, a factor is a shift.
-    shifts = np.log([conversion.factor for conversion in _FACTORS])
     found = [
         OtherUnit(_FACTORS[place], float(np.exp(low)), float(np.exp(high)), misfit)
         for place, low, high, misfit in _matches(
-            np.log(sizes), np.ones(len(shifts)), shifts, _FACTORS
+            np.log(sizes), np.ones(len(_SHIFTS)), _SHIFTS, _FACTORS
         )
     ]
     if -100 < ordered[len(ordered) // 2] < 400:
@@ -99,13 +100,23 @@ def _matches(
     cuts = np.searchsorted(ordered, (factors * median + images) / (1 + factors))
     is_above = images > median
     sizes = np.where(is_above, count - cuts, cuts)
-    # The larger cluster's quartiles, which say at little cost that most conversions cannot fit.
-    starts, rest = np.where(is_above, 0, cuts), count - sizes
-    lower, upper = (ordered[np.minimum(starts + rest * q // 4, count - 1)] for q in (1, 3))
-    is_apart = np.abs(images - median) > 0.6 * _SEPARATION * (1 + factors) * (upper - lower) / 1.35
-    is_possible = is_apart & (sizes >= max(_FEWEST_ROWS, count / 200)) & (sizes < count / 2)
+    rest = count - sizes
+    is_possible = (sizes >= max(_FEWEST_ROWS, count / 200)) & (sizes < rest)
+    if not is_possible.any():
+        return []
+    # The larger cluster's quartiles say at little cost that most conversions cannot fit: the
+    # clusters would overlap, or there are fewer values at the image than on the way to it.
+    starts = np.where(is_above, 0, cuts)
+    lower, middle, upper = ordered[np.minimum(starts + rest * _QUARTERS // 4, count - 1)]
+    spread, image = (upper - lower) / 1.35, factors * middle + offsets
+    is_possible &= (spread > 0) & (abs(image - middle) > 0.8 * _SEPARATION * (1 + factors) * spread)
+    places = np.array([(factors * middle + image) / (1 + factors), image])
+    on_the_way, at_image = np.searchsorted(ordered, places + spread) - np.searchsorted(
+        ordered, places - spread
+    )
+    is_possible &= at_image > on_the_way / np.where(is_above, 5, 1)
     found = []
-    for place in np.flatnonzero(is_possible & (upper > lower)).tolist():
+    for place in np.flatnonzero(is_possible).tolist():
         side = 1 if is_above[place] else -1
         match = _match(
             side * ordered[::side],

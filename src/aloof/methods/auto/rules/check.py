@@ -44,9 +44,8 @@ class RuleCheck(Check):
                 return None
             used = sorted({column for rule in rules for column in rule.columns})
             numbers = [column for column in used if not is_label(columns[column])]
-            steps = Precision.of(sample, columns, numbers).step
-        for column in numbers:
-            steps[column] = steps[column] or 1e-9 * np.nanmean(np.abs(sample[:, column]))
+            precision = Precision.of(sample, columns, numbers)
+        steps = np.where(precision.step > 0, precision.step, 1e-9 * precision.size)
         return cls(rules, {c: Marginal.of(sample[:, c], float(steps[c])) for c in used})
 
     def score(self, rows: Floats) -> Floats:

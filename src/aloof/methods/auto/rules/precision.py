@@ -12,7 +12,7 @@ _DECIMAL_STEPS = (1.0, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 _DATE_STEPS = (1.0, 1 / 24, 1 / 1440, 1 / 86_400)
 # Relative errors: of arithmetic in float64, and of numbers kept as float32 or to six digits.
 ARITHMETIC_ERROR, _SHORTENED_ERROR = 1e-14, 5e-6
-_ROWS = 512
+_ROWS = 256
 
 
 class Precision(NamedTuple):
@@ -20,30 +20,34 @@ class Precision(NamedTuple):
 
     step: Floats  # the unit of the last digit, or 0 if the digits go on
     relative_error: Floats
+    size: Floats  # of a typical value other than 0
     # Whether the values may be exact counts, whose last digit is then not in doubt.
     is_count: Flags
 
     @classmethod
     def of(cls, sample: Floats, columns: Sequence[ColumnInfo], places: list[int]) -> "Precision":
         width = sample.shape[1]
-        step, error, is_count = np.zeros(width), np.zeros(width), np.zeros(width, bool)
+        (step, error, size), is_count = np.zeros((3, width)), np.zeros(width, bool)
         for place in places:
-            values = sample[:, place]
-            values = values[np.abs(values) > 0][:_ROWS]
+            values = np.abs(sample[:_ROWS, place])
+            if np.count_nonzero(values > 0) < _ROWS / 4:
+                values = np.abs(sample[:, place])
+            values = values[values > 0][:_ROWS]
             if not len(values):
                 continue
             is_number = columns[place].kind != "date"
             step[place], error[place] = _step(values, _DECIMAL_STEPS if is_number else _DATE_STEPS)
+            size[place] = np.sort(values)[len(values) // 2]
             # Amounts in the thousands may well have been rounded, and forgiving it hides little.
-            is_small = not is_number or np.sort(np.abs(values))[len(values) // 2] < 500
+            is_small = not is_number or size[place] < 500
             is_count[place] = step[place] == 1 and is_small
-        return cls(step, error, is_count)
+        return cls(step, error, size, is_count)
 
 
 def _step(values: Floats, steps: tuple[float, ...]) -> tuple[float, float]:
     """The coarsest step of which nearly all values are multiples, and their relative error."""
     with np.errstate(over="ignore", invalid="ignore"):
-        multiples = np.abs(values) / np.array(steps)[:, None]
+        multiples = values / np.array(steps)[:, None]
         off = np.abs(multiples - np.rint(multiples))
     for slack, error in ((1e-13, ARITHMETIC_ERROR), (1.2e-7, _SHORTENED_ERROR)):
         fits = (off <= np.minimum(slack * multiples, 0.02)).mean(axis=1) >= 0.99

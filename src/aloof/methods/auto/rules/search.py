@@ -1,5 +1,6 @@
 """Finds a sample's equations, and keeps those that are neither chance nor implied by the others."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -69,7 +70,7 @@ class _Search:
             powers[self.measurements[proposal.target]] = -1.0
             if draft := _product(powers, rows):
                 yield draft
-            if proposal.error > 1e-4:
+            if not draft or proposal.error > 2e-3:
                 mixed += _products_with_sums(powers, self.measurements)
         for monomials in mixed[:_MOST_MIXED_TRIALS]:
             yield from self._sums(rows, monomials, targets=[0])
@@ -85,18 +86,26 @@ class _Search:
         blank = {monomials[m][0] for m in np.flatnonzero(is_blank)}
         for proposal in propose(values, np.array(targets)):
             inputs = [monomials[m] for m in proposal.inputs]
-            terms = [Term(-f, columns) for f, columns in zip(proposal.factors, inputs, strict=True)]
-            lead = Term(1.0, monomials[proposal.target])
-            draft = Equation(lead.columns[0], (lead, *terms, Term(-proposal.constant, ())))
-            draft = replace(draft, zero_if_empty=tuple(c for c in draft.columns if c in blank))
-            if self._is_close(proposal, draft, rows):
-                yield draft
+            terms = (
+                Term(1.0, monomials[proposal.target]),
+                *(Term(-f, c) for f, c in zip(proposal.factors.tolist(), inputs, strict=True)),
+                Term(-proposal.constant, ()),
+            )
+            if self._is_close(proposal, terms):
+                draft = Equation(terms[0].columns[0], terms)
+                yield replace(draft, zero_if_empty=tuple(c for c in draft.columns if c in blank))
 
-    def _is_close(self, proposal: Proposal, draft: Equation, rows: Floats) -> bool:
+    def _is_close(self, proposal: Proposal, terms: Sequence[Term]) -> bool:
+        """Whether rounding might be all that keeps the fit from being exact."""
         if proposal.error > 0.1 * proposal.spread:
             return False
-        tolerance = fitting.with_all_rounding(draft, self.precision).tolerance(rows[:64])
-        return proposal.error <= 2 * fitting.median(tolerance) + 1e-5 * proposal.spread
+        step, size = self.precision.step, self.precision.size
+        rounding = sum(
+            abs(factor) * step[column] * math.prod(size[c] for c in columns if c != column)
+            for factor, columns in terms
+            for column in columns
+        )
+        return bool(proposal.error <= rounding + 1e-5 * proposal.spread)
 
     def confirmed(self, draft: Equation) -> Equation | None:
         """The exact equation behind a draft, if it is a rule."""
