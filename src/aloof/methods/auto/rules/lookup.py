@@ -19,6 +19,7 @@ _MOST_KEYS, _MOST_TRIALS = 64, 400
 _FEWEST_AGREEING = 30
 _MOST_BROKEN = 0.015  # of the rows that would break it if the key said nothing
 _SMALL_CODES = 2**16
+_KEY_ODDS = 0.4  # A wrong key often goes unseen, being new or having the same value.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class Lookup(Rule):
         is_known = values[places] == rows[:, self.subject]
         shares = np.bincount(owner, self.counts) / self.counts.sum()
         key = np.where(is_known & (keys_each[places] == 1), self.keys[first[places]], np.nan)
-        return Repair(key, unknown, unknown, share=shares[places] * is_known)
+        return Repair(key, unknown, unknown, share=_KEY_ODDS * shares[places] * is_known)
 
     def statement(self, columns: Sequence[ColumnInfo]) -> str:
         if self.is_mutual:
