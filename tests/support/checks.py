@@ -23,6 +23,8 @@ def as_saved(state):
     """The state as it comes back from a file. Fails unless it is arrays and strict JSON."""
     if isinstance(state, dict):
         return {key: as_saved(value) for key, value in state.items()}
+    if isinstance(state, list):
+        return [as_saved(value) for value in state]
     if isinstance(state, np.ndarray):
         return state.copy()
     return json.loads(json.dumps(state, allow_nan=False))

@@ -64,6 +64,7 @@ class Event:
     column: int | None = None  # its place in the matrix
     rows: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     expected: Floats | None = None  # for each of the rows, what the column should have held
+    originals: Integers | None = None  # for each of the rows, the one that it is a copy of
     group: str | None = None
     start: str | None = None  # in ISO 8601, or a number if time is a column of plain numbers
     end: str | None = None

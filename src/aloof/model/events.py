@@ -29,6 +29,12 @@ class Events:
             return NO_EVENTS
         rows = table_rows(np.concatenate([event.rows for event in events]))
         parts = np.split(rows, np.cumsum([len(event.rows) for event in events])[:-1])
+        events = [
+            event
+            if event.originals is None
+            else replace(event, originals=table_rows(event.originals))
+            for event in events
+        ]
         return cls([replace(event, rows=own) for event, own in zip(events, parts, strict=True)])
 
     def numbers_at(self, rows: Integers) -> Integers:
@@ -42,7 +48,9 @@ class Events:
             event, own = self.events[self._numbers[found[place]]], self._places[found[place]]
             expected = np.nan if event.expected is None else float(event.expected[own])
             blamed = () if event.column is None else (Blame(event.column, expected),)
-            diagnoses[place] = Diagnosis(event.kind, event.text, blamed)
+            originals = event.originals
+            reason = event.text if originals is None else f"a copy of row {originals[own] + 1}"
+            diagnoses[place] = Diagnosis(event.kind, reason, blamed)
         return diagnoses
 
     def _find(self, rows: Integers) -> Integers:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from aloof.methods.auto.duplicates import DuplicateCheck, row_keys
+from aloof.methods.auto.duplicates import find_duplicates
+from aloof.methods.in_memory import InMemory
 from support.checks import Checked
 
 
@@ -12,11 +13,7 @@ def random():
 
 def duplicates(data, sample_size=None, derived=()):
     checked = Checked(data, sample_size=sample_size)
-    _, first, inverse = np.unique(row_keys(checked.rows), return_index=True, return_inverse=True)
-    firsts = first[inverse]
-    positions = np.flatnonzero(firsts != np.arange(len(firsts)))
-    check = DuplicateCheck.learn(checked.sample, checked.context, derived)
-    event = check and check.find(checked.rows[positions], positions, firsts[positions])
+    event = find_duplicates(InMemory(checked.rows, checked.context), checked.sample, derived)
     return event.rows.tolist() if event else []
 
 
@@ -30,14 +27,6 @@ def payments(random, rows):
 
 def with_copies(data, rows):
     return {name: np.append(values, values[rows]) for name, values in data.items()}
-
-
-def test_keys_are_equal_just_where_rows_are(random):
-    rows = random.choice([0.0, -0.0, 1, 2, -1, 0.5, np.nan, -np.nan, np.inf], (5000, 4))
-    plain = np.nan_to_num(rows + 0.0, nan=77)
-    _, by_key = np.unique(row_keys(rows), return_inverse=True)
-    _, by_row = np.unique(plain, axis=0, return_inverse=True)
-    assert len(set(zip(by_key, by_row, strict=True))) == by_key.max() + 1 == by_row.max() + 1
 
 
 @pytest.mark.parametrize("rows", [60, 1000])

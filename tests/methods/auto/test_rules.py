@@ -120,6 +120,30 @@ def test_a_rare_discount_lengthens_the_rule(random):
     assert checked.flagged == []
 
 
+@pytest.mark.parametrize("count", [60, 150])
+def test_many_totals_in_cents_do_not_unseat_the_rule(random, count):
+    data = ledger(random)
+    data["total"][:count] *= 100
+    assert Checked(data, "rule").flagged == list(range(count))
+
+
+def test_a_relation_that_many_rows_lack_is_no_rule(random):
+    data = ledger(random)
+    data["total"][:90] += money(random, 90)
+    assert Checked(data, "rule").rules == set()
+
+
+def test_the_rest_of_the_row_helps_to_place_the_blame(random):
+    shop = random.integers(0, 4, ROWS)
+    data = {"shop": [f"shop {s}" for s in shop], "code": [f"code {s}" for s in shop]}
+    data["size"] = (100 * shop + random.normal(0, 5, ROWS)).round()
+    first, second = np.flatnonzero(shop == 0)[:2]
+    data["shop"][first], data["code"][second] = "shop 3", "code 3"
+    checked = Checked(data, "rule", "value")
+    blamed = dict(zip(checked.flagged, checked.blamed, strict=True))
+    assert (blamed[first], blamed[second]) == ("shop", "code")
+
+
 def test_a_kind_of_row_is_exempt(random):
     data = ledger(random) | {"kind": ["gift"] * 20 + ["sale"] * (ROWS - 20)}
     data["total"][:21] = 0

@@ -13,6 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
+
 from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
 from aloof.methods.auto.groups import Groups
@@ -59,6 +61,14 @@ class Check(ABC):
         Later checks get these, so they neither learn from a fault nor report it again.
         """
         return rows
+
+    def misfit(self, rows: Floats) -> Floats:
+        """How ill each row's cells fit each other, as the logarithm of odds, if it can tell."""
+        return np.zeros(len(rows))
+
+    def consulting(self, later: Sequence["Check"]) -> Self:
+        """The check with the `misfit` of the later ones to help it choose the cell to blame."""
+        return self
 
     def for_later_table(self, columns: Sequence[ColumnInfo]) -> Self:
         """The check for rows that were not fitted, whose `columns` may have further levels."""

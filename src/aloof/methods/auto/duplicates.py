@@ -1,19 +1,19 @@
 """The `duplicate` check: further copies of a row, where copies cannot be chance.
 
-It needs the whole table, so it is no `Check`. `row_keys` lets the caller find the copies, wherever
-the table lies, and `DuplicateCheck` says which of them are too unlikely to be a coincidence.
+It needs the whole table, so it is no `Check`, and it saves nothing.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from aloof.methods.auto.check import Context
 from aloof.methods.auto.roles import in_order_of_values
+from aloof.methods.dataset import Dataset
 from aloof.methods.findings import Event
+from aloof.methods.row_hashes import Hashes, hash_rows
 from aloof.runtime.arrays import Floats, Integers
 
 _SCORE = 2.0
@@ -22,33 +22,69 @@ _MOST_CHANCE = 1e-3  # that the table holds a copy of a given row by coincidence
 _MOST_COPIES = 10  # A row that comes more often is a standing one, such as all zeros.
 _MOST_UNNAMED = 0.02  # the share of copies in a table that has no ID and no date
 _TREE_ROWS = 4096
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def row_keys(rows: Floats) -> NDArray[np.uint64]:
-    """Equal for equal rows. Two others share a key about once in 2**64."""
-    bits = (rows + 0.0).view(np.uint64)
-    bits[np.isnan(rows)] = 1
-    bits += np.arange(rows.shape[1], dtype=np.uint64) * _MIXER
-    for shift in (32, 29):
-        bits ^= bits >> np.uint64(shift)
-        bits *= _MIXER
-    bits ^= bits >> np.uint64(32)
-    return bits @ np.ones(rows.shape[1], np.uint64)
+def find_duplicates(data: Dataset[Any], sample: Floats, derived: Collection[int]) -> Event | None:
+    """From a uniform sample. `derived` columns follow from others, and so add no evidence."""
+    every_column = range(sample.shape[1])
+    # In memory it is quicker to see that there are no copies. On disk, that they may be chance.
+    found = data.further_copies(every_column) if data.is_in_memory else None
+    if found and not len(found[0]):
+        return None
+    model = _RowModel.learn(sample, len(data), derived)
+    if model is None:
+        return None
+    positions, firsts = found or data.further_copies(every_column)
+    if not len(positions):
+        return None
+    pieces = np.split(positions, range(data.chunk_rows, len(positions), data.chunk_rows))
+    chances = np.concatenate([model.repeats(data.take(piece)) for piece in pieces]) * len(data)
+    _, group, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
+    chances[sizes[group] > _MOST_COPIES] = np.inf
+    is_flagged = chances <= _highest_chance(chances, model.usual * len(data), len(data))
+    # Without an ID or a date, rows may be different things that measure the same. Then many copies,
+    # or copies that are in part chance, are what the table is like, unless it was pasted twice.
+    is_named = any(column.role in ("id", "date") for column in data.context.columns)
+    is_doubled = len(sizes) > 0.9 * (len(data) - len(positions))
+    is_rare = len(positions) <= max(_MOST_UNNAMED * len(data), 3) or is_doubled
+    if not (is_flagged.any() if is_named else is_rare and is_flagged.mean() >= 0.8):
+        return None
+    return Event(
+        kind="duplicate",
+        text="a copy of an earlier row, in every column",
+        score=_SCORE,
+        rows=positions[is_flagged],
+        originals=firsts[is_flagged],
+    )
+
+
+def _highest_chance(chances: Floats, usual: Floats, row_count: int) -> float:
+    """That of the largest set of unlikely copies of which few are expected by coincidence."""
+    limits = np.sort(chances[chances < _MOST_CHANCE])
+    expected = np.append(0, np.cumsum(usual))[np.searchsorted(usual, limits, "right")]
+    expected = (expected + limits) * row_count / len(usual) / 2
+    flagged = np.arange(1, len(limits) + 1)
+    allowed = limits[expected <= np.minimum(flagged / 10, 1 + flagged / 100)]
+    return float(allowed.max(initial=-1.0))
+
+
+def _keys(rows: Floats, columns: Sequence[int]) -> Hashes:
+    return hash_rows(rows[:, columns], 1 + np.arange(len(columns)))
 
 
 class _Counts(NamedTuple):
     """How often each combination of some columns occurs among the sample's distinct rows."""
 
-    keys: NDArray[np.uint64]
+    columns: Sequence[int]
+    keys: Hashes
     counts: Integers
 
     @classmethod
-    def of(cls, cells: Floats) -> "_Counts":
-        return cls(*np.unique(row_keys(cells), return_counts=True))
+    def of(cls, rows: Floats, columns: Sequence[int]) -> "_Counts":
+        return cls(columns, *np.unique(_keys(rows, columns), return_counts=True))
 
-    def find(self, cells: Floats) -> Integers:
-        keys = row_keys(cells)
+    def find(self, rows: Floats) -> Integers:
+        keys = _keys(rows, self.columns)
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return self.counts[places] * (self.keys[places] == keys)
 
@@ -71,65 +107,48 @@ class _Counts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DuplicateCheck:
+class _RowModel:
     """The chance of a row is a product over columns, each given the one that best predicts it."""
 
-    kind = "duplicate"
-
     distinct: Floats  # the sample without its copies, which must not vouch for themselves
-    links: list[tuple[int, int | None]]  # a column and its predictor
-    row_count: int
-    is_named: bool  # whether an ID or a date says which thing or event each row is about
+    whole_rows: _Counts
+    alone: dict[int, _Counts]
+    with_predictor: dict[int, _Counts]
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context, derived: Collection[int] = ()) -> Self | None:
-        """None if any copy may be chance. `derived` columns follow from others, by a rule."""
-        distinct = sample[np.sort(np.unique(row_keys(sample), return_index=True)[1])]
-        places = [place for place in range(sample.shape[1]) if place not in derived]
+    def learn(cls, sample: Floats, row_count: int, derived: Collection[int]) -> Self | None:
+        """None if nearly any copy may be chance."""
+        every_column = range(sample.shape[1])
+        distinct = sample[np.sort(np.unique(_keys(sample, every_column), return_index=True)[1])]
+        places = [place for place in every_column if place not in derived]
         if len(distinct) < 10 or len(places) < 2:
             return None
-        is_named = any(column.role in ("id", "date") for column in context.columns)
-        check = cls(distinct, _tree(distinct[:_TREE_ROWS], places), context.row_count, is_named)
-        return check if np.mean(check._chances(distinct[:256]) < _MOST_CHANCE) > 0.02 else None
+        links = _tree(distinct[:_TREE_ROWS], places)
+        model = cls(
+            distinct=distinct,
+            whole_rows=_Counts.of(distinct, every_column),
+            alone={column: _Counts.of(distinct, [column]) for column, _ in links},
+            with_predictor={c: _Counts.of(distinct, [c, p]) for c, p in links if p is not None},
+        )
+        return model if np.mean(model.usual * row_count < _MOST_CHANCE) > 0.02 else None
 
-    def find(self, copies: Floats, positions: Integers, firsts: Integers) -> Event | None:
-        """Given every row that repeats an earlier one, where it is, and where the first one is."""
-        _, group, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
-        chances = np.where(sizes[group] <= _MOST_COPIES, self._chances(copies), np.inf)
-        # The largest set of the least likely copies of which few are expected by coincidence.
-        limits = np.sort(chances[chances < _MOST_CHANCE])
-        usual = np.sort(self._chances(self.distinct[:4096]))
-        expected = np.append(0, np.cumsum(usual))[np.searchsorted(usual, limits, "right")]
-        expected = (expected + limits) * self.row_count / len(usual) / 2
-        flagged = np.arange(1, len(limits) + 1)
-        allowed = np.flatnonzero(expected <= np.minimum(flagged / 10, 1 + flagged / 100))
-        if not len(allowed):
-            return None
-        rows = np.sort(positions[chances <= limits[allowed[-1]]])
-        # Without a name, rows may be different things that measure the same. Then many copies, or
-        # copies that are in part chance, are what the table is like, unless it was pasted twice.
-        is_doubled = len(sizes) > 0.9 * (self.row_count - len(positions))
-        is_rare = len(positions) <= max(_MOST_UNNAMED * self.row_count, 3) or is_doubled
-        if not (self.is_named or (is_rare and len(rows) >= 0.8 * len(positions))):
-            return None
-        return Event(self.kind, "a copy of an earlier row, in every column", _SCORE, rows=rows)
+    @cached_property
+    def usual(self) -> Floats:
+        """`repeats` for ordinary rows, in order."""
+        return np.sort(self.repeats(self.distinct[:_TREE_ROWS]))
 
-    def _chances(self, rows: Floats) -> Floats:
-        """For each row, the number of other rows of the table expected to equal it."""
-        own = _Counts.of(self.distinct).find(rows)
-        chances = np.full(len(rows), float(self.row_count))
-        others: dict[int, Integers] = {}
-        for column, predictor in self.links:
-            alone = _Counts.of(self.distinct[:, [column]])
-            others[column] = alone.find(rows[:, [column]]) - own
+    def repeats(self, rows: Floats) -> Floats:
+        """For each row, the chance that some other given row equals it."""
+        own = self.whole_rows.find(rows)
+        others = {column: counts.find(rows) - own for column, counts in self.alone.items()}
+        chances = np.ones(len(rows))
+        for column, alone in self.alone.items():
             chance = alone.smoothed(others[column]) / len(self.distinct)
-            if predictor is not None:
-                pair = [column, predictor]
-                both = _Counts.of(self.distinct[:, pair])
+            if both := self.with_predictor.get(column):
+                predictor = both.columns[1]
                 # With no rows to go by, the column agrees as often as it does for other values.
-                typical = both.pairs / _Counts.of(self.distinct[:, [predictor]]).pairs
-                guess = np.maximum(chance, typical)
-                chance = (both.find(rows[:, pair]) - own + guess) / (others[predictor] + 1)
+                guess = np.maximum(chance, both.pairs / self.alone[predictor].pairs)
+                chance = (both.find(rows) - own + guess) / (others[predictor] + 1)
             chances *= chance
         return chances
 
@@ -140,13 +159,13 @@ def _tree(rows: Floats, places: list[int]) -> list[tuple[int, int | None]]:
     ordered = np.sort(np.nan_to_num(rows[:, places].T), axis=1)
     varied = np.argsort((ordered[:, 1:] == ordered[:, :-1]).sum(axis=1), kind="stable")
     chosen = [places[i] for i in varied[:_MOST_COLUMNS]]
-    alone = {column: _Counts.of(rows[:, [column]]).pairs for column in chosen}
+    alone = {column: _Counts.of(rows, [column]).pairs for column in chosen}
     links: list[tuple[int, int | None]] = []
     for i, column in enumerate(chosen):
         by_chance = alone[column] / (len(rows) * (len(rows) - 1) / 2)
         best, highest = None, 0.0
         for earlier in (earlier for earlier in chosen[:i] if alone[earlier]):
-            both = _Counts.of(rows[:, [column, earlier]]).pairs
+            both = _Counts.of(rows, [column, earlier]).pairs
             if both > 1.5 * by_chance * alone[earlier] + 2 and both / alone[earlier] > highest:
                 best, highest = earlier, both / alone[earlier]
         links.append((column, best))

@@ -54,7 +54,8 @@ class CheckSuite:
         chosen = np.where(scores > THRESHOLD, np.inf, scores).argmax(axis=0)
         for place, (check, seen) in enumerate(self._with_inputs(rows)):
             if (own := np.flatnonzero(chosen == place)).size:
-                for row, diagnosis in zip(own, check.diagnose(seen[own], columns), strict=True):
+                found = check.consulting(self.checks[place + 1 :]).diagnose(seen[own], columns)
+                for row, diagnosis in zip(own, found, strict=True):
                     diagnoses[row] = diagnosis
         return diagnoses
 

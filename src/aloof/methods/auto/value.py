@@ -65,6 +65,12 @@ class ValueCheck(Check):
                 scores[piece][flagged] = THRESHOLD + excess
         return scores
 
+    def misfit(self, rows: Floats) -> Floats:
+        misfit = np.empty(len(rows))
+        for piece, odds, _ in self.predictor.odds(self.columns.rows(rows)):
+            misfit[piece] = np.log1p(odds).cumsum(axis=0)[-1]
+        return misfit
+
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
         """The likeliest wrong cell of each row, whether or not this check flags the row."""
         values, writer = self.columns.rows(rows), CellWriter(self.columns, columns)

@@ -1,10 +1,11 @@
 """Which cell of a row that breaks a rule is the wrong one.
 
 Each suspect is repaired in turn. It is likelier if that leaves no rule broken, if the repaired
-value is a usual one, and if a common slip turns the repaired value into the one that is there.
+value is a usual one that suits the rest of the row, and if a common slip turns the repaired
+value into the one that is there.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,12 +81,16 @@ class Suspect(NamedTuple):
     """One column, with a value for each row."""
 
     column: int
-    odds: Floats
+    log_odds: Floats
     repair: Repair
 
 
 def weigh(
-    rows: Floats, broken: Sequence[Rule], rules: Sequence[Rule], marginals: Mapping[int, Marginal]
+    rows: Floats,
+    broken: Sequence[Rule],
+    rules: Sequence[Rule],
+    marginals: Mapping[int, Marginal],
+    misfit: Callable[[Floats], Floats],
 ) -> list[Suspect]:
     """The suspects of rows that all break the same rules."""
     suspects = []
@@ -108,7 +113,8 @@ def weigh(
             odds[rule.score(trial) > 0] *= _STILL_BROKEN
             if rule not in broken:
                 odds[rule.applies(rows) & ~rule.applies(trial)] *= _KEPT_BY_LUCK
-        suspects.append(Suspect(column, np.nan_to_num(odds), repair._replace(value=repaired)))
+        log_odds = np.log(np.nan_to_num(odds) + 1e-300) - misfit(trial)
+        suspects.append(Suspect(column, log_odds, repair._replace(value=repaired)))
     return suspects
 
 

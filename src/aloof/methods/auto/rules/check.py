@@ -1,7 +1,7 @@
 """All the rules of a table as one check."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ class RuleCheck(Check):
 
     rules: Sequence[Rule]
     marginals: Mapping[int, Marginal]  # of the rules' columns, for blame
+    later: Sequence[Check] = ()
 
     @classmethod
     def learn(cls, sample: Floats, context: Context) -> Self | None:
@@ -65,6 +66,17 @@ class RuleCheck(Check):
         with np.errstate(all="ignore"):
             return np.array([rule.score(rows) for rule in self.rules])
 
+    def consulting(self, later: Sequence[Check]) -> Self:
+        return replace(self, later=later)
+
+    def _misfit(self, rows: Floats) -> Floats:
+        return sum((check.misfit(rows) for check in self.later), np.zeros(len(rows)))
+
+    @property
+    def derived(self) -> list[int]:
+        """The columns that an equation works out from others."""
+        return [rule.subject for rule in self.rules if isinstance(rule, Equation)]
+
     def describe(self, columns: Sequence[ColumnInfo]) -> list[dict[str, Any]]:
         """The rules as JSON values, in the order of their columns."""
         return [
@@ -86,16 +98,16 @@ class RuleCheck(Check):
             members = np.flatnonzero(pattern_of == number)
             broken = [self.rules[place] for place in np.flatnonzero(pattern).tolist()]
             with np.errstate(all="ignore"):
-                suspects = weigh(rows[members], broken, self.rules, self.marginals)
+                suspects = weigh(rows[members], broken, self.rules, self.marginals, self._misfit)
                 reasons = [rule.reasons(rows[members], columns) for rule in broken]
             problems = [f"breaks the rule that {rule.statement(columns)}" for rule in broken]
             for i, row in enumerate(members):
-                ranked = sorted(suspects, key=lambda suspect: -suspect.odds[i])
+                ranked = sorted(suspects, key=lambda suspect: -suspect.log_odds[i])
                 first, second = ranked[:2]
                 # The rule to name is the worst broken of those that hold the blamed cell.
                 holds = [first.column in rule.columns for rule in broken]
                 named = int(np.argmax(scores[pattern, row] * holds))
-                is_close = second.odds[i] >= _CLOSE_ODDS * first.odds[i]
+                is_close = second.log_odds[i] - first.log_odds[i] >= np.log(_CLOSE_ODDS)
                 diagnoses[row] = Diagnosis(
                     kind=self.kind,
                     reason=reasons[named][i],

@@ -114,3 +114,15 @@ def with_exemptions(
             break
         equation = replace(equation, exemptions=(*equation.exemptions, best))
     return equation
+
+
+def count_in_other_unit(equation: Equation, broken: Floats) -> int:
+    """The most rows that one column in cents or in thousands explains. They are still wrong."""
+    if len(broken) < _FEWEST_EXEMPT:
+        return 0
+    most = 0
+    for column in equation.columns:
+        powers = np.log10(broken[:, column] / equation.repair(broken, column).value)
+        for power in (-3, -2, 2, 3):
+            most = max(most, int(np.count_nonzero(np.abs(powers - power) < 0.01)))
+    return most

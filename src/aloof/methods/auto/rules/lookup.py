@@ -166,9 +166,11 @@ def _promising_pairs(rows: Floats, keys: list[int], subjects: list[int]) -> list
         shared = np.flatnonzero(np.diff(rows[order, key]) == 0)
         if len(shared) < _FEWEST_AGREEING / 2:
             continue
+        is_grouping = len(shared) > 0.7 * len(rows)
         shared = shared[:: len(shared) // _SCREEN_PAIRS + 1]
         differs = np.abs(values[order[shared]] - values[order[shared + 1]]) > 0
-        differs = differs[differs.any(axis=1) | (len(subjects) < 6)]  # Copies agree in everything.
+        # An ID that repeats only in copies of its row would seem to fix everything.
+        differs = differs[differs.any(axis=1) | is_grouping]
         if len(differs):
             is_fixed = (differs.mean(axis=0) <= 0.15 * by_chance) & (by_chance > 0.02)
             pairs += [(key, subjects[s]) for s in np.flatnonzero(is_fixed) if subjects[s] != key]

@@ -172,7 +172,10 @@ class _Search:
             most_breaks = max(0.02 * len(rows), min(0.1 * len(rows), 2))
         else:
             most_breaks = max(0.05 * len(rows), min(0.25 * len(rows), 15))
-        if np.count_nonzero(misfit > 1) > most_breaks or self._may_be_chance(equation, kept):
+        broken = rows[misfit > 1]
+        if len(broken) > most_breaks + exceptions.count_in_other_unit(equation, broken):
+            return None
+        if self._may_be_chance(equation, kept):
             return None
         sizes = np.abs(equation.product(kept, equation.terms[0].columns))
         if equation.subject in self.dates:
