@@ -1,0 +1,200 @@
+"""One score from a row's oddness, isolation and remoteness."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from aloof.methods.auto.check import THRESHOLD, Check, Context
+from aloof.methods.auto.groups import SMALLEST_GROUP, Groups
+from aloof.methods.auto.row.isolation import CLEARED, Peers, peer_count
+from aloof.methods.auto.row.kernels import KNOTS
+from aloof.methods.auto.row.levels import Levels
+from aloof.methods.auto.row.marginals import Marginals
+from aloof.methods.auto.row.oddness import Oddness
+from aloof.methods.auto.row.remoteness import remoteness_cut
+from aloof.methods.auto.row.space import Placed, Space
+from aloof.methods.base import State
+from aloof.methods.findings import ColumnInfo, Diagnosis
+from aloof.runtime.arrays import Floats
+
+_HIGHEST_UNFLAGGED = 0.9 * THRESHOLD  # what oddness alone approaches
+_HALFWAY = 2.5  # the oddness, from the median, that scores half of that
+_RISE = 0.5  # of the score past a cut, with the logarithm of a sign
+
+
+@dataclass(frozen=True, eq=False)
+class RowCheck(Check):
+    kind = "row"
+
+    groups: Groups | None
+    space: Space
+    oddness: Oddness
+    peers: Peers | None  # None if there are only categories
+    allowances: Floats  # by sign and level
+    median_oddness: float
+    remoteness_cut: float
+
+    @classmethod
+    def learn(cls, sample: Floats, context: Context) -> Self | None:
+        if context.groups:
+            sample = context.groups.standardise(sample)
+        space = Space.learn(sample, context.metric)
+        if not len(space.weights):
+            return None
+        placed, peers = space.place(sample), None
+        if len(space.numbers):
+            points = placed.points[: peer_count(len(space.numbers))]
+            support = _support(len(points), context.row_count)
+            peers = Peers.learn(points, space.order, support, context.row_count)
+        unexcused = np.zeros((3, len(space.levels.codes)))
+        self = cls(context.groups, space, Oddness.learn(placed, space), peers, unexcused, 0.0, 0.0)
+        signs = self._signs(placed)
+        fewest = _support(len(sample), context.row_count)
+        self = replace(self, allowances=space.levels.allowances(placed.levels, signs, fewest))
+        oddness, _, remoteness = self._excuse(signs, placed)
+        return replace(
+            self,
+            median_oddness=float(np.median(oddness)),
+            remoteness_cut=remoteness_cut(remoteness, context.row_count),
+        )
+
+    def score(self, rows: Floats) -> Floats:
+        scores: Floats = self._scores_by_sign(rows).max(axis=0)
+        return scores
+
+    def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
+        _, isolation, remoteness = self._scores_by_sign(rows)
+        is_isolated = (isolation > THRESHOLD) & (remoteness <= THRESHOLD)
+        reasons = "far from most rows", "no other row is like it"
+        return [Diagnosis(self.kind, reasons[isolated]) for isolated in is_isolated.tolist()]
+
+    def _scores_by_sign(self, rows: Floats) -> Floats:
+        placed = self.space.place(self.groups.standardise(rows) if self.groups else rows)
+        oddness, log_isolation, remoteness = self._excuse(self._signs(placed), placed)
+        lead = oddness - self.median_oddness - _HALFWAY
+        # Above 0 throughout, where the other checks have nothing to say, and never level.
+        ranked = _HIGHEST_UNFLAGGED * (1 + lead / np.sqrt(lead * lead + 1)) / 2
+        slopes = np.where(log_isolation > 0, _RISE, -THRESHOLD / math.log(CLEARED))
+        excess = np.maximum(remoteness - self.remoteness_cut, 0)
+        if not self.space.is_adaptive:  # Otherwise it is a logarithm already.
+            excess = np.arcsinh(excess)
+        remote = (excess > 0) * THRESHOLD + _RISE * excess
+        return np.array([ranked, THRESHOLD + slopes * log_isolation, remote])
+
+    def _signs(self, rows: Placed) -> Floats:
+        """Oddness, the logarithm of isolation, and remoteness: scales on which to subtract."""
+        count = len(rows.points)
+        isolation = self.peers.measure(rows.points) if self.peers else np.full(count, CLEARED)
+        points = np.where(np.isnan(rows.points), 0.0, rows.points)
+        remoteness = np.sqrt(np.einsum("ij,ij->i", points, points))
+        return np.array([self.oddness.measure(rows), np.log(isolation), remoteness])
+
+    def _excuse(self, signs: Floats, rows: Placed) -> Floats:
+        """The signs, less the most that any of a row's categories explains."""
+        excused: Floats = signs - self.allowances[:, rows.levels].max(axis=2, initial=0)
+        return excused
+
+    def to_state(self) -> State:
+        space, oddness, peers = self.space, self.oddness, self.peers
+        state: State = {
+            "numbers": space.numbers,
+            "categories": space.categories,
+            "centres": space.centres,
+            "units": space.units,
+            "level_codes": space.levels.codes,
+            "level_edges": space.levels.edges,
+            "level_counts": space.levels.counts,
+            "allowances": self.allowances,
+            "knots": oddness.marginals.knots,
+            "heights": oddness.marginals.heights,
+            "sigmas": oddness.marginals.sigmas,
+            "weights": oddness.weights,
+            "core": oddness.core,
+            "offset": float(oddness.offset),
+            "slopes": oddness.slopes,
+            "median_oddness": self.median_oddness,
+            "remoteness_cut": self.remoteness_cut,
+        }
+        if peers:
+            state["peers"] = {
+                "points": peers.points,
+                "radii": peers.radii,
+                "resolutions": peers.resolutions,
+                "isolations": peers.isolations,
+                "cut": peers.cut,
+            }
+        return state
+
+    @classmethod
+    def from_state(cls, state: State, context: Context) -> Self:
+        _require_fitting_arrays(state, len(context.columns))
+        space = Space(
+            metric=context.metric,
+            numbers=state["numbers"],
+            categories=state["categories"],
+            centres=state["centres"],
+            units=state["units"],
+            levels=Levels(state["level_codes"], state["level_edges"], state["level_counts"]),
+        )
+        oddness = Oddness(
+            space=space,
+            marginals=Marginals(state["knots"], state["heights"], state["sigmas"]),
+            weights=state["weights"],
+            core=state["core"],
+            offset=float(state["offset"]),
+            slopes=state["slopes"],
+        )
+        peers = None
+        if saved := state.get("peers"):
+            peers = Peers(
+                order=space.order,
+                points=saved["points"],
+                radii=saved["radii"],
+                resolutions=saved["resolutions"],
+                isolations=saved["isolations"],
+                cut=float(saved["cut"]),
+            )
+        return cls(
+            groups=context.groups,
+            space=space,
+            oddness=oddness,
+            peers=peers,
+            allowances=state["allowances"],
+            median_oddness=float(state["median_oddness"]),
+            remoteness_cut=float(state["remoteness_cut"]),
+        )
+
+
+def _support(size: int, row_count: int) -> int:
+    """How many rows of a sample make a group. Each row of a long table's sample stands for many."""
+    return min(max(math.ceil(SMALLEST_GROUP * size / row_count), 3), max(size // 2, 1))
+
+
+def _require_fitting_arrays(state: State, width: int) -> None:
+    numbers, categories = len(state["numbers"]), len(state["categories"])
+    edges, peers = state["level_edges"], state.get("peers", {})
+    levels, peer_rows = len(state["level_codes"]), len(peers.get("points", ()))
+    shapes = {
+        **dict.fromkeys(("numbers", "centres", "units", "sigmas", "resolutions"), (numbers,)),
+        **dict.fromkeys(("level_codes", "level_counts"), (levels,)),
+        **dict.fromkeys(("radii", "isolations"), (peer_rows,)),
+        "level_edges": (categories + 1,),
+        "allowances": (3, levels),
+        "knots": (numbers, KNOTS),
+        "heights": (numbers, KNOTS, 2),
+        "weights": (numbers + categories,),
+        "core": (max(len(state["core"]), 1), numbers + categories),
+        "slopes": (2,),
+        "points": (max(peer_rows, 1), numbers),
+    }
+    arrays, places = state | peers, np.r_[state["numbers"], state["categories"]]
+    if (
+        any(arrays[name].shape != shape for name, shape in shapes.items() if name in arrays)
+        or not np.isin(places, np.arange(width)).all()
+        or (edges[0], edges[-1]) != (0, levels)
+        or (np.diff(edges) < 1).any()
+    ):
+        raise ValueError("the arrays of the row check do not fit each other")

@@ -1,0 +1,106 @@
+"""A point's *isolation*: its distance from the nearest peer, in that peer's usual distances."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from aloof.methods.auto.row.kernels import nearest
+from aloof.runtime.arrays import Floats, Integers
+from aloof.stats.spread import measure_spread
+
+_NEIGHBOURS = 20
+_PEER_CELLS, _FEWEST_PEERS, _MOST_PEERS = 2**18, 1024, 8192
+_LOWEST_CUT = 2.0
+# Isolation counts from this share of its cut. So most points are cleared by the first few peers.
+CLEARED = 0.75
+_FIRST_PEERS = 128
+
+
+def peer_count(width: int) -> int:
+    return min(max(_PEER_CELLS // max(width, 1), _FEWEST_PEERS), _MOST_PEERS)
+
+
+@dataclass(frozen=True, eq=False)
+class Peers:
+    """A peer vouches for the points near it, but no better than it is vouched for itself."""
+
+    order: float
+    points: Floats  # distinct, in random order, and with the median for a gap
+    radii: Floats  # the difference in a column that is usual between neighbours there
+    resolutions: Floats  # for each column, the least difference that can count as usual
+    isolations: Floats  # the peers' own
+    cut: float
+
+    @classmethod
+    def learn(cls, sample: Floats, order: float, support: int, row_count: int) -> Self:
+        """A place is ordinary if `support` other rows of the sample are near it."""
+        sample = np.nan_to_num(sample)
+        firsts, copies = _distinct(sample)
+        points, width = sample[firsts], sample.shape[1]
+        count = min(_NEIGHBOURS, len(points) - 1)
+        distances, neighbours = nearest(points, points, count + 1, order=order)
+        radii = distances.sum(axis=1) / max(count, 1) / width ** (1 / order)
+        # An outlier's own radius is huge, so each takes that of its neighbours.
+        radii = np.median(radii[neighbours], axis=1)
+        self = cls(order, points, radii, _resolutions(sample), np.empty(0), 0.0)
+
+        ranks = (np.cumsum(copies[neighbours], axis=1) <= support).sum(axis=1).clip(max=count)
+        supporters = points[neighbours[np.arange(len(points)), ranks]]
+        differences = np.abs(supporters - points) * self._weights
+        largest = np.maximum(differences.max(axis=1, keepdims=True), 1e-300)
+        isolations = np.linalg.norm(differences / largest, order, axis=1) * largest[:, 0]
+        return replace(self, isolations=isolations, cut=_cut(isolations.repeat(copies), row_count))
+
+    def measure(self, points: Floats) -> Floats:
+        """As a multiple of the cut, and at least `CLEARED`."""
+        lowest, unclear = np.full(len(points), np.inf), np.arange(len(points))
+        start, stop = 0, _FIRST_PEERS
+        while len(unclear) and start < len(self.points):
+            found, _ = nearest(
+                points[unclear],
+                self.points[start:stop],
+                count=1,
+                order=self.order,
+                weights=self._weights[start:stop],
+                least=self.isolations[start:stop],
+            )
+            lowest[unclear] = np.minimum(lowest[unclear], found[:, 0] / self.cut)
+            unclear = unclear[lowest[unclear] > CLEARED]
+            start, stop = stop, 2 * stop
+        return np.maximum(lowest, CLEARED)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        usual = np.maximum(self.radii[:, None], self.resolutions)
+        weights: Floats = 1 / (usual * len(self.resolutions) ** (1 / self.order))
+        return weights
+
+
+def _distinct(points: Floats) -> tuple[Integers, Integers]:
+    """Where each distinct point first stands, in rising order, and how many copies it has."""
+    lines = np.ascontiguousarray(points + 0.0).view(f"V{8 * points.shape[1]}").ravel()
+    _, firsts, copies = np.unique(lines, return_index=True, return_counts=True)
+    return np.sort(firsts), copies[np.argsort(firsts)]
+
+
+def _resolutions(points: Floats) -> Floats:
+    """Each column's spread, times the chance that two of its values are equal.
+
+    That is about half a step for counts, and nearly the whole spread if most values are 0.
+    """
+    columns, places = np.sort(points.T), np.arange(len(points))
+    is_new = np.diff(columns, prepend=np.nan) != 0
+    earlier_equals = places - np.maximum.accumulate(places * is_new, axis=1)
+    chances = 2 * earlier_equals.mean(axis=1) / len(points)
+    spreads = measure_spread(columns).spreads
+    # Single precision resolves no less, and a constant column has no spread.
+    return np.where(spreads > 0, np.maximum(chances, 1e-6) * spreads, 1.0)
+
+
+def _cut(isolations: Floats, row_count: int) -> float:
+    """Beyond the table's own tail, the farther the longer the table, and warier in a short one."""
+    middle, high = np.quantile(isolations, [0.5, 0.9], method="lower")
+    reach = max(2.0, np.log(row_count / 500))
+    return float(max(_LOWEST_CUT, high + reach * (high - middle)) * (1 + 8 / row_count))

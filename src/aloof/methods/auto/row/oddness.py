@@ -1,0 +1,68 @@
+"""The ranking of all rows: by their distance from the table's core, and their rare values."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from aloof.methods.auto.row.kernels import mean_nearest
+from aloof.methods.auto.row.marginals import Marginals
+from aloof.methods.auto.row.space import Placed, Space
+from aloof.runtime.arrays import Floats
+
+_POOL, _CORE_SHARE = 512, 0.85
+_SUBSET_ROWS, _FEWEST_SUBSETS = 20, 8
+_RARITY_WEIGHT = 0.6  # where the distance counts 1
+_MISMATCH = 4.0  # the distance between two categories: about that between two values of a number
+
+
+@dataclass(frozen=True, eq=False)
+class Oddness:
+    """The core leaves out the outlying rows, so that they cannot vouch for each other."""
+
+    space: Space
+    marginals: Marginals
+    weights: Floats  # of the numbers and the categories; less for a column with gaps
+    core: Floats
+    offset: float  # added to a distance before its logarithm
+    slopes: Floats  # of that logarithm, and of the rarity
+
+    @classmethod
+    def learn(cls, sample: Placed, space: Space) -> Self:
+        filled = np.r_[1 - np.isnan(sample.deviations).mean(axis=0), np.ones(len(space.categories))]
+        marginals = Marginals.learn(sample.deviations)
+        self = cls(space, marginals, space.weights * filled, np.empty(0), 0.0, np.empty(0))
+        positions, rarities = self._describe(sample)
+        pool = positions[:_POOL]
+        # Smaller subsets look farther, past a tight group of outliers.
+        distances = replace(self, core=pool)._distances(pool, _SUBSET_ROWS // 3)
+        core = pool[distances <= np.quantile(distances, _CORE_SHARE)]
+        self = replace(self, core=core, offset=0.1 * distances.mean() or 1.0)
+        calibrating = slice(4 * _POOL)
+        logs = np.log(self._distances(positions[calibrating]) + self.offset)
+        spreads = np.array([logs.std(), rarities[calibrating].std()])
+        shares = np.array([1, _RARITY_WEIGHT * space.is_adaptive])
+        return replace(self, slopes=shares / np.maximum(spreads, 1e-6))
+
+    def measure(self, rows: Placed) -> Floats:
+        """In about the standard deviations of the table's rows, from no particular origin."""
+        positions, rarities = self._describe(rows)
+        logs = np.log(self._distances(positions) + self.offset)
+        oddness: Floats = self.slopes[0] * logs + self.slopes[1] * rarities
+        return oddness
+
+    def _describe(self, rows: Placed) -> tuple[Floats, Floats]:
+        """Each row's position, and the total rarity of its cells."""
+        if not self.space.is_adaptive:
+            return np.nan_to_num(rows.points), np.zeros(len(rows.points))
+        positions, rarities = self.marginals.describe(rows.deviations)
+        if rows.levels.size:
+            positions = np.c_[positions, _MISMATCH * rows.levels]
+            rarities = np.c_[rarities, self.space.levels.rarities[rows.levels]]
+        return positions * self.weights, np.einsum("ij,j->i", rarities, self.weights)
+
+    def _distances(self, positions: Floats, subset_rows: int = _SUBSET_ROWS) -> Floats:
+        subsets = max(len(self.core) // subset_rows, min(len(self.core), _FEWEST_SUBSETS))
+        most = _MISMATCH * self.weights
+        most[: len(self.space.numbers)] = np.inf
+        return mean_nearest(positions, self.core, subsets, self.space.order, most)
