@@ -79,6 +79,7 @@ class DetectOptions(TopOptions, total=False):
     gap: float | None
     max_outliers: int | None
     # The methods' own
+    checks: str | Sequence[str] | None
     n_neighbors: int | Literal["all"]
     extent: float
     radius: float | None

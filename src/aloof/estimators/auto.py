@@ -1,6 +1,7 @@
 """The estimator for the default detector."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from aloof.estimators.base import OutlierEstimator, documented
 
@@ -9,6 +10,11 @@ from aloof.estimators.base import OutlierEstimator, documented
 @dataclass(eq=False, repr=False)
 class AutoDetector(OutlierEstimator):
     """The default detector. It scales the columns for itself; 0 is typical and 1 is the cut.
+
+    Parameters
+    ----------
+    checks : sequence of str, default=None
+        The kinds of fault to look for, such as `["value", "row"]`. By default all.
 
     References
     ----------
@@ -22,3 +28,5 @@ class AutoDetector(OutlierEstimator):
 
     _method = "auto"
     _has_own_distance = True
+
+    checks: Sequence[str] | None = field(default=None, kw_only=True)

@@ -108,7 +108,7 @@ class Explainer:
         model = self.view.model
         if not (model.method.diagnoses and (method := model.method.row_wise)):
             return found
-        context = model.context_for(self.table)
+        context = model.context_for(self.table, is_later=not self.view.is_fitted)
         scorer = model.detectors[()].learned.scorer(method, context)
         places = [
             p for p in np.flatnonzero(~np.isnan(self.scores[rows])).tolist() if p not in found

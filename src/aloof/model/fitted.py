@@ -82,11 +82,16 @@ class FittedModel:
         data = InMemory(rows, detector.context)
         return draw_normal_rows(data, scores, self.normal_cut, self.selection.judged)
 
-    def context_for(self, table: Table) -> Context:
+    @cached_property
+    def _later_context(self) -> Context:
+        return replace(self.detectors[()].context, is_later=True)
+
+    def context_for(self, table: Table, is_later: bool) -> Context:
         """The context with a table's own columns, if those can name values that it cannot."""
         context = next(iter(self.detectors.values())).context
         if not self.method.takes_every_column:
             return context
+        context = self._later_context if is_later else context
         columns = self.selection.columns_in(table)
         pairs = zip(columns, context.columns, strict=True)
         if all(

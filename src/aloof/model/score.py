@@ -47,7 +47,7 @@ def score_table(model: FittedModel, raw: RawTable) -> Run:
     prepared, is_split = raw.prepare(model.for_later_tables), bool(model.selection.split_by)
     parts, notes, events = {}, [*model.notes, *prepared.notes], NO_EVENTS
     if prepared.group_sizes:
-        context = model.context_for(prepared.table)
+        context = model.context_for(prepared.table, is_later=True)
         data = prepared.dataset(None, lambda statistics, row_count: context)
         if is_split:
             fit = Fit(data.score_rows(model.scorer_of_groups), model.scale.threshold)

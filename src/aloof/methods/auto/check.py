@@ -15,8 +15,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from aloof.engine import SearchSettings
-from aloof.engine.distance import Metric
+from aloof.methods import dataset
 from aloof.methods.auto.groups import Groups
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
@@ -28,15 +27,14 @@ THRESHOLD = 1.0
 
 
 @dataclass(frozen=True)
-class Context:
+class Context(dataset.Context):
     """What a check knows besides the values."""
 
-    columns: Sequence[ColumnInfo]
-    row_count: int  # of the fitted table, since a longer one needs a higher cut
-    metric: Metric  # over the same columns; a weight of 0 means that a column is not compared
-    search: SearchSettings
-    by: tuple[int, ...] = ()  # the places of the columns that the user groups rows by
-    groups: Groups | None = None  # what is usual in each of those groups
+    groups: Groups | None = None  # with `by`, what is usual in each group
+
+    @classmethod
+    def of(cls, context: dataset.Context, groups: Groups | None) -> Self:
+        return cls(**vars(context) | {"groups": groups})
 
 
 class Check(ABC):
@@ -66,8 +64,8 @@ class Check(ABC):
         """How ill each row's cells fit each other, as the logarithm of odds, if it can tell."""
         return np.zeros(len(rows))
 
-    def consulting(self, later: Sequence["Check"]) -> Self:
-        """The check with the `misfit` of the later ones to help it choose the cell to blame."""
+    def consulting(self, others: Sequence["Check"]) -> Self:
+        """The check with the other ones to help it choose the cell to blame."""
         return self
 
     def for_later_table(self, columns: Sequence[ColumnInfo]) -> Self:

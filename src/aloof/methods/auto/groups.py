@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aloof.engine.distance import ColumnKind, Metric
-from aloof.runtime.arrays import Floats, Integers
+from aloof.methods.row_hashes import Hashes, hash_rows
+from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.stats.spread import Spread, measure_spread
 
 SMALLEST_GROUP = 5  # Fewer values than this say nothing of what is usual for their group.
@@ -26,6 +26,7 @@ class Groups:
     """
 
     by: tuple[int, ...]  # the places of the columns that name a row's group
+    count: int  # of the groups that were seen, small ones included
     keys: Floats  # their values in each group that is large enough, in the order of their hashes
     centres: Floats
     spreads: Floats  # as in `stats.spread`, and always above 0
@@ -34,7 +35,8 @@ class Groups:
     def learn(cls, stratified: Floats, sample: Floats, by: Sequence[int], metric: Metric) -> Self:
         """From some rows of every group, and a uniform sample of the table."""
         by = tuple(by)
-        members = _members(_hash_rows(stratified[:, by]))
+        hashes = _hash_keys(stratified[:, by])
+        members = _members(hashes)
         centres = np.zeros((len(members) + 1, sample.shape[1]))
         spreads = np.ones_like(centres)
         for column in np.flatnonzero(metric.columns_of(ColumnKind.NUMERIC)):
@@ -42,11 +44,13 @@ class Groups:
                 lines = np.where(members < 0, np.nan, _finite(stratified[:, column])[members])
                 whole = measure_spread(_finite(sample[None, :, column]))
                 centres[:, column], spreads[:, column] = _centres_and_spreads(lines, whole)
-        return cls(by, stratified[np.ix_(members[:, 0], by)], centres, spreads)
+        return cls(
+            by, len(np.unique(hashes)), stratified[np.ix_(members[:, 0], by)], centres, spreads
+        )
 
     def locate(self, rows: Floats) -> Integers:
         """Each row's line of `centres` and `spreads`."""
-        hashes = _hash_rows(rows[:, self.by])
+        hashes = _hash_keys(rows[:, self.by])
         places = np.searchsorted(self._hashes[:-1], hashes)
         return np.where(self._hashes[places] == hashes, places, len(self.keys))
 
@@ -58,12 +62,17 @@ class Groups:
         return np.where(np.isinf(rows), rows, deviations.clip(-_LARGEST, _LARGEST))
 
     @cached_property
-    def _hashes(self) -> NDArray[np.uint64]:
+    def _hashes(self) -> Hashes:
         """With a spare one at the end, where a search may land."""
-        return np.append(_hash_rows(self.keys), np.uint64(0))
+        return np.append(_hash_keys(self.keys), np.uint64(0))
 
     def to_state(self) -> dict[str, Any]:
-        return {"keys": self.keys, "centres": self.centres, "spreads": self.spreads}
+        return {
+            "count": self.count,
+            "keys": self.keys,
+            "centres": self.centres,
+            "spreads": self.spreads,
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any], by: Sequence[int], width: int) -> Self:
@@ -72,10 +81,10 @@ class Groups:
             (len(keys) + 1, width)
         }:
             raise ValueError("the arrays of the groups do not fit each other")
-        return cls(tuple(by), keys, centres, spreads)
+        return cls(tuple(by), int(state["count"]), keys, centres, spreads)
 
 
-def _members(hashes: NDArray[np.uint64]) -> Integers:
+def _members(hashes: Hashes) -> Integers:
     """A line of row numbers for each group that is large enough, padded with -1."""
     order = np.argsort(hashes, kind="stable")
     _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
@@ -100,7 +109,7 @@ def _centres_and_spreads(lines: Floats, whole: Spread) -> tuple[Floats, Floats]:
     return np.append(centres, table_centre), np.append(spreads, table_spread)
 
 
-def _pooled_spreads(own: Spread, varies: NDArray[np.bool_]) -> Floats:
+def _pooled_spreads(own: Spread, varies: Flags) -> Floats:
     """What the groups that vary suggest for each: one spread, or one share of its centre."""
     spreads, sizes = own.spreads[varies], np.abs(own.centres)
     common = np.full(len(sizes), np.median(spreads))
@@ -116,12 +125,5 @@ def _finite(values: Floats) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _hash_rows(keys: Floats) -> NDArray[np.uint64]:
-    """Equal for equal keys, whatever the sign of a zero or the bits of a NaN."""
-    hashes = np.zeros(len(keys), np.uint64)
-    for column in np.where(np.isnan(keys), np.nan, keys + 0.0).T:
-        hashes ^= column.view(np.uint64)
-        for _ in range(2):
-            hashes ^= hashes >> np.uint64(32)
-            hashes *= np.uint64(0x9E3779B97F4A7C15)
-    return hashes
+def _hash_keys(keys: Floats) -> Hashes:
+    return hash_rows(keys, 1 + np.arange(keys.shape[1]))

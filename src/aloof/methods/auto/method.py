@@ -1,66 +1,129 @@
-"""The default detector, which docs/methods/auto.md describes.
+"""The default method, which docs/methods/auto.md describes."""
 
-`auto_sample` draws rows by their values, `auto_ruler` turns them into points on one scale, and
-`auto_geometry` says how points are compared. `auto_core` and `auto_peers` measure three signs of
-oddness, and `auto_reference` makes one score of them.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from aloof.engine import Index
-from aloof.engine.distance import Metric
-from aloof.methods.auto.reference import THRESHOLD, Reference, sample_size
+import numpy as np
+
+from aloof.errors import AloofError
+from aloof.methods.auto import check
+from aloof.methods.auto.groups import ROWS_PER_GROUP, Groups
+from aloof.methods.auto.rules import RuleCheck
+from aloof.methods.auto.suite import CheckSuite
 from aloof.methods.base import Learned, RowMethod
-from aloof.methods.dataset import (
-    Context,
-    Dataset,
-    Scorer,
-    State,
-)
-from aloof.methods.sampling import draw_sample
-from aloof.runtime.arrays import as_rows
-from aloof.stats.weighted_sample import Sample
+from aloof.methods.dataset import Context, Dataset, Scorer, State
+from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
+from aloof.methods.sampling import Strata, draw_sample
+from aloof.runtime.arrays import Floats
+from aloof.runtime.options import option, require_choice
+from aloof.runtime.threads import Workers, slices
+
+CHECK_KINDS = (*TABLE_KINDS, *SERIES_KINDS)
+_SAMPLE_CELLS, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2**22, 2048, 16_384
+_GROUP_CELLS = 2**23  # that the samples of all groups may hold together
+_PIECE_CELLS, _SMALLEST_PIECE = 2**17, 1024
 
 
 @dataclass(frozen=True)
 class Auto(RowMethod):
     name = "auto"
-    finds = "rows far from the rest, alone in their region, or with one value out of line"
-    cost = "linear: each row meets a bounded sample"
+    finds = "wrong values, broken rules, typos, bad batches, duplicates and odd rows"
+    cost = "linear: it learns from a bounded sample"
     citation = (
-        "our own blend; a sampled reference: Sugiyama and Borgwardt (2013); "
+        "our own blend; nearest rows in subsamples: Pang, Ting and Albrecht (2015); "
         "local ratios: Breunig et al. (2000)"
     )
 
-    default_scale = "robust"
     default_metric = "manhattan"
     scales_itself = True
+    takes_every_column = True
+    diagnoses = True
+    oldest_format = 2
+
+    checks: Sequence[str] | None = option(
+        None, f"The kinds of fault to look for, of {', '.join(CHECK_KINDS)}. By default all."
+    )
+
+    def __post_init__(self) -> None:
+        if self.checks is not None:
+            object.__setattr__(self, "checks", _as_kinds(self.checks))
+
+    @property
+    def kinds(self) -> Sequence[str]:
+        return self.checks or CHECK_KINDS
 
     def rows_to_learn(self, rows: float, width: int) -> float:
-        return min(rows, sample_size(width))
+        return min(rows, _sample_size(width))
 
     def row_seconds(self, width: int) -> float:
-        return 8e-7
+        return 3e-7 * width
 
     def learn(self, data: Dataset[Any]) -> Learned:
-        metric, search = data.context.metric, data.context.search
-        index = Index(draw_sample(data, sample_size(len(metric.weights))).rows, metric, search)
-        reference = Reference.learn(Sample(index.distinct_rows, index.copies), metric, search)[0]
-        return Learned(reference.to_state(), THRESHOLD, self.details(reference, metric))
-
-    def details(self, reference: Reference, metric: Metric) -> dict[str, Any]:
-        details = {
-            "reference_rows": len(reference.peers.index.rows),
-            **reference.peers.index.details,
-        }
-        details.pop("distinct_rows", None)  # Those are the reference's.
-        if metric.family == "gower":
+        state, suite = learn_suite(data, data.context, self.kinds)
+        details: dict[str, Any] = {"checks": [each.kind for each in suite.checks]}
+        if data.context.metric.family == "gower":
             details |= {"metric": "manhattan", "scale": "adaptive"}
-        return details
+        if state["groups"]:
+            details["groups"] = state["groups"]["count"]
+        for each in suite.checks:
+            if isinstance(each, RuleCheck):
+                details["rules"] = each.describe(data.context.columns)
+        return Learned(state, check.THRESHOLD, details)
 
-    def scorer(self, state: State, context: Context) -> Scorer:
-        reference = Reference.from_state(state, context.search)
-        if not reference.fits(len(context.columns)):
-            raise ValueError("its arrays do not fit together")
-        return lambda rows: reference.score(as_rows(context.metric.place(rows)))
+    def scorer(self, state: State, context: Context) -> "SuiteScorer":
+        groups = None
+        if context.by:
+            groups = Groups.from_state(state["groups"], context.by, len(context.columns))
+        suite = CheckSuite.from_state(state["checks"], check.Context.of(context, groups))
+        if context.is_later:
+            suite = suite.for_later_table(context.columns)
+        return SuiteScorer(suite, context.workers)
+
+    def diagnose(self, scorer: Scorer, rows: Floats, context: Context) -> list[Diagnosis]:
+        assert isinstance(scorer, SuiteScorer)
+        return scorer.suite.diagnose(rows, context.columns)
+
+
+def learn_suite(
+    data: Dataset[Any], context: Context, kinds: Sequence[str]
+) -> tuple[State, CheckSuite]:
+    """The checks of these kinds, and the state from which `Auto.scorer` restores them."""
+    width = len(context.columns)
+    sample, groups = draw_sample(data, _sample_size(width)).rows, None
+    if context.by:
+        stratified = sample
+        if len(sample) < len(data):
+            strata = Strata([context.by], ROWS_PER_GROUP, _GROUP_CELLS // width)
+            stratified = draw_sample(data, _sample_size(width), strata=strata).rows
+        groups = Groups.learn(stratified, sample, context.by, context.metric)
+    suite = CheckSuite.learn(sample, check.Context.of(context, groups), kinds)
+    return {"checks": suite.to_state(), "groups": groups and groups.to_state()}, suite
+
+
+@dataclass(frozen=True)
+class SuiteScorer:
+    suite: CheckSuite
+    workers: Workers
+
+    def __call__(self, rows: Floats) -> Floats:
+        """Pieces keep the threads busy, and are small enough for the cache and for Ctrl-C."""
+        size = min(_PIECE_CELLS // rows.shape[1], -(-len(rows) // self.workers.count))
+        pieces = [rows[piece] for piece in slices(len(rows), max(size, _SMALLEST_PIECE))]
+        scores = self.workers.map(self.suite.score, pieces, "Scoring rows")
+        return np.concatenate([np.empty(0), *scores])
+
+
+def _sample_size(width: int) -> int:
+    return min(max(_SAMPLE_CELLS // width, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
+
+
+def _as_kinds(given: object) -> tuple[str, ...]:
+    """From one name or several, which may be joined with commas."""
+    listed = given if isinstance(given, list | tuple | set | frozenset) else [given]
+    names = [part for name in listed for part in str(name).replace(",", " ").split()]
+    for name in names:
+        require_choice("checks", name, CHECK_KINDS)
+    if not names:
+        raise AloofError("bad-option-value", "`checks` is empty. Leave it out to run them all.")
+    return tuple(kind for kind in CHECK_KINDS if kind in names)

@@ -52,10 +52,12 @@ class CheckSuite:
             return diagnoses
         scores = self.scores_by_check(rows)
         chosen = np.where(scores > THRESHOLD, np.inf, scores).argmax(axis=0)
+        chosen[scores.max(axis=0) <= 0] = -1
         for place, (check, seen) in enumerate(self._with_inputs(rows)):
             if (own := np.flatnonzero(chosen == place)).size:
-                found = check.consulting(self.checks[place + 1 :]).diagnose(seen[own], columns)
-                for row, diagnosis in zip(own, found, strict=True):
+                others = [other for other in self.checks if other is not check]
+                found = check.consulting(others).diagnose(seen[own], columns)
+                for row, diagnosis in zip(own.tolist(), found, strict=True):
                     diagnoses[row] = diagnosis
         return diagnoses
 

@@ -23,6 +23,7 @@ from aloof.runtime.arrays import Floats
 _HIGHEST_UNFLAGGED = 0.9 * THRESHOLD  # what oddness alone approaches
 _HALFWAY = 2.5  # the oddness, from the median, that scores half of that
 _RISE = 0.5  # of the score past a cut, with the logarithm of a sign
+_CLEARLY_WRONG = 3.0  # A cell that is off by so many standard deviations explains its row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class RowCheck(Check):
     allowances: Floats  # by sign and level
     median_oddness: float
     remoteness_cut: float
+    cells: Check | None = None  # which knows what a cell should be
 
     @classmethod
     def learn(cls, sample: Floats, context: Context) -> Self | None:
@@ -66,10 +68,19 @@ class RowCheck(Check):
         return scores
 
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
-        _, isolation, remoteness = self._scores_by_sign(rows)
-        is_isolated = (isolation > THRESHOLD) & (remoteness <= THRESHOLD)
-        reasons = "far from most rows", "no other row is like it"
-        return [Diagnosis(self.kind, reasons[isolated]) for isolated in is_isolated.tolist()]
+        """Where no cell is clearly wrong, the reason is left to the row's similar rows."""
+        unexplained = Diagnosis(self.kind, "")
+        if not self.cells:
+            return [unexplained] * len(rows)
+        return [
+            cell._replace(kind=self.kind)
+            if cell.blamed and cell.blamed[0].strength >= _CLEARLY_WRONG
+            else unexplained
+            for cell in self.cells.diagnose(rows, columns)
+        ]
+
+    def consulting(self, others: Sequence[Check]) -> Self:
+        return replace(self, cells=next((c for c in others if c.kind == "value"), None))
 
     def _scores_by_sign(self, rows: Floats) -> Floats:
         placed = self.space.place(self.groups.standardise(rows) if self.groups else rows)

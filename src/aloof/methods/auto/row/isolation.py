@@ -51,7 +51,8 @@ class Peers:
         differences = np.abs(supporters - points) * self._weights
         largest = np.maximum(differences.max(axis=1, keepdims=True), 1e-300)
         isolations = np.linalg.norm(differences / largest, order, axis=1) * largest[:, 0]
-        return replace(self, isolations=isolations, cut=_cut(isolations.repeat(copies), row_count))
+        cut = _cut(isolations.repeat(copies), row_count, width)
+        return replace(self, isolations=isolations, cut=cut)
 
     def measure(self, points: Floats) -> Floats:
         """As a multiple of the cut, and at least `CLEARED`."""
@@ -99,8 +100,9 @@ def _resolutions(points: Floats) -> Floats:
     return np.where(spreads > 0, np.maximum(chances, 1e-6) * spreads, 1.0)
 
 
-def _cut(isolations: Floats, row_count: int) -> float:
+def _cut(isolations: Floats, row_count: int, width: int) -> float:
     """Beyond the table's own tail, the farther the longer the table, and warier in a short one."""
     middle, high = np.quantile(isolations, [0.5, 0.9], method="lower")
     reach = max(2.0, np.log(row_count / 500))
-    return float(max(_LOWEST_CUT, high + reach * (high - middle)) * (1 + 8 / row_count))
+    lowest = _LOWEST_CUT if width > 1 else _LOWEST_CUT**2  # Chance leaves wider gaps on a line.
+    return float(max(lowest, high + reach * (high - middle)) * (1 + 8 / row_count))

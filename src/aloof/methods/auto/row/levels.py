@@ -1,4 +1,4 @@
-"""The categories of the `row` check: how rare each is, and how much of a row's oddness it explains."""
+"""The categories of the `row` check: how rare each is, and how much oddness it explains."""
 
 from dataclasses import dataclass
 from itertools import pairwise

@@ -31,7 +31,7 @@ class RuleCheck(Check):
 
     rules: Sequence[Rule]
     marginals: Mapping[int, Marginal]  # of the rules' columns, for blame
-    later: Sequence[Check] = ()
+    others: Sequence[Check] = ()
 
     @classmethod
     def learn(cls, sample: Floats, context: Context) -> Self | None:
@@ -66,11 +66,11 @@ class RuleCheck(Check):
         with np.errstate(all="ignore"):
             return np.array([rule.score(rows) for rule in self.rules])
 
-    def consulting(self, later: Sequence[Check]) -> Self:
-        return replace(self, later=later)
+    def consulting(self, others: Sequence[Check]) -> Self:
+        return replace(self, others=others)
 
     def _misfit(self, rows: Floats) -> Floats:
-        return sum((check.misfit(rows) for check in self.later), np.zeros(len(rows)))
+        return sum((check.misfit(rows) for check in self.others), np.zeros(len(rows)))
 
     @property
     def derived(self) -> list[int]:
