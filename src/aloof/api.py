@@ -44,6 +44,7 @@ class TopOptions(TypedDict, total=False):
     # Reading
     columns: Columns | None
     ignore: Columns | None
+    label: Columns | None
     roles: Mapping[Any, str] | str | None
     ordinal: Mapping[Any, Sequence[str | float]] | str | None
     asymmetric: Columns | None

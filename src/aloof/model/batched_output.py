@@ -86,7 +86,7 @@ class ScoredBatches(ScoredTable):
         if self._batches.path is not None or original is None:
             return pl.concat([to_frame(*batch) for batch in outputs], how="vertical_relaxed")
         added = pl.concat([pl.DataFrame(columns) for _, columns in outputs])
-        whole = read_table(original, self._typing.options, self._typing.schema)
+        whole = read_table(original, self._typing.options, self._typing.outline.schema)
         return to_frame(whole, added.to_dict())
 
     def close(self) -> None:
@@ -141,7 +141,7 @@ class ScoredBatches(ScoredTable):
 
 
 class _Excerpts:
-    """A batch's cells, of which only the rows that are looked at get typed, where that is safe."""
+    """A batch's cells, of which only the rows that are looked at get typed."""
 
     def __init__(self, read: Batch, typing: Typing, scores: Inbox, start: int, view: View) -> None:
         self.scores, self._typing, self._start, self._view = (
@@ -155,9 +155,8 @@ class _Excerpts:
 
     def look_at(self, rows: Integers) -> tuple[Explainer, Integers]:
         cells, positions = self._cells, np.arange(len(rows))
-        is_plain = isinstance(cells, Cells) and all(t.is_numeric() for t in cells.frame.dtypes)
         with about_file(self._typing.path):
-            if self._view.is_fitted and is_plain:  # No cell's value depends on the other rows.
+            if isinstance(cells, Cells):  # No cell's value depends on the other rows.
                 table = self._typing.table_of(take_rows(cells, np.append(rows, 0)))
                 some = replace(table.take(positions), numbers=self._start + rows)
             else:

@@ -22,7 +22,7 @@ from aloof.partitioned.statistics import PagedStatistics
 from aloof.reasons import reference_size
 from aloof.runtime.memory import SPARE_BYTES, show_size
 from aloof.runtime.messages import Listing, Message, merge_notes
-from aloof.table import Schema, Table, TableOptions
+from aloof.table import Schema, Table, TableOptions, arrange_notes, source_name
 
 _COPIES_OF_A_SAMPLE = 9  # in the model, in its index, and for finding reasons
 _COPIES_TO_LEARN = 3
@@ -36,7 +36,8 @@ class _Page(NamedTuple):
 
     made: Made
     unscored: dict[str, int]
-    outline: Table  # with its notes, and those of preparing it
+    outline: Table  # with its notes
+    notes: tuple[Message, ...]  # from preparing it
     has_gaps: bool
     has_infinity: bool
 
@@ -50,12 +51,12 @@ class BatchedTable(RawTable):
     @classmethod
     def to_fit(cls, batches: Batches, reading: TableOptions) -> "BatchedTable":
         outline = batches.find_roles(reading)
-        return cls(batches, batches.typing(replace(reading, **_IN_SCHEMA), outline.schema), outline)
+        return cls(batches, Typing(replace(reading, **_IN_SCHEMA), outline, batches.path), outline)
 
     @classmethod
     def to_score(cls, batches: Batches, reading: TableOptions, schema: Schema) -> "BatchedTable":
-        outline = Table(0, [], [], {}, schema, np.empty((0, 0)))
-        return cls(batches, batches.typing(reading, schema), outline)
+        outline = batches.find_roles(reading, schema)
+        return cls(batches, Typing(reading, outline, batches.path), outline)
 
     def prepare(self, selection: Selection) -> "PreparedPages":
         if selection.known_groups is None:
@@ -75,14 +76,15 @@ class BatchedTable(RawTable):
         if not selection.options.method.takes_every_column:
             return prepared
         # Such a method reads the names of new categories, so all batches must number them alike.
-        columns = tuple(
+        columns = [
             replace(
                 column, levels=(*column.levels, *sorted(prepared.new_levels.get(column.name, ())))
             )
-            for column in self.table.schema.columns
-        )
-        schema = replace(self.table.schema, columns=columns)
-        again = PreparedPages(self.to_score(self.batches, self.typing.options, schema), selection)
+            for column in self.table.columns
+        ]
+        outline = replace(self.table, columns=columns)
+        widened = BatchedTable(self.batches, replace(self.typing, outline=outline), outline)
+        again = PreparedPages(widened, selection)
         again.table = replace(again.table, notes=prepared.table.notes)
         return again
 
@@ -125,18 +127,21 @@ class PreparedPages(PreparedTable[Pages]):
             notes = merge_notes(
                 [*notes, *(n.renumbered(start.__add__) for n in page.outline.notes)]
             )
+            self.notes = merge_notes(
+                [*self.notes, *(n.renumbered(start.__add__) for n in page.notes)]
+            )
             self._has_gaps |= page.has_gaps
             self._has_infinity |= page.has_infinity
             self._note_new_levels(page.outline)
         self._numbering = Numbering(Pages.of(backend, kept, made, len(sizes)), dropped, sizes)
-        outline = raw.table if raw.table.columns else page.outline
-        self.table = replace(outline, notes=_with_exact_counts(raw.table.notes, notes))
+        notes = arrange_notes([*raw.table.notes, *notes], raw.table.columns)
+        self.table = replace(raw.table, notes=notes, source=source_name(batches.path))
         self.row_count, self.unscored_counts = int(sizes.sum()), dict(unscored)
         usable = len(self._numbering.pages)
         self.group_sizes = {(): usable} if usable else {}
 
     def _note_new_levels(self, outline: Table) -> None:
-        known = {column.name: len(column.levels) for column in self._raw.table.schema.columns}
+        known = {column.name: len(column.levels) for column in self._raw.table.columns}
         for column in outline.columns:
             if column.name in self._selection.names and len(column.levels) > known[column.name]:
                 levels = self.new_levels.setdefault(column.name, set())
@@ -163,18 +168,6 @@ class PreparedPages(PreparedTable[Pages]):
         return ScoredBatches(raw.batches, raw.typing, self.table, scores, self.unscored_counts)
 
 
-def _with_exact_counts(sampled: list[Message], counted: list[Message]) -> list[Message]:
-    """The notes from finding the roles, but for those that the pass over all rows has made too."""
-
-    def subject(note: Message) -> tuple[str, Any]:
-        return note.code, note.values.get("column")
-
-    later = set(map(subject, counted))
-    order = {subject(note): place for place, note in enumerate(sampled)}
-    notes = [note for note in sampled if subject(note) not in later] + counted
-    return sorted(notes, key=lambda note: order.get(subject(note), len(order)))
-
-
 def _same(selection: Selection) -> Selection:
     return selection
 
@@ -197,7 +190,8 @@ def _read(
     return _Page(
         made=Made.of(partition, rows, drawn),
         unscored={reason: len(numbers) for reason, numbers in prepared.unscored.items()},
-        outline=replace(table.outline(), notes=[*table.notes, *prepared.notes]),
+        outline=table.outline(),
+        notes=prepared.notes,
         has_gaps=not prepared.is_finite and bool(np.isnan(rows).any()),
         has_infinity=not prepared.is_finite and bool(np.isinf(rows).any()),
     )

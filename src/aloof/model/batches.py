@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from aloof.errors import AloofError, ScratchError
 from aloof.methods import Method
 from aloof.partitioned import forecast
 from aloof.partitioned.backends import Backend, Each
+from aloof.runtime.arrays import Integers
 from aloof.runtime.messages import Message
-from aloof.table import Schema, Table, TableOptions, about_file, source_name, type_cells
-from aloof.table.infer import role_sample
-from aloof.table.infer.role_sample import RoleSample
+from aloof.table import Schema, Table, TableOptions, about_file, as_cells, source_name, type_batch
+from aloof.table.infer.excerpt import ArrayExcerpt, Excerpt, excerpt_of
+from aloof.table.infer.sample import Sample
 from aloof.table.read.source import Batch, Source, count_rows
 
 
@@ -25,12 +27,11 @@ class Typing:
     """How a task turns its batch into a table."""
 
     options: TableOptions
-    schema: Schema | None
-    array_format: str
+    outline: Table  # as `Batches.find_roles` gives it
     path: str | None
 
     def table_of(self, cells: Any) -> Table:
-        table = type_cells(cells, self.options, self.schema, self.array_format)
+        table = type_batch(cells, self.outline, self.options)
         table.source = source_name(self.path)
         return table
 
@@ -69,9 +70,6 @@ class Batches:
     def path(self) -> str | None:
         return self.source.path
 
-    def typing(self, options: TableOptions, schema: Schema | None) -> Typing:
-        return Typing(options, schema, self.source.array_format, self.path)
-
     def announce(self, method: Method, among: Index | None = None) -> None:
         """Say roughly how long a fit will take, or scoring against the rows of a model."""
         source = self.source
@@ -92,13 +90,13 @@ class Batches:
             raise
 
     def first_pass(
-        self, title: str, work: Callable[..., Any], *given: Any, count: int | None = None
+        self, title: str, work: Callable[..., Any], *given: Any
     ) -> Iterator[tuple[int, int, int, Any]]:
         """Each batch's partition, first row, size and `work(partition, cells, *given)`.
 
         A batch does not know how many rows come before it, so its errors are renumbered here.
         """
-        partitions, start = range(count or len(self.readers)), 0
+        partitions, start = range(len(self.readers)), 0
         given = Each(self.readers), self.guard, work, *given
         seen = self.backend.stream(title, _see, partitions, *given, together=self.together)
         for partition, (rows, found, error) in enumerate(seen):
@@ -108,36 +106,28 @@ class Batches:
             if rows:
                 yield partition, start, rows, found
             start += rows
-        if not start and not count:
+        if not start:
             with about_file(self.path):
                 raise AloofError("no-rows", "The table has no rows.")
 
-    def find_roles(self, options: TableOptions) -> Table:
-        """The columns as the whole table's would be, without any rows."""
-        typing = self.typing(options, None)
-        looks = list(self.first_pass("Reading the table", _look, typing, count=1))
-        outline, uncertain = looks[0][3] if looks else (None, None)
-        if outline and not uncertain:
-            return outline
-        found: list[RoleSample] = []
-        counts: Any = 0
-        share = 1 / len(self.readers)
-        for _, start, _, (part, filled) in self.first_pass(
-            "Finding roles", _hear, uncertain, share
-        ):
-            found.append(part._replace(numbers=part.numbers + start))
-            counts = counts + filled
-            if sum(len(part.numbers) for part in found[1:]) > len(found[0].numbers) + 10_000:
-                found = [RoleSample.join(found).thinned(uncertain)]
-        cells, numbers, _ = RoleSample.join(found).thinned(uncertain)
-        if not isinstance(cells, np.ndarray):
-            cells.whole_counts = dict(zip(cells.frame.columns, counts.tolist(), strict=True))
+    def find_roles(self, options: TableOptions, schema: Schema | None = None) -> Table:
+        """The columns as the whole table's would be, without any rows.
+
+        The sample's rows are known only once all rows are counted, so this takes two passes.
+        """
+        sizes, width = np.zeros(len(self.readers), np.int64), 0
+        for partition, _, rows, columns in self.first_pass("Counting rows", _count_columns):
+            sizes[partition], width = rows, columns
+        sample, starts = Sample.of(int(sizes.sum()), width), sizes.cumsum() - sizes
+        parts = np.split(sample.rows, np.searchsorted(sample.rows, starts[1:]))
+        sampled = Each([rows - start for rows, start in zip(parts, starts, strict=True)])
+        seen = self.first_pass(
+            "Finding roles", _excerpt, sampled, options, schema, self.source.array_format
+        )
+        whole = reduce(lambda a, b: a.joined(b, options), (excerpt for *_, excerpt in seen))
         with about_file(self.path):
-            try:
-                table = typing.table_of(cells)
-            except AloofError as error:
-                raise AloofError.of(error.message.renumbered(numbers.take)) from error
-        return replace(table.outline(), notes=[n.renumbered(numbers.take) for n in table.notes])
+            outline: Table = whole.outline(sample, options, schema)
+        return outline
 
 
 def _see(
@@ -154,15 +144,15 @@ def _see(
         return _Seen(0, error=error.message)
 
 
-def _look(_: int, cells: Any, typing: Typing) -> tuple[Table | None, dict[int, int] | None]:
-    try:
-        table = typing.table_of(cells)
-    except AloofError:  # Later rows may settle what these leave open, such as the order of dates.
-        return None, None
-    return table.outline(), role_sample.uncertain_columns(table)
+def _count_columns(_: int, cells: Any) -> int:
+    return (
+        (len(cells.dtype.names or ()) or cells[0].size)
+        if isinstance(cells, np.ndarray)
+        else cells.frame.width
+    )
 
 
-def _hear(
-    _: int, cells: Any, uncertain: dict[int, int] | None, share: float
-) -> tuple[RoleSample, Any]:
-    return RoleSample.of(cells, uncertain, share), role_sample.value_counts(cells)
+def _excerpt(
+    _: int, cells: Any, rows: Integers, options: TableOptions, schema: Schema | None, format: str
+) -> Excerpt | ArrayExcerpt:
+    return excerpt_of(as_cells(cells, options, schema, format), rows, options, format)

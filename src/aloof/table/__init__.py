@@ -1,19 +1,17 @@
 """Raw files and frames in, typed columns out; and the same rows written back with their scores.
 
-Reading has three steps, which can be run apart, as on the batches of a large file:
+A reader in `read` finds the `Cells`: the rows as typed. `infer` then gives each column a
+`ColumnSchema`, which is its role and how to parse one cell, or takes that from a saved `Schema`,
+and parses the cells into a `Table` of `Column`s. A large input is cut into batches: `infer.excerpt`
+settles their columns once, and `type_batch` parses each. `write` gives the rows back.
 
-1. A reader (`delimited`, `workbook`, `columnar`, `records`, `frames`) finds the `Cells`: the rows
-   as typed. For a path, `files` picks the reader, with `opening`, `formats` and `decoding`.
-2. `columns.decide` gives each column a `ColumnSchema`: its role, and how to parse one cell.
-3. `columns.apply` parses the cells with that. Given a `Schema`, step 2 is skipped.
-
-`sources` and `text_batches` cut an input into batches, and `role_sample` settles their roles.
 Polars and the other file libraries are imported only when the input needs them.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +19,18 @@ import numpy as np
 from aloof.errors import AloofError, ScratchError
 from aloof.runtime.atomic import as_path
 from aloof.table.column import Column
+from aloof.table.notes import arrange_notes
 from aloof.table.options import TableOptions
-from aloof.table.read.arrays import array_names, as_array, is_all_numbers, table_from_array
+from aloof.table.read.arrays import (
+    array_columns,
+    array_names,
+    as_array,
+    is_all_numbers,
+    table_from_array,
+)
 from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema, Schema
-from aloof.table.table import Table
+from aloof.table.table import Table, table_without_rows
 from aloof.table.write.destinations import check_destination
 
 __all__ = [
@@ -35,10 +40,13 @@ __all__ = [
     "Table",
     "TableOptions",
     "about_file",
+    "arrange_notes",
+    "as_cells",
     "check_destination",
     "read_table",
     "source_name",
     "to_frame",
+    "type_batch",
     "type_cells",
     "write_batches",
     "write_table",
@@ -97,22 +105,51 @@ def is_frame(source: Any) -> bool:
 
 def type_cells(source: Any, options: TableOptions, schema: Schema | None, format: str) -> Table:
     """Type `Cells`, a frame or an array. `format` is what an array's reading is called."""
-    is_cells = hasattr(type(source), "point_columns")  # Importing Cells would import Polars.
+    if schema and _is_empty(source):
+        return table_without_rows(schema, {"format": format})
+    cells = as_cells(source, options, schema, format)
+    if isinstance(cells, np.ndarray):
+        return table_from_array(cells, options, schema, {"format": format})
+    from aloof.table.infer.table import table_from_cells
+
+    return table_from_cells(cells, options, schema)
+
+
+def type_batch(source: Any, outline: Table, options: TableOptions) -> Table:
+    """Type some rows of the table that has this `outline`, deciding nothing."""
+    cells = as_cells(source, options, outline.schema, outline.reading["format"])
+    if isinstance(cells, np.ndarray):
+        columns = array_columns(cells, (column.spec for column in outline.columns))
+        return replace(outline, row_count=len(cells), columns=columns, notes=[], cells=cells)
+    from aloof.table.infer.table import batch_from_cells
+
+    return batch_from_cells(cells, outline)
+
+
+def as_cells(source: Any, options: TableOptions, schema: Schema | None, format: str) -> Any:
+    """`Cells`, or else an array whose numbers can be used as they are."""
+    if hasattr(type(source), "point_columns"):  # Importing Cells would import Polars.
+        return source
     if schema and _is_pandas_row(source, schema):
         source = source.to_frame().T.infer_objects()
-    if not (is_cells or is_frame(source)):
+    if not is_frame(source):
         source = as_array(source)
         if is_all_numbers(options, schema):
-            return table_from_array(source, options, schema, {"format": format})
-    from aloof.table.infer.table import table_from_cells
+            return source
     from aloof.table.read.frames import cells_from_frame
 
-    if is_cells or is_frame(source):
-        return table_from_cells(source if is_cells else cells_from_frame(source), options, schema)
+    if is_frame(source):
+        return cells_from_frame(source)
     cells = cells_from_frame(source.astype(np.float64))
     cells.frame.columns = array_names(source)
     cells.header, cells.named, cells.reading = None, False, {"format": format}
-    return table_from_cells(cells, options, schema)
+    return cells
+
+
+def _is_empty(source: Any) -> bool:
+    if isinstance(source, np.ndarray):
+        return source.shape[:1] == (0,)
+    return isinstance(source, list | tuple) and not source
 
 
 def _is_pandas_row(source: Any, schema: Schema) -> bool:

@@ -33,12 +33,18 @@ class Cells:
     errors: dict[int, dict[int, str]] = field(default_factory=dict)
     newline: str = "\n"
     index: pl.DataFrame | None = None  # A pandas index that says more than the row number.
-    # If these rows only stand for a larger table: how many cells each of its columns has filled.
-    whole_counts: dict[str, int] = field(default_factory=dict)
     # Rows that are kept but not scored: a clause such as "it is a total of other rows", and the
     # rising positions of the rows that it holds for. No row is listed twice.
     set_aside: dict[str, Integers] = field(default_factory=dict)
     file_column: str | None = None  # Of several files read as one: the column of their names.
+
+    def data_frame(self) -> pl.DataFrame:
+        """The frame with the rows that are set aside made empty, since they are no evidence."""
+        if not self.set_aside:
+            return self.frame
+        is_data = np.ones(self.frame.height, bool)
+        is_data[np.concatenate(list(self.set_aside.values()))] = False
+        return self.frame.select(pl.when(pl.Series(is_data)).then(pl.all()).name.keep())
 
     def take(self, rows: Any) -> "Cells":
         """Some rows, by a slice or by their numbers."""

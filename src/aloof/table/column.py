@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from aloof.table.spellings import is_sign
 NO_ROWS = np.empty(0, dtype=np.int64)
 # Hashes of text lie between this and its double, where floats hold every whole number.
 FIRST_HASH = 2**52
+_SPEC_FIELDS = [entry.name for entry in fields(ColumnSchema)]
 
 
 class Parsed(NamedTuple):
@@ -71,7 +72,12 @@ class Column(ColumnSchema):
 
     def outline(self) -> "Column":
         """The column without any rows."""
-        return replace(self, load=partial(Parsed, np.empty(0)))
+        return Column.empty(self.spec)
+
+    @property
+    def spec(self) -> ColumnSchema:
+        """What was decided about the column."""
+        return ColumnSchema(**{name: getattr(self, name) for name in _SPEC_FIELDS})
 
     def _parsed_at(self, rows: Integers) -> Parsed:
         values, unreadable, text_of = self._parsed
@@ -100,7 +106,7 @@ class Column(ColumnSchema):
         if self.kind == "text" or (self.role == "id" and value >= FIRST_HASH):
             return self._text(value)
         if self.kind == "duration" and abs(value) < 1e15:
-            return _duration(value)
+            return _duration(value, self.unit)
         if self.kind in ("date", "time") and abs(value) < 1e7:
             seconds = round(value * (86_400 if self.kind == "date" else 3_600))
             day, _, time = str(np.datetime64(seconds, "s")).partition("T")
@@ -140,10 +146,14 @@ class Column(ColumnSchema):
         return self.decimals if round(value, self.decimals) else None
 
 
-def _duration(seconds: float) -> str:
-    minutes, milliseconds = divmod(round(abs(seconds) * 1000), 60_000)
-    clock = f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
-    return "-" * (seconds < 0) + clock.rstrip("0").removesuffix(".")
+def _duration(seconds: float, unit: str) -> str:
+    """As 130:21:00, or as 4:05.2 in a column that has two parts."""
+    count = abs(seconds) / 60 if unit == "h:mm" else abs(seconds)
+    # A typical value, such as a mean, has no use for its fraction.
+    exact = abs(round(count, 3) - count) < 1e-9 or (count < 10 and unit != "h:mm")
+    larger, thousandths = divmod(round(count * 1000) if exact else round(count) * 1000, 60_000)
+    start = str(larger) if unit else f"{larger // 60}:{larger % 60:02}"
+    return "-" * (seconds < 0) + f"{start}:{thousandths / 1000:06.3f}".rstrip("0").removesuffix(".")
 
 
 def require_finite(name: str, values: Floats) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aloof.errors import AloofError
+from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice, require_count
 
 ROLES = ("numeric", "categorical", "ordinal", "binary", "date", "id", "text", "constant", "ignored")
@@ -21,6 +22,7 @@ class TableOptions:
 
     columns: Sequence[str] | None = option(None, "Use only these columns: a,b,c.")
     ignore: Sequence[str] | None = option(None, "Leave these columns out: a,b,c.")
+    label: Sequence[str] | None = option(None, "Call each row by these columns: invoice,vendor.")
     roles: Mapping[str, str] | None = option(
         None, "Set the roles of columns: zip=categorical,serial=id."
     )
@@ -48,7 +50,7 @@ class TableOptions:
     skip_footer: int | None = option(None, "The number of rows below the table.")
 
     def __post_init__(self) -> None:
-        for name in ("columns", "ignore", "asymmetric", "na_values", "keep_values"):
+        for name in ("columns", "ignore", "label", "asymmetric", "na_values", "keep_values"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _texts(value))
         if self.roles is not None:
@@ -57,21 +59,27 @@ class TableOptions:
             object.__setattr__(self, "ordinal", _ordinal_levels(self.ordinal))
         if self.header not in (None, True, False):
             raise AloofError(
-                f"header must be True or False, not {self.header!r}. "
-                "Use skip_rows for lines above the table."
+                "bad-option-value",
+                "`header` must be True or False, not {value!r}. Use `skip_rows` for lines above "
+                "the table.",
+                value=self.header,
             )
         if self.encoding:
             try:
                 "".encode(self.encoding)
             except (LookupError, ValueError) as error:
                 raise AloofError(
-                    f"{self.encoding!r} is no encoding. Try utf-8 or cp1252."
+                    "bad-option-value",
+                    "{value!r} is no encoding. Try utf-8 or cp1252.",
+                    value=self.encoding,
                 ) from error
         if self.separator is not None:
             separator = SEPARATOR_NAMES.get(self.separator, str(self.separator))
             if not re.fullmatch(r"[\x01-\x7f]", separator) or separator in '"\r\n':
                 raise AloofError(
-                    f"separator must be one ASCII character, tab or space, not {separator!r}."
+                    "bad-option-value",
+                    "`separator` must be one ASCII character, tab or space, not {value!r}.",
+                    value=separator,
                 )
             object.__setattr__(self, "separator", separator)
         for name, choices in (
@@ -98,10 +106,14 @@ def _roles(value: Any) -> dict[str, str]:
         texts, value = _texts(value), {}
         for text in texts:
             if not re.search(r"=\s*\w+\s*$", text):
-                raise AloofError(f"roles must look like column=role, not {text!r}.")
+                raise AloofError(
+                    "bad-option-value",
+                    "`roles` must look like column=role, not {value!r}.",
+                    value=text,
+                )
             value.update(re.findall(r"(.+?)=\s*(\w+)\s*(?:,|$)", text))
     for name, role in value.items():
-        require_choice(f"The role of {name!r}", role, ROLES)
+        require_choice(Message("role-of", "The role of {name!r}", name=name), role, ROLES)
     return {str(name): role for name, role in value.items()}
 
 
@@ -114,7 +126,11 @@ def _ordinal_levels(value: Any) -> dict[str, tuple[str, ...]]:
             for part in text.split(",") if several else [text]:
                 name, equals, levels = part.partition("=")
                 if not equals:
-                    raise AloofError(f"ordinal must look like size=S<M<L, not {text!r}.")
+                    raise AloofError(
+                        "bad-option-value",
+                        "`ordinal` must look like size=S<M<L, not {value!r}.",
+                        value=text,
+                    )
                 value[name] = levels
     return {
         str(name): tuple(level.strip() for level in levels.split("," if "," in levels else "<"))

@@ -1,5 +1,6 @@
 """What was decided about each column, in a form that a saved model can hold."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,7 +21,7 @@ class ColumnSchema:
     asymmetric: bool = False  # If so, 1 is the value that counts as present.
     kind: str = "number"  # How its cells are parsed: one of KINDS.
     decimal: str = ""  # The decimal mark that settles 1,234; empty if the cells never showed one.
-    unit: str = ""  # What stands beside the numbers: $, % or kg.
+    unit: str = ""  # Such as $, % or kg; what a date counts, such as ms; or a duration's m:ss.
     # The usual magnitude, estimated from a sample. It settles whether a later 0.12 means 12%.
     size: float = field(default=0.0, compare=False)
     date_order: str = ""  # What settles 01/02/03; empty if the cells never showed it.
@@ -35,6 +36,11 @@ class ColumnSchema:
     decimals: int | None = None  # How many the numbers usually have, unless that is very many.
     thousands: str = ""  # The mark between thousands, if the cells have one.
     unit_last: bool = False  # Whether a currency follows its number, as in 12 €.
+    # The rest holds for one input, and is not saved.
+    new_levels: int = field(default=0, compare=False)  # So many of the last were not fitted.
+    # For the cells that differ from their column in having a percent sign.
+    percent_factor: float = field(default=1, compare=False)
+    usual_days: tuple[float, float] = field(default=(-math.inf, math.inf), compare=False)
 
     @property
     def used(self) -> bool:

@@ -24,8 +24,13 @@ MISSING = DASHES.union(
 # Among numbers and dates these are gaps too, in any letter case.
 _MISSING_AMONG_NUMBERS = frozenset(spelling.lower() for spelling in MISSING).union(
     ["none", "nil", "missing", "unknown", "undefined", "no data", "not available", "-nan"],
+    ["empty", "blank", "unbekannt", "inconnu", "desconocido"],
     ["nd", "n.d.", "n/d", "k.a.", "..", "...", ":", "/", "*"],
 )
+
+# How programs and people write the two values of a flag.
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
+TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\u200e\u200f\u2060\ufeff"), "")
 _PLAIN = _INVISIBLE | dict.fromkeys(map(ord, "\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}"), "-")
@@ -58,8 +63,15 @@ def require_name(name: str, names: Collection[str]) -> str:
     if (found := find_name(name, names)) is not None:
         return found
     close = difflib.get_close_matches(name, names, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names, 12)}."
-    raise AloofError(f"There is no column {name!r}. {hint}")
+    if close:
+        template = "There is no column {name!r}. Did you mean {close!r}?"
+        raise AloofError("no-such-column", template, name=name, close=close[0])
+    raise AloofError(
+        "no-such-column",
+        "There is no column {name!r}. The columns are {columns}.",
+        name=name,
+        columns=listing(names, 12),
+    )
 
 
 def quote(text: str) -> str:
@@ -152,17 +164,17 @@ def is_sign(unit: str) -> bool:
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH_ENDINGS = "(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _MONTH = f"(?:{'|'.join(MONTHS)}){MONTH_ENDINGS}"
-_DAY, _YEAR = "[0-3]?[0-9]", "(?:1[5-9]|2[0-2])[0-9]{2}"
+_DAY, YEAR = "[0-3]?[0-9]", "(?:1[5-9]|2[0-2])[0-9]{2}"
 CLOCK = r"[0-2]?[0-9](?::[0-5][0-9](?::[0-6][0-9](?:[.,][0-9]+)?)?|\.[0-5][0-9]\.[0-5][0-9])"
 TIME = rf"{CLOCK}(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+][0-9]{{2}}(?::?[0-9]{{2}})?))?"
 ISO_DATE = r"[12][0-9]{3}-[01][0-9]-[0-3][0-9](?:[Tt ][0-9]{2}:[0-9:.]+[Zz]?)?"
 DATE = (
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:"
-    rf"{_YEAR}(?:[-/.年] ?[01]?[0-9][-/.月] ?{_DAY}[日.]?|[-/年][01]?[0-9]月?)"
-    rf"|{_DAY}[-/.] ?{_DAY}[-/.] ?(?:{_YEAR}|[0-9]{{2}})"
+    rf"{YEAR}(?:[-/.年] ?[01]?[0-9][-/.月] ?{_DAY}[日.]?|[-/年][01]?[0-9]月?)"
+    rf"|{_DAY}[-/.] ?{_DAY}[-/.] ?(?:{YEAR}|[0-9]{{2}})"
     rf"|(?:{_DAY}(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH}|{_MONTH}\.? {_DAY}(?:st|nd|rd|th)?)"
-    rf"[.,]?[-/ ]?(?:{_YEAR}|[0-9]{{2}})"
-    rf"|{_MONTH}[-/ ]{_YEAR}"
+    rf"[.,]?[-/ ]?(?:{YEAR}|[0-9]{{2}})"
+    rf"|{_MONTH}[-/ ]{YEAR}"
     rf")(?:(?:t|,? +){TIME})?"
 )
 

@@ -31,6 +31,7 @@ class Table:
     cells: "Cells | np.ndarray" = field(repr=False)  # The input as typed, column for column.
     source: str | None = None  # The file that was read, which no writer may replace.
     numbers: Integers | None = None  # Of these rows in the input, if they are only some of it.
+    label: tuple[str, ...] = ()  # The columns that `labels` shows.
 
     @property
     def set_aside(self) -> dict[str, Integers]:
@@ -85,16 +86,16 @@ class Table:
 
     def text(self, name: str, rows: Sequence[int] | None = None) -> list[str | None]:
         """A column's cells as trimmed text, whatever its role. None is a gap."""
-        from aloof.table.infer.categories import column_text, missing_spellings
+        from aloof.table.infer.categories import column_text, missing_spellings, unwrapped
 
         cells = self.typed(name) if rows is None else self.typed(name).gather(list(rows))
         missing = missing_spellings(self.column(name))
-        texts = column_text(cells).str.strip_chars().to_list()
+        texts = unwrapped(column_text(cells)).str.strip_chars().to_list()
         return [None if text in missing else text for text in texts]
 
     def group_keys(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's group (-1 for a gap) and the groups' sorted names, whatever the role."""
-        from aloof.table.infer.categories import column_text, encode, find_categories
+        from aloof.table.infer.categories import column_text, encode, find_categories, unwrapped
 
         column = self.column(name)
         is_value = column.kind != "text" and column.role != "id"
@@ -109,25 +110,18 @@ class Table:
                 names = [repr(value + 0.0).removesuffix(".0") for value in distinct.tolist()]
             if len(set(names)) == len(names):
                 return np.where(codes < len(names), codes, -1), names
-        text = column_text(self.typed(name))
-        values, unseen = encode(text, find_categories(text, column), column)
-        return np.nan_to_num(values, nan=-1).astype(np.int64), [*column.levels, *unseen]
+        text = unwrapped(column_text(self.typed(name)))
+        spec = replace(column.spec, levels=()) if column.repeats else column.spec
+        counts = dict(text.alias("text").drop_nulls().value_counts().iter_rows())
+        values, unseen = encode(text, find_categories(counts, spec), spec)
+        return np.nan_to_num(values, nan=-1).astype(np.int64), [*spec.levels, *unseen]
 
     def labels(self, rows: Iterable[int]) -> list[str]:
-        """What to call these rows: by their IDs, a frame's index or a date, or else by number."""
+        """What to call these rows: by the `label` columns, a frame's index, or else by number."""
         rows = [int(row) for row in rows]
-        parts: list[list[str | None]] = []
-        if not isinstance(self.cells, np.ndarray):
-            ids = [column for column in self.columns if column.role == "id"]
-            ids.sort(key=lambda column: column.kind == "number")  # A name says more than a count.
-            if self.cells.index is not None:
-                index = self.cells.index[rows]
-                parts = [[str(value) for value in level] for level in index]
-            elif ids:
-                parts = [self.text(column.name, rows) for column in ids[:2]]
-            else:
-                dates = [column for column in self.columns if column.role == "date"]
-                parts = [self._dates(column, rows) for column in dates[:2]]
+        parts = [self._label_part(self.column(name), rows) for name in self.label]
+        if not (parts or isinstance(self.cells, np.ndarray) or self.cells.index is None):
+            parts = [[str(value) for value in level] for level in self.cells.index[rows]]
         return [
             " ".join(filter(None, cells)) or f"row {row + 1}"
             for row, *cells in zip(self.numbers_of(rows).tolist(), *parts, strict=True)
@@ -138,7 +132,19 @@ class Table:
         label = self.labels([row])[0]
         return label if label.startswith("row ") else f"row {row + 1} ({label})"
 
-    def _dates(self, column: Column, rows: list[int]) -> list[str | None]:
-        """Dates as typed, without the zeros that a typed timestamp is printed with."""
+    def _label_part(self, column: Column, rows: list[int]) -> list[str | None]:
+        """Cells as typed, without the zeros that a typed timestamp is printed with."""
         texts = self.text(column.name, rows)
+        if column.kind != "date":
+            return texts
         return [t and t.replace(".000000", "").removesuffix(" 00:00:00") for t in texts]
+
+
+def table_without_rows(
+    schema: Schema, reading: dict[str, Any], cells: "Cells | None" = None
+) -> Table:
+    """A later table that is empty, as an hour without any orders is. It need name no columns."""
+    columns = list(map(Column.empty, schema.columns))
+    fits = cells is not None and cells.frame.columns == [column.name for column in columns]
+    typed = cells if cells is not None and fits else np.empty((0, len(columns)))
+    return Table(0, columns, [], reading, schema, typed)

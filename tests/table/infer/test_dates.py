@@ -28,7 +28,10 @@ def test_impossible_dates_are_pointed_out_and_long_tails_are_not():
     days = (np.datetime64("2024-01-01") - ages).astype(str).tolist()
     assert typed(x=MEASURED[:400], hired=days).notes == []
     days[1], days[5] = "2023-02-30", "0221-04-02"
-    assert "in row 2, '0221-04-02' in row 6." in spelled(typed(x=MEASURED[:400], hired=days))[0]
+    table = typed(x=MEASURED[:400], hired=days)
+    assert table.column("hired").unreadable.tolist() == [1]
+    stray, impossible = spelled(table)
+    assert "'0221-04-02' in row 6." in stray and "'2023-02-30' in row 2." in impossible
 
 
 def test_dates_are_compared_if_nothing_else_can_be():

@@ -26,9 +26,7 @@ def test_a_number_as_text(read, cell, value):
     assert_values(table.column("x"), [*MEASURED, value])
 
 
-@pytest.mark.parametrize(
-    "cell", ["12..5", "12 kg", "5k", "1o", "10²", "<0.5", "1,2,3", "1-2", "--3"]
-)
+@pytest.mark.parametrize("cell", ["12..5", "12 kg", "5k", "1o", "10²", "1,2,3", "1-2", "--3"])
 def test_one_bad_cell_is_reported_by_row(cell):
     table = typed(x=[*map(str, MEASURED), cell])
     assert table.column("x").role == "numeric"

@@ -62,7 +62,7 @@ def test_measurements_are_told_from_codes(name, cells, role):
         ("reading", [*map(str, MEASURED[:30]), *["<LOD"] * 30], "numeric"),
         ("timestamp", 1_700_000_000 + 60 * np.arange(60), "date"),
         ("order date", 45_000 + np.arange(60), "date"),
-        ("rooms", ["1", "2", "3"] * 19 + ["4+"] * 3, "categorical"),
+        ("rooms", ["1", "2", "3"] * 19 + ["many"] * 3, "categorical"),
         ("has_id", [0, 1] * 30, "binary"),
         ("ok", [True, False] * 30, "binary"),
         ("strand", ["+", "-"] * 30, "binary"),

@@ -153,7 +153,7 @@ def assert_is_the_data(table):
     ]
     expected = np.array([DATA[name] for name in ("energy", "pulses", "load")], dtype=float).T
     np.testing.assert_array_equal(table.matrix([c.name for c in table.columns[3:]]), expected)
-    assert table.labels([0, COUNT - 1]) == ["M000", "M029"]
+    assert [label[:4] for label in table.labels([0, COUNT - 1])] == ["M000", "M029"]
     json.dumps(table.reading)
 
 

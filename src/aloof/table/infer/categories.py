@@ -1,15 +1,21 @@
 """Columns of categories: one code for all the spellings of a level, whatever the row order."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats
 from aloof.table.infer.date_overflow import tamed
 from aloof.table.schema import ColumnSchema
-from aloof.table.spellings import DASHES, MISSING, fold, tidy
+from aloof.table.spellings import DASHES, MISSING, TRUTHS, fold, listing, tidy
+
+_YES = {"yes", "y", "true", "t", "1", "+", "positive", "pos", "p", "present", "on", "x"}
+_YES |= {"ja", "oui"}
+_NO = {"no", "n", "false", "f", "0", "-", "negative", "neg", "absent", "off", "none", "nein", "non"}
 
 
 def column_text(column: pl.Series) -> pl.Series:
@@ -23,6 +29,13 @@ def column_text(column: pl.Series) -> pl.Series:
         texts = [None if value is None else str(value) for value in column.to_list()]
         return pl.Series(column.name, texts, pl.String)
     return column.cast(pl.String)
+
+
+def unwrapped(text: pl.Series) -> pl.Series:
+    """The text with ="007" as 007. Exports write that to keep a spreadsheet off their cells."""
+    if not text.str.starts_with('="').any():
+        return text
+    return text.str.replace('^="(.*)"$', "$1")
 
 
 def missing_spellings(spec: ColumnSchema) -> frozenset[str]:
@@ -43,28 +56,55 @@ class Categories:
         """The categories' names."""
         return tuple(self.names.values())
 
-    def merged(self) -> list[str]:
+    def unseen(self, spec: ColumnSchema) -> tuple[str, ...]:
+        """The categories that aren't in `spec.levels`."""
+        if self.levels == spec.levels:
+            return ()
+        known = {fold(level, spec.match_case) for level in spec.levels}
+        return tuple(name for key, name in self.names.items() if key not in known)
+
+    def merged(self, spec: ColumnSchema) -> list[str]:
         """Spellings that were taken for another, spaces and Unicode forms aside."""
-        return sorted({tidy(s) for s, key in self.keys.items() if tidy(s) != tidy(self.names[key])})
+        if set(spec.levels).issuperset(self.keys) or (len(self.keys) <= 2 and _flag_levels(spec)):
+            return []
+        names = self.names | {fold(level, spec.match_case): level for level in spec.levels}
+        return sorted(
+            {
+                tidy(s)
+                for s, key in self.keys.items()
+                if tidy(s) != tidy(names[key]) and fold(s, spec.match_case) == key
+            }
+        )
 
 
-def find_categories(text: pl.Series, spec: ColumnSchema) -> Categories:
-    """Group a column's distinct spellings."""
-    counted = text.alias("text").drop_nulls().value_counts().rows()
+def find_categories(spellings: Mapping[str, int], spec: ColumnSchema) -> Categories:
+    """Group a column's distinct spellings, which come with their counts."""
+    counted = spellings.items()
     missing = missing_spellings(spec)
     if not spec.levels and any(spelling.strip() == "+" for spelling, _ in counted):
         missing -= DASHES - set(spec.na_values)  # Beside a plus, a dash is a minus.
     also_missing = {fold(value, spec.match_case) for value in spec.na_values}
+    flags = _flag_levels(spec)
     keys: dict[str, str] = {}
     names: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for spelling, count in sorted(counted, key=lambda pair: (-pair[1], pair[0])):
         key = fold(spelling, spec.match_case)
+        key = flags.get(TRUTHS.get(key.lower()), key)
         if tidy(spelling) not in missing and key not in also_missing:
             keys[spelling] = key
             names.setdefault(key, key if key.lstrip("-").isdigit() else " ".join(spelling.split()))
             counts[key] += count
     return Categories(keys, {key: names[key] for key in sorted(names, key=_natural)}, counts)
+
+
+def _flag_levels(spec: ColumnSchema) -> dict[bool | None, str]:
+    """If the levels are a yes and a no, each one's key: the next export may write t for true."""
+    if spec.role != "binary" or not spec.lenient:
+        return {}
+    keys = [fold(level, spec.match_case) for level in spec.levels[:2]]
+    flags = {TRUTHS.get(key.lower()): key for key in keys}
+    return flags if flags.keys() == {True, False} else {}
 
 
 def _natural(key: str) -> tuple[float, str]:
@@ -87,3 +127,20 @@ def encode(
     if places.dtype.kind == "f":  # There are gaps, which come as NaN.
         places = np.fmin(places, len(found.keys)).astype(np.intp)
     return by_spelling[places], tuple(found.names[key] for key in unseen)
+
+
+def absent_then_present(name: str, found: Categories, present: str) -> tuple[str, str]:
+    """Order an asymmetric column's levels. The user's word counts, then a yes, then the rarer."""
+    by_key = {fold(level): level for level in found.levels}
+    if len(found.levels) > 2 or (present and len(by_key) == 2 and fold(present) not in by_key):
+        raise AloofError(
+            "not-asymmetric",
+            "An asymmetric column has two values, one of which counts as present, but {column!r} "
+            "has {levels}. Name a yes/no column, as column or as column=value.",
+            column=name,
+            levels=listing(found.levels),
+        )
+    rarest = sorted(by_key.keys() - _NO, key=lambda key: (key not in _YES, found.counts[key], key))
+    key = fold(present) if present else rarest[0] if rarest else "yes"
+    absent = next((level for other, level in by_key.items() if other != key), "no")
+    return absent, by_key.get(key, present or key)

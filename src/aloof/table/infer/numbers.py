@@ -1,5 +1,6 @@
 """Columns of numbers as people type them: choose the conventions, then parse with them."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -8,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from aloof.runtime.arrays import Floats, Integers
+from aloof.table.infer.clues import Clue, first_different_rows
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import (
     GROUP_SPACES,
     MISSING,
+    TRUTHS,
     fold,
     grouped_digits,
     is_gap,
@@ -19,34 +22,27 @@ from aloof.table.spellings import (
     read_number,
 )
 
+BOUND = r"^\s*(?:[<>]=?|[≤≥≦≧])|\b\+\s*$"  # As in <0.05 and 10+, which count as 0.05 and 10.
 _SAMPLE_SIZE = 100
 _GROUP_MARK = re.compile(f"[0-9]([.,{GROUP_SPACES}])(?=[0-9]{{3}}(?![0-9]))")
 _POWERS_OF_TEN = 10.0 ** np.arange(7)
 
 
-def sample(text: pl.Series, also_missing: tuple[str, ...] = ()) -> list[str]:
+def _spread(text: pl.Series, also_missing: tuple[str, ...] = ()) -> list[str]:
     """Cells from all over a column, without its gaps."""
     missing = set(map(fold, also_missing))
-
-    def spread(cells: pl.Series) -> list[str]:
-        step = len(cells) // _SAMPLE_SIZE + 1
-        picked = cells.to_list()[::step] if step < 20 else cells.gather_every(step).to_list()
-        gaps = {
-            c for c in set(picked) if c is None or is_gap(c) or (missing and fold(c) in missing)
-        }
-        return [cell for cell in picked if cell not in gaps]
-
-    found = spread(text)
-    if len(found) < _SAMPLE_SIZE // 5 and len(text) >= _SAMPLE_SIZE:
-        return spread(text.unique().sort())  # The column is mostly gaps.
-    return found
+    step = len(text) // _SAMPLE_SIZE + 1
+    picked = text.to_list()[::step] if step < 20 else text.gather_every(step).to_list()
+    gaps = {c for c in set(picked) if c is None or is_gap(c) or (missing and fold(c) in missing)}
+    return [cell for cell in picked if cell not in gaps]
 
 
 @dataclass(frozen=True)
 class Survey:
     """What a sample of a text column says about its numbers."""
 
-    share: float = 0.0  # Of the cells that aren't gaps, the share that are numbers.
+    cells: tuple[str, ...] = ()  # The ones that were looked at. None is a gap.
+    share: float = 0.0  # The share of them that are numbers, and no mere bounds.
     unit: str = ""
     decimal: str = ""  # The mark that its own cells prove, if they prove one.
     ambiguous: str = ""  # A cell such as 1,234, if there is one.
@@ -55,26 +51,35 @@ class Survey:
     marks: str = ""  # Those that stand before three digits, the commonest first.
     unit_last: bool = False
 
+    @property
+    def some_cells(self) -> tuple[str, ...]:
+        """About ten of the cells."""
+        return self.cells[:: len(self.cells) // 10 + 1]
+
     def thousands(self, decimal: str) -> str:
         """The mark between thousands, if there is one."""
         return next((mark for mark in self.marks if mark != (decimal or ".")), "")
 
 
-def survey(text: pl.Series, also_missing: tuple[str, ...] = ()) -> Survey:
-    """Look at a sample of the cells, and at those with a mark if the sample has none."""
-    cells = sample(text, also_missing)
+def survey(sampled: pl.Series, text: pl.Series, also_missing: tuple[str, ...] = ()) -> Survey:
+    """Look at some sampled cells, and for what those lack, at the first such in all the `text`."""
+    is_part = len(sampled) >= _SAMPLE_SIZE
+    cells = _spread(sampled, also_missing)
+    if len(cells) < _SAMPLE_SIZE // 5 and is_part:  # The column is mostly gaps.
+        cells = _spread(text.gather(first_different_rows(text, _SAMPLE_SIZE - 1)), also_missing)
     numbers = [(cell, number) for cell in cells if (number := read_number(cell))]
     if not numbers:
-        return Survey()
+        return Survey(tuple(cells))
     share = len(numbers) / len(cells)
     units = Counter(number.unit for _, number in numbers if number.unit)
     unit, count = units.most_common(1)[0] if units else ("", 0)
-    unit = unit if is_sign(unit) or 2 * count > len(numbers) else ""
+    is_currency = is_sign(unit) and unit != "%"
+    unit = unit if (10 if is_currency else 2) * count > len(numbers) else ""
     marked = [pair for pair in numbers if re.search("[.,]", pair[0])]
     has_bare = len(marked) < len(numbers)
-    if len(marked) < 5 and len(text) >= _SAMPLE_SIZE:
-        cells = sample(text.filter(text.str.contains("[0-9][.,][0-9]")))
-        marked = [(cell, number) for cell in cells if (number := read_number(cell))]
+    if len(marked) < 5 and is_part:
+        with_marks = Clue.DECIMAL_MARK.first_cells(text)
+        marked = [(cell, number) for cell in with_marks if (number := read_number(cell))]
     ambiguous = [cell for cell, number in marked if number.is_ambiguous]
     votes = Counter(next(iter(n.by_decimal)) for _, n in marked if len(n.by_decimal) == 1)
     decimal, count = votes.most_common(1)[0] if votes else ("", 0)
@@ -84,6 +89,7 @@ def survey(text: pl.Series, also_missing: tuple[str, ...] = ()) -> Survey:
         decimal = ""  # Nor may it speak for the other columns.
     marks = Counter(mark for cell, _ in numbers for mark in _GROUP_MARK.findall(cell))
     return Survey(
+        cells=tuple(cells),
         share=share,
         unit=unit,
         decimal=decimal,
@@ -143,7 +149,9 @@ def _parse_odd(cell: str, spec: ColumnSchema, missing: set[str]) -> float | None
     """One cell's value: NaN for a gap, and None if it is no number in the column's unit."""
     if is_gap(cell) or (missing and fold(cell) in missing):
         return np.nan
-    number = read_number(cell)
+    if spec.role == "binary" and spec.lenient and fold(cell) in TRUTHS:
+        return float(TRUTHS[fold(cell)])
+    number = read_number(re.sub(BOUND, "", cell) if spec.lenient else cell)
     if number and (number.unit in ("", spec.unit) or (not spec.unit and is_sign(number.unit))):
         return number.value(spec.decimal or ".")
     return None
@@ -162,7 +170,7 @@ def without_sentinels(values: Floats, na_values: tuple[str, ...]) -> Floats:
 
 def usual_decimals(values: Floats) -> int | None:
     """The fewest decimals that spell nineteen in twenty of the numbers, if six are enough."""
-    some = values[:: len(values) // 500 + 1]
+    some = values[:: len(values) // 200 + 1]
     scaled = some[(some != 0) & (np.abs(some) < 1e15), None] * _POWERS_OF_TEN
     spelled = (np.abs(scaled - scaled.round()) <= 1e-12 * np.abs(scaled)).sum(axis=0)
     enough = np.flatnonzero(20 * spelled >= 19 * len(scaled))
@@ -171,6 +179,9 @@ def usual_decimals(values: Floats) -> int | None:
 
 def usual_size(values: Floats) -> float:
     """Roughly the median magnitude, zeros aside; or 0 if there is none."""
-    sizes = np.abs(values[:: len(values) // 10_000 + 1])
-    logs = np.log10(sizes[(sizes > 0) & (sizes < 1e300)])
-    return float(10 ** (np.round(4 * np.median(logs)) / 4)) if len(logs) else 0.0
+    sizes = np.abs(values)
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < 1e300)])
+    if not len(sizes):
+        return 0.0
+    middles = sizes[(len(sizes) - 1) // 2], sizes[len(sizes) // 2]
+    return float(10 ** (round(2 * sum(map(math.log10, middles))) / 4))

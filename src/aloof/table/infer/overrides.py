@@ -9,7 +9,10 @@ from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.spellings import find_name, fold, listing, require_name
 
 # A file that aloof wrote can be read again without its old scores being compared.
-_OWN_COLUMNS = ("outlier_score", "is_outlier", "outlier_reason")
+_OWN_COLUMNS = (
+    *("outlier_score", "is_outlier", "outlier_reason"),
+    *("outlier_kind", "outlier_column", "outlier_expected", "outlier_finding"),
+)
 
 
 @dataclass
@@ -24,18 +27,24 @@ class Choice:
     present: str = ""  # The level of an asymmetric column that counts.
     na_values: tuple[str, ...] = ()
     keep_values: tuple[str, ...] = ()
+    date_order: str = ""
+    unnamed: bool = False  # Left out only because `columns` names others.
 
 
 def gather_choices(names: Sequence[str], options: TableOptions) -> dict[str, Choice]:
     """Sort the options by column. A name that the table lacks is an error."""
-    choices = {name: Choice() for name in names}
+    choices = {name: Choice(date_order=options.date_order or "") for name in names}
     for name, role in (options.roles or {}).items():
         choices[require_name(name, choices)].role = role
     for name, levels in (options.ordinal or {}).items():
         choice = choices[require_name(name, choices)]
         choice.role, choice.levels = "ordinal", tuple(levels)
         if len({fold(level, options.match_case) for level in levels}) < max(2, len(levels)):
-            raise AloofError(f"Give {name!r} two or more different levels, as in size=S<M<L.")
+            raise AloofError(
+                "too-few-levels",
+                "Give {column!r} two or more different levels, as in size=S<M<L.",
+                column=name,
+            )
     for item in _split(options.asymmetric, choices):
         name, _, present = (item, "", "") if find_name(item, choices) else item.partition("=")
         choice = choices[require_name(name, choices)]
@@ -50,22 +59,32 @@ def gather_choices(names: Sequence[str], options: TableOptions) -> dict[str, Cho
     ignored = {require_name(name, choices) for name in _split(options.ignore, choices)}
     for name, choice in choices.items():
         choice.wanted = name in wanted
+        if choice.wanted and not choice.role:
+            choice.reason = "you named it"
         if name in ignored:
             choice.role, choice.reason = "ignored", "you left it out"
         elif choice.role and choice.role not in USED_ROLES:
             pass
-        elif options.columns is not None and not choice.wanted:
-            choice.role, choice.reason = "ignored", "it is not among the columns that you named"
         elif name.startswith(_OWN_COLUMNS) and not (choice.wanted or choice.role):
             choice.role, choice.reason = "ignored", "it is the result of an earlier run"
+        elif options.columns is not None and not choice.wanted:
+            choice.unnamed = True
+            choice.role, choice.reason = "ignored", "it is not among the columns that you named"
     return choices
+
+
+def given_label(names: Sequence[str], options: TableOptions) -> tuple[str, ...]:
+    """The columns that the user wants rows to be called by."""
+    return tuple(require_name(name, names) for name in _split(options.label, names))
 
 
 def _split(items: Iterable[str] | None, names: Iterable[str]) -> list[str]:
     """Split items at commas, but not within a column's name."""
+    if not items:
+        return []
     with_commas = {fold(name) for name in names if "," in name}
     found = []
-    for item in items or ():
+    for item in items:
         parts = item.split(",")
         while parts:
             joined = (",".join(parts[:count]) for count in range(len(parts), 1, -1))
@@ -88,8 +107,12 @@ def match_schema(names: Sequence[str], named: bool, schema: Schema) -> list[Colu
             if len(columns) == len(names):
                 return columns
         raise AloofError(
-            f"The model was fitted on {len(saved)} columns and compares {len(used)} of them, but "
-            f"the new rows have {len(names)}. Without names, columns are matched by position."
+            "wrong-width",
+            "The model was fitted on {fitted} columns and compares {compared} of them, but the "
+            "new rows have {given}. Without names, columns are matched by position.",
+            fitted=len(saved),
+            compared=len(used),
+            given=len(names),
         )
     present = dict.fromkeys(names)
     matches = {find_name(name, present): saved[name] for name in saved if name not in present}
@@ -97,8 +120,11 @@ def match_schema(names: Sequence[str], named: bool, schema: Schema) -> list[Colu
     found = {column.name for name, column in matches.items() if name is not None}
     if missing := [column.name for column in used if column.name not in found]:
         raise AloofError(
-            f"The new rows have no column {listing(missing)}, which the model compares. Their "
-            f"columns are {listing(names, 12)}. Add or rename it, or fit again without it."
+            "missing-column",
+            "The new rows have no column {missing}, which the model compares. Their columns are "
+            "{columns}. Add or rename it, or fit again without it.",
+            missing=listing(missing),
+            columns=listing(names, 12),
         )
     extra = "the model was fitted without it"
     return [matches.get(name, ColumnSchema(name, "ignored", extra, kind="text")) for name in names]

@@ -1,111 +1,193 @@
-"""Type a whole table: settle the conventions that its columns share, then each column."""
+"""Type a whole table: settle how to read each column, and then read the cells."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message, Option, Row
+from aloof.runtime.messages import Message
 from aloof.runtime.progress import tracked
 from aloof.table.cells import Cells
-from aloof.table.infer.column import RawColumn, apply, decide
-from aloof.table.infer.dates import proven_order
-from aloof.table.infer.overrides import Choice, gather_choices, match_schema
+from aloof.table.column import Column
+from aloof.table.infer import roles
+from aloof.table.infer.categories import unwrapped
+from aloof.table.infer.decimal_marks import DecimalMarks
+from aloof.table.infer.kinds import KINDS, Guess
+from aloof.table.infer.labels import Candidate, choose_label
+from aloof.table.infer.overrides import Choice, gather_choices, given_label, match_schema
+from aloof.table.infer.raw import RawColumn
+from aloof.table.infer.sample import Sample
 from aloof.table.infer.sentinels import sentinel_notes
+from aloof.table.notes import arrange_notes
 from aloof.table.options import TableOptions
 from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema, Schema
-from aloof.table.spellings import quote
-from aloof.table.table import Table
+from aloof.table.table import Table, table_without_rows
 
-_MOST_NOTES = 30
 _FEW_ROWS = 2000
 T = TypeVar("T")
 
 
 def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None = None) -> Table:
     """Give each column a role, or take the roles from `schema`."""
+    if cells.frame.is_empty() and schema:
+        return table_without_rows(schema, cells.reading, cells)
     if cells.frame.is_empty():
         lacking = "rows" if cells.frame.width else "columns"
         raise AloofError("empty-table", "The table has no {lacking}.", lacking=lacking)
-    if not all(kind.is_numeric() for kind in cells.frame.dtypes):
-        require_working_polars()
-    names = cells.frame.columns
-    if schema:
-        specs = match_schema(names, cells.named, schema)
-        names = [spec.name for spec in specs]
-    else:
-        specs = [ColumnSchema(name, "numeric", match_case=options.match_case) for name in names]
-    choices = list(gather_choices(names, options).values())
-    specs = [
-        replace(
-            spec,
-            na_values=spec.na_values + choice.na_values,
-            keep_values=spec.keep_values + choice.keep_values,
-        )
-        for spec, choice in zip(specs, choices, strict=True)
-    ]
-    raws = _raw_columns(cells.frame, specs)
-    for raw in raws:
-        raw.whole_count = cells.whole_counts.get(raw.cells.name)
-    marks = _DecimalMarks(cells, raws, options, schema)
+    sample, frame = Sample.of(*cells.frame.shape), cells.data_frame()
+    sampled = None if sample.share == 1 else frame[sample.rows]
+    inference = Inference(cells, frame, sampled, sample, options, schema)
+    table = _read(cells, inference.raws, inference.outline())
+    return replace(table, notes=arrange_notes([*inference.notes, *table.notes], table.columns))
 
-    def infer(
-        raw: RawColumn, spec: ColumnSchema, choice: Choice, notes: list[Message]
-    ) -> ColumnSchema:
-        spec, doubt = marks.infer(raw, spec) if spec.kind == "number" else (spec, "")
-        if not schema:
-            if (levels := cells.ordinal.get(spec.name)) and not choice.role:
-                choice.role, choice.levels, choice.reason = "ordinal", levels, "it is ordered"
-            spec = decide(raw, spec, choice, notes)
-            is_array = cells.reading["format"] in ("array", "npy")
-            if is_array and not choice.role and spec.role != "constant":
-                spec = replace(spec, role="numeric", reason="it holds numbers")
-        elif spec.role == "constant" and decide(raw, spec, Choice(), []).role != "constant":
-            notes.append(
-                Message(
-                    "no-longer-constant",
-                    "{column!r} varies here, but was constant when the model was fitted, so it is "
-                    "not compared. Fit the model again to include it.",
-                    column=spec.name,
-                )
-            )
-        if doubt and spec.used and spec.kind == "number":
-            notes.append(marks.explain(raw, spec, doubt))
-        return _infer_date_order(raw, spec, options, notes)
+
+def batch_from_cells(cells: Cells, outline: Table) -> Table:
+    """Some rows of the table whose `outline` has settled everything. Their notes merge."""
+    sample = Sample(np.arange(cells.frame.height), cells.frame.height)
+    return _read(cells, _raw_columns(cells.data_frame(), outline.columns, sample), outline)
+
+
+def _read(cells: Cells, raws: list[RawColumn], outline: Table) -> Table:
+    def read(raw: RawColumn, column: Column, notes: list[Message]) -> Column:
+        return KINDS[column.kind].read(raw, column.spec, notes)
 
     column_notes: list[list[Message]] = [[] for _ in raws]
-    specs = _for_each_column(infer, raws, specs, choices, column_notes)
-    if not schema and not any(spec.used for spec in specs):
-        # With nothing else to compare, dates and numbers that look like a counter are the data.
-        for place, spec in enumerate(specs):
-            is_data = spec.kind != "text" and spec.role in ("id", "date")
-            if is_data and not choices[place].role:
-                specs[place] = replace(spec, role="numeric", reason="there is nothing else to use")
+    columns = _for_each_column(read, raws, outline.columns, column_notes)
+    notes = [*map(_as_message, cells.notes), *chain(*column_notes)]
+    return replace(outline, row_count=cells.frame.height, columns=columns, notes=notes, cells=cells)
 
-    columns = _for_each_column(apply, raws, specs, column_notes)
-    read = [n if isinstance(n, Message) else Message("note", "{text}", text=n) for n in cells.notes]
-    notes = [*read, *sentinel_notes(columns), *chain.from_iterable(column_notes)]
-    if len(notes) > _MOST_NOTES:
-        more = len(notes) - _MOST_NOTES
-        notes[_MOST_NOTES:] = [
-            Message("more-notes", "There are {more:,} more notes like these.", more=more)
+
+def _as_message(note: Message | str) -> Message:
+    return note if isinstance(note, Message) else Message("note", "{text}", text=note)
+
+
+class Inference:
+    """All that is decided about an input, from its cells or from an `Excerpt` of them."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        frame: pl.DataFrame,
+        sampled: pl.DataFrame | None,
+        sample: Sample,
+        options: TableOptions,
+        schema: Schema | None,
+    ) -> None:
+        """`cells` says how the input was read. `sampled` is None if `frame` is its own sample."""
+        self.cells, self.options, self.schema = cells, options, schema
+        if schema:
+            specs = match_schema(frame.columns, cells.named, schema)
+        else:
+            specs = [
+                ColumnSchema(n, "numeric", match_case=options.match_case) for n in frame.columns
+            ]
+        self.choices = list(gather_choices([spec.name for spec in specs], options).values())
+        self.specs = list(map(_with_missing_values, specs, self.choices))
+        self.raws = _raw_columns(frame, self.specs, sample, sampled)
+        self.notes: list[Message] = []
+
+    def outline(self) -> Table:
+        """The table without any rows."""
+        cells, raws = self.cells, self.raws
+        marks = DecimalMarks(cells, raws, self.options, self.schema)
+        specs, doubts = zip(*map(marks.infer, raws, self.specs), strict=True)
+        if self.schema:
+            label = self.schema.label
+            self.notes += _no_longer_constant(raws, specs)
+        else:
+            specs, label = self._with_roles(specs)
+        for raw, spec, doubt in zip(raws, specs, doubts, strict=True):
+            if doubt and spec.used and spec.kind == "number":
+                self.notes.append(marks.explain(raw, spec, doubt))
+
+        def adapt(raw: RawColumn, spec: ColumnSchema, choice: Choice) -> ColumnSchema:
+            return KINDS[spec.kind].adapt(raw, spec, choice, self.notes)
+
+        specs = tuple(map(adapt, raws, specs, self.choices))
+        self.notes += sentinel_notes(
+            (spec.name, raw.sampled_numbers(spec))
+            for raw, spec in zip(raws, specs, strict=True)
+            if spec.role == "numeric" and spec.kind == "number"
+        )
+        reading = dict(cells.reading)
+        if mark := Counter(spec.decimal for spec in specs if spec.decimal).most_common(1):
+            reading["decimal"] = mark[0][0]
+        names = [spec.name for spec in specs]
+        given = given_label(names, self.options)
+        schema = self.schema or Schema(
+            columns=specs,
+            named=cells.named,
+            separator=reading.get("separator", ""),
+            sheet=reading.get("sheet", ""),
+            label=given or label,
+        )
+        # A frame's index is its owner's own choice of a label.
+        label = given or tuple(name for name in label if name in names and cells.index is None)
+        columns = list(map(Column.empty, specs))
+        no_cells = np.empty((0, len(specs)))
+        return Table(0, columns, self.notes, reading, schema, no_cells, label=label)
+
+    def _with_roles(
+        self, specs: Sequence[ColumnSchema]
+    ) -> tuple[tuple[ColumnSchema, ...], tuple[str, ...]]:
+        """The columns with their roles, and the label."""
+        raws, choices = self.raws, self.choices
+        guesses = roles.revised(raws, specs, _for_each_column(self._guess, raws, specs, choices))
+        decided = _for_each_column(roles.with_role, raws, specs, guesses, choices)
+        if not any(spec.used for spec in decided):
+            decided = list(map(roles.as_last_resort, raws, specs, guesses, choices))
+        self.notes += roles.doubt_notes(raws, decided, guesses)
+        # A column that `columns` leaves out may still label the rows.
+        candidates = [
+            Candidate(raw, spec, guess if choice.unnamed else replace(guess, role=spec.role))
+            for raw, spec, guess, choice in zip(raws, decided, guesses, choices, strict=True)
         ]
-    reading = dict(cells.reading)
-    if mark := Counter(spec.decimal for spec in specs if spec.decimal).most_common(1):
-        reading["decimal"] = mark[0][0]
-    schema = schema or Schema(
-        tuple(specs), cells.named, reading.get("separator", ""), reading.get("sheet", "")
+        return tuple(decided), choose_label(candidates)
+
+    def _guess(self, raw: RawColumn, spec: ColumnSchema, choice: Choice) -> Guess:
+        if (levels := self.cells.ordinal.get(spec.name)) and not choice.role:
+            choice.role, choice.levels, choice.reason = "ordinal", levels, "it is ordered"
+        if spec.name == self.cells.file_column:
+            return Guess("text", "id", "it names the files", repeats=True)
+        guess = roles.guess_column(raw, spec, [] if choice.role else self.notes)
+        if self.cells.reading["format"] in ("array", "npy") and guess.role != "constant":
+            return Guess("number", "numeric", "it holds numbers")
+        return guess
+
+
+def _with_missing_values(spec: ColumnSchema, choice: Choice) -> ColumnSchema:
+    if not (choice.na_values or choice.keep_values):
+        return spec
+    return replace(
+        spec,
+        na_values=spec.na_values + choice.na_values,
+        keep_values=spec.keep_values + choice.keep_values,
     )
-    return Table(cells.frame.height, columns, notes, reading, schema, cells)
 
 
-def _for_each_column(work: Callable[..., T], raws: list[RawColumn], *more: list[Any]) -> list[T]:
+def _no_longer_constant(raws: Sequence[RawColumn], specs: Sequence[ColumnSchema]) -> list[Message]:
+    return [
+        Message(
+            "no-longer-constant",
+            "{column!r} varies here, but was constant when the model was fitted, so it is not "
+            "compared. Fit the model again to include it.",
+            column=spec.name,
+        )
+        for raw, spec in zip(raws, specs, strict=True)
+        if spec.role == "constant" and roles.guess_column(raw, spec, []).role != "constant"
+    ]
+
+
+def _for_each_column(
+    work: Callable[..., T], raws: list[RawColumn], *more: Sequence[Any]
+) -> list[T]:
     """Polars works on one column with one thread, so long columns are taken side by side."""
     if len(raws[0].cells) < 50_000:
         return list(map(work, raws, *more))
@@ -113,123 +195,26 @@ def _for_each_column(work: Callable[..., T], raws: list[RawColumn], *more: list[
         return list(tracked(pool.map(work, raws, *more), "Reading columns", len(raws)))
 
 
-def _raw_columns(frame: pl.DataFrame, specs: list[ColumnSchema]) -> list[RawColumn]:
-    """Most text is plain numbers, so all of it is cast at once, on every core."""
+def _raw_columns(
+    frame: pl.DataFrame,
+    specs: Sequence[ColumnSchema],
+    sample: Sample,
+    sampled: pl.DataFrame | None = None,
+) -> list[RawColumn]:
+    if not all(kind.is_numeric() for kind in frame.dtypes):
+        require_working_polars()
+    parts = [None] * len(specs) if sampled is None else _raw_columns(sampled, specs, sample)
+    # Most text is plain numbers, so all of it is cast at once, on every core.
     if frame.height < _FEW_ROWS:  # Starting a query would take longer.
         texts = (column for column in frame if column.dtype == pl.String)
-        plain = {text.name: text.cast(pl.Float64, strict=False).rechunk() for text in texts}
+        floats = {text.name: text.cast(pl.Float64, strict=False).rechunk() for text in texts}
     else:
-        plain = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False)).rechunk().to_dict()
-    return [
-        RawColumn(column, plain.get(column.name), spec.na_values)
-        for column, spec in zip(frame, specs, strict=True)
-    ]
-
-
-class _DecimalMarks:
-    """Settles what 1,234 and 1.234 mean. Every other spelling of a number speaks for itself."""
-
-    def __init__(
-        self, cells: Cells, raws: list[RawColumn], options: TableOptions, schema: Schema | None
-    ) -> None:
-        self.cells, self.given, self.schema = cells, options.decimal, schema
-        self.separator = cells.reading.get("separator", "")
-        odd = [raw.survey for raw in raws if not raw.is_plain]
-        self.votes = Counter(s.decimal for s in odd if s.decimal and s.share > 0.5)
-        # The usual file needs no closer look at its plain columns.
-        self.is_usual = self.separator == "," and not self.votes[","] and self.given != ","
-        if not self.is_usual:
-            self.votes.update(r.survey.decimal for r in raws if r.is_plain and r.survey.decimal)
-
-    def infer(self, raw: RawColumn, spec: ColumnSchema) -> tuple[ColumnSchema, str]:
-        """The column's decimal mark and unit; and `guess` or `error` if the mark is in doubt."""
-        if raw.plain is None:
-            return replace(spec, decimal=""), ""
-        is_frozen = bool(self.schema and spec.decimal and self.schema.separator == self.separator)
-        if raw.is_plain and self.is_usual and not (is_frozen and spec.decimal == ","):
-            return replace(spec, decimal="."), ""
-        seen, doubt = raw.survey, ""
-        if not self.schema:
-            spec = replace(spec, unit=seen.unit)
-        shown = seen.decimal or next((mark for mark, _ in self.votes.most_common(1)), "")
-        if self.given:
-            decimal = self.given
-        elif is_frozen and seen.ambiguous:
-            decimal = shown or spec.decimal
-            if decimal != spec.decimal:  # A few rows can't show that the convention has changed.
-                doubt = "guess" if len(raw.cells) >= 20 else "error"
-        elif raw.cells.name in self.cells.point_columns:
-            decimal = seen.decimal or "."
-        elif shown or not seen.ambiguous:
-            decimal = shown
-            # Beside 950, a column full of 1,360 may have been pasted in from another source.
-            is_odd = not seen.decimal and seen.has_bare and seen.ambiguous_count > 2
-            doubt = "guess" if is_odd and shown in seen.ambiguous else ""
-        elif self.separator == ",":
-            decimal, doubt = ".", "guess" if "," in seen.ambiguous else ""
-        else:
-            # If every cell has the mark, the two readings differ only in their unit.
-            decimal = "," if "," in seen.ambiguous and self.separator == ";" else "."
-            is_comma = "," in seen.ambiguous
-            may_be_thousands = is_comma or self.separator == ";" or seen.ambiguous_count > 2
-            unsafe = (seen.has_bare and may_be_thousands) or (self.schema and is_comma)
-            doubt = "error" if unsafe else "guess"
-        return replace(spec, decimal=decimal), doubt
-
-    def explain(self, raw: RawColumn, spec: ColumnSchema, doubt: str) -> Message:
-        """The note for a guess. Worse doubt is an error."""
-        cell = raw.survey.ambiguous
-        row = Row(int((raw.text == cell).arg_true()[0]))
-        if doubt == "error":
-            raise AloofError(
-                "ambiguous-decimal",
-                "The mark in {cell} in row {row} of column {column!r} may be a decimal mark or a "
-                "thousands mark, and the file doesn't settle which. Name the decimal mark with "
-                "{point} or {comma}",
-                cell=quote(cell),
-                row=row,
-                column=spec.name,
-                point=Option("decimal", "."),
-                comma=Option("decimal", ","),
-            )
-        return Message(
-            "decimal-guessed",
-            "The mark in {cell} in row {row} of column {column!r} was taken for a {meaning} mark. "
-            "`decimal` overrides this.",
-            cell=quote(cell),
-            row=row,
-            column=spec.name,
-            meaning="decimal" if spec.decimal in cell else "thousands",
-        )
-
-
-def _infer_date_order(
-    raw: RawColumn, spec: ColumnSchema, options: TableOptions, notes: list[Message]
-) -> ColumnSchema:
-    if spec.kind != "date" or raw.plain is None or options.date_order:
-        return replace(spec, date_order=options.date_order) if options.date_order else spec
-    order, doubtful = proven_order(raw.text)
-    if spec.date_order and order not in ("", spec.date_order) and spec.used:
-        notes.append(
-            Message(
-                "date-order-changed",
-                "The dates in {column!r} are {order}, where the model's were not.",
-                column=spec.name,
-                order=order,
-            )
-        )
-    if doubtful and not spec.date_order:
-        doubt = Message(
-            "ambiguous-date",
-            "{cell} in column {column!r} may have the day or the month first. "
-            "Say which with {day_first} or {month_first}.",
-            cell=quote(doubtful),
-            column=spec.name,
-            day_first=Option("date_order", "dmy"),
-            month_first=Option("date_order", "mdy"),
-        )
-        if spec.used:
-            raise AloofError.of(doubt)
-        notes.append(doubt)
-        return replace(spec, kind="text")
-    return replace(spec, date_order="ymd" if spec.date_order == "ymd" else order or spec.date_order)
+        floats = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False)).rechunk().to_dict()
+    raws = []
+    for cells, spec, part in zip(frame, specs, parts, strict=True):
+        plain = floats.get(cells.name)
+        is_odd = plain is not None and plain.null_count() > cells.null_count()
+        if is_odd and spec.lenient and (bare := unwrapped(cells)) is not cells:
+            cells, plain = bare, bare.cast(pl.Float64, strict=False)
+        raws.append(RawColumn(cells, plain, spec.na_values, sample, part))
+    return raws

@@ -1,6 +1,7 @@
 """Arrays and nested lists, whose columns are all measurements. Nothing here imports Polars."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from aloof.errors import AloofError
 from aloof.table.column import Column, Parsed
-from aloof.table.infer.overrides import gather_choices, match_schema
+from aloof.table.infer.overrides import gather_choices, given_label, match_schema
+from aloof.table.infer.sample import Sample
 from aloof.table.infer.sentinels import may_be_sentinel, sentinel_notes
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
@@ -52,32 +54,54 @@ def _names(width: int) -> tuple[str, ...]:
 def is_all_numbers(options: TableOptions, schema: Schema | None) -> bool:
     """Whether an array's numbers can be used as they are."""
     saved = schema.columns if schema else ()
-    if any(column.na_values or (column.used and column.levels) for column in saved):
+    if any(column.na_values or column.levels for column in saved):
         return False
     return not (options.roles or options.ordinal or options.asymmetric or options.na_values)
 
 
 def table_from_array(
-    array: np.ndarray, options: TableOptions, schema: Schema | None, reading: dict[str, Any]
+    array: np.ndarray,
+    options: TableOptions,
+    schema: Schema | None,
+    reading: dict[str, Any],
+    sampled: np.ndarray | None = None,
 ) -> Table:
-    """Type an array for which `is_all_numbers` holds, without copying it."""
+    """Type an array for which `is_all_numbers` holds, without copying it.
+
+    With the `sampled` rows of a larger array, this one need only hold that one's extremes.
+    """
     from aloof.stats.columns import ColumnStatistics  # which imports Numba
 
     low, high, _ = ColumnStatistics(array).extent
+    label = given_label(_names(len(low)), options)
     specs: Sequence[ColumnSchema]
     if schema is None:
-        schema = _guess((low < high).tobytes(), options.columns, options.ignore)
+        schema = replace(
+            _guess((low < high).tobytes(), options.columns, options.ignore), label=label
+        )
         specs = schema.columns
     else:
         specs = match_schema(_names(len(low)), False, schema)
-    columns, suspects = [], []
-    for place, (lowest, highest) in enumerate(zip(low.tolist(), high.tolist(), strict=True)):
-        column = Column(**vars(specs[place]), load=partial(_as_floats, array[:, place]))
-        columns.append(column)
-        if may_be_sentinel(lowest, highest):
-            suspects.append(column)
-    notes = sentinel_notes(suspects) if suspects else []
-    return Table(len(array), columns, notes, reading, schema, array)
+    suspects = [
+        place
+        for place, ends in enumerate(zip(low.tolist(), high.tolist(), strict=True))
+        if may_be_sentinel(*ends) and specs[place].role == "numeric"
+    ]
+    notes = []
+    if suspects:
+        rows = array[Sample.of(*array.shape).rows] if sampled is None else sampled
+        columns = ((specs[place].name, rows[:, place].astype(np.float64)) for place in suspects)
+        notes = sentinel_notes((name, np.sort(v[np.isfinite(v)])) for name, v in columns)
+    return Table(
+        len(array), array_columns(array, specs), notes, reading, schema, array, label=label
+    )
+
+
+def array_columns(array: np.ndarray, specs: Iterable[ColumnSchema]) -> list[Column]:
+    return [
+        Column(**vars(spec), load=partial(_as_floats, values))
+        for spec, values in zip(specs, array.T, strict=True)
+    ]
 
 
 def _as_floats(values: np.ndarray) -> Parsed:
