@@ -31,6 +31,7 @@ def is_conventional(value: float) -> bool:
     return bool(_CONVENTIONAL.fullmatch(f"{value:.10g}"))
 
 
+@np.errstate(over="ignore")
 def find_missing_codes(ordered: Floats) -> list[MissingCode]:
     """From one column's values, sorted and without gaps."""
     if len(ordered) < _FEWEST_ROWS + _FEWEST_OTHERS:

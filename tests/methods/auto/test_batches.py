@@ -112,6 +112,12 @@ def test_real_shapes_are_no_batches(random, rows):
         assert Checked({"value": shape}, "batch").flagged == []
 
 
+def test_a_few_large_round_payments_are_not_in_another_unit(random):
+    large = [3e6, 1.2e6, 900_000, 600_000, 450_000, 400_000, 300_000, 200_000, 150_000]
+    amounts = np.append(large, random.lognormal(6, 1.3, 50).round(2))
+    assert Checked({"amount": amounts}, "batch").flagged == []
+
+
 def test_a_group_that_other_columns_explain_is_no_batch(data, random):
     data["temp"][:100] *= 1000
     data["age"][100:200] = 0

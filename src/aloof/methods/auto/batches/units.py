@@ -62,6 +62,7 @@ class OtherUnit(NamedTuple):
     misfit: float
 
 
+@np.errstate(all="ignore")
 def find_other_unit(ordered: Floats, name: str) -> OtherUnit | None:
     """From one column's values, sorted and without gaps or codes."""
     sizes = ordered[np.searchsorted(ordered, 0, "right") :]
@@ -161,7 +162,9 @@ def _match(
     in_valley, at_peak = np.diff(np.searchsorted(ordered, windows))[:, 0]
     is_vague = is_logarithm and spread / np.sqrt(len(converted)) > 0.02 + slack
     is_doubtful = is_vague or in_valley > 0.35 * at_peak
-    if is_doubtful and not (is_logarithm and slack >= 0.1 and _loses_decimals(ordered, cut)):
+    if is_doubtful and not (
+        is_logarithm and slack >= 0.1 and _loses_decimals(ordered, cut, offset)
+    ):
         return None
     # The distance of Kolmogorov and Smirnov.
     ranks = np.searchsorted(usual, converted[:, None] + [-1e-9, 1e-9]) / len(usual)
@@ -173,7 +176,12 @@ def _match(
     return float(border), float(factor * highest + offset), misfit
 
 
-def _loses_decimals(logarithms: Floats, cut: int) -> bool:
-    values = np.exp(np.minimum(logarithms, 20))
-    is_whole = np.abs(values - np.rint(values)) < 1e-4
-    return bool(is_whole[cut:].mean() > 0.8 and is_whole[cut // 2 : cut].mean() < 0.2)
+def _loses_decimals(logarithms: Floats, cut: int, shift: float) -> bool:
+    """Whether the large values are whole until they are converted. Round sums stay whole."""
+
+    def whole_share(part: Floats) -> float:
+        values = np.exp(np.minimum(part, 20))
+        return float(np.mean(np.abs(values - np.rint(values)) < 1e-4))
+
+    usual, large = logarithms[cut // 2 : cut], logarithms[cut:]
+    return whole_share(large) > 0.8 and max(whole_share(usual), whole_share(large - shift)) < 0.3

@@ -65,6 +65,7 @@ def simplified(equation: Equation, rows: Floats, precision: Precision) -> Equati
         margin = _STANDARD_ERRORS * np.sqrt(max(covariance[t, t], 0)) + 1e-11 * abs(factors[t])
         if not terms[t].columns and len(lead.columns) == 1:
             margin += 0.6 * precision.step[equation.subject] * (variance > 1e-6)
+            margin += (precision.relative_error * precision.size)[equation.subject]
         if len(terms) == 1 and abs(factors[t] - (short := float(f"{factors[t]:.2g}"))) > margin:
             bias = (
                 0.6 * precision.step[equation.subject] / median(np.abs(rows[:, equation.subject]))

@@ -11,12 +11,14 @@ from aloof.methods.auto.rules import exceptions, fitting
 from aloof.methods.auto.rules.equation import Equation, Term
 from aloof.methods.auto.rules.precision import Precision
 from aloof.methods.auto.rules.regression import Proposal, propose
+from aloof.methods.auto.rules.wording import significant_digits
 from aloof.methods.findings import ColumnInfo
 from aloof.runtime.arrays import Flags, Floats
 
 _SEARCH_ROWS, _FITTING_ROWS = 512, 2048
 _MOST_TRIALS, _MOST_MIXED_TRIALS = 48, 3
 _FEWEST_DISTINCT_ROWS = 8
+_MOST_DIGITS_IN_SUM = 8  # of its different factors together
 
 
 def find_equations(sample: Floats, columns: Sequence[ColumnInfo]) -> list[Equation]:
@@ -134,18 +136,16 @@ class _Search:
 
     def _is_plain(self, equation: Equation) -> bool:
         """Whether somebody could have meant it. Free factors can fit nearly anything."""
-        long = {
-            f"{abs(term.factor):.9g}"
-            for term in equation.terms
-            if term.columns and fitting.digits(term.factor) > fitting.SHORT
-        }
-        if len(equation.columns) < 2 or len(long) > 1:
+        if len(equation.columns) < 2:
             return False
         if len(equation.columns) > 2 and len(equation.terms) > 2:
+            sizes = {float(f"{abs(t.factor):.12g}") for t in equation.terms if t.columns}
+            lengths = [length for length in map(fitting.digits, sizes) if length]
+            most_digits = _MOST_DIGITS_IN_SUM if equation.is_sum else fitting.SHORT
             constant = sum(term.factor for term in equation.terms if not term.columns)
-            if constant and (not equation.is_sum or fitting.digits(constant) > fitting.SHORT + 1):
+            if constant and (not equation.is_sum or significant_digits(constant) > 4):
                 return False
-            if long and not equation.is_sum:
+            if sum(lengths) > most_digits:
                 return False
         # One date may be taken from another, but not scaled.
         dated = [term for term in equation.terms if set(term.columns).intersection(self.dates)]
