@@ -1,6 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
+import aloof
 from aloof.methods.auto.duplicates import find_duplicates
 from aloof.methods.in_memory import InMemory
 from support.checks import Checked
@@ -11,9 +13,9 @@ def random():
     return np.random.default_rng(5)
 
 
-def duplicates(data, sample_size=None, derived=()):
-    checked = Checked(data, sample_size=sample_size)
-    event = find_duplicates(InMemory(checked.rows, checked.context), checked.sample, derived)
+def duplicates(data, sample_size=16_384, derived=()):
+    checked = Checked(data)
+    event = find_duplicates(InMemory(checked.rows, checked.context), sample_size, derived)
     return event.rows.tolist() if event else []
 
 
@@ -50,7 +52,7 @@ def test_a_common_charge_may_repeat_and_a_rare_one_may_not(random):
     assert duplicates(with_copies(data, [2000, 2001, 2002])) == [3000, 3001, 3002]
 
 
-@pytest.mark.parametrize("sample_size", [None, 2000])
+@pytest.mark.parametrize("sample_size", [16_384, 2000])
 def test_copies_by_chance_are_not_flagged(random, sample_size):
     rows = 20_000
     day = payments(random, rows)["day"]
@@ -68,3 +70,17 @@ def test_copies_by_chance_are_not_flagged(random, sample_size):
         assert duplicates(table, sample_size) == []
     ledger = {"day": day, "quantity": quantity, "price": price, "total": quantity * price}
     assert duplicates(ledger, sample_size, derived=[3]) == []
+
+
+def test_copies_are_one_finding_in_memory_on_disk_and_in_a_later_table(random, tmp_path):
+    data = payments(random, 9000) | {"weight": random.normal(size=9000).round(3)}
+    frame = pl.DataFrame(with_copies(data, [3, 40]))
+    frame.write_parquet(path := tmp_path / "payments.parquet")
+    in_memory, on_disk = aloof.detect(frame), aloof.detect(path, memory="1MB")
+    assert on_disk.details != in_memory.details
+    for result in (in_memory, on_disk, in_memory.model.score(frame)):
+        assert result.findings.filter(kind="duplicate")["rows"].to_list() == [2]
+        result.write(tmp_path / "out.parquet")
+        reasons = pl.read_parquet(tmp_path / "out.parquet")["outlier_reason"].to_list()
+        assert reasons[9000:] == ["a copy of row 4", "a copy of row 41"]
+    assert "duplicate" not in aloof.detect(frame, checks="value").findings["kind"]

@@ -14,6 +14,7 @@ from aloof.methods.auto.roles import in_order_of_values
 from aloof.methods.dataset import Dataset
 from aloof.methods.findings import Event
 from aloof.methods.row_hashes import Hashes, hash_rows
+from aloof.methods.sampling import draw_sample
 from aloof.runtime.arrays import Floats, Integers
 
 _SCORE = 2.0
@@ -24,14 +25,14 @@ _MOST_UNNAMED = 0.02  # the share of copies in a table that has no ID and no dat
 _TREE_ROWS = 4096
 
 
-def find_duplicates(data: Dataset[Any], sample: Floats, derived: Collection[int]) -> Event | None:
-    """From a uniform sample. `derived` columns follow from others, and so add no evidence."""
-    every_column = range(sample.shape[1])
+def find_duplicates(data: Dataset[Any], sample_size: int, derived: Collection[int]) -> Event | None:
+    """`derived` columns follow from others, and so add no evidence."""
+    every_column = range(len(data.context.columns))
     # In memory it is quicker to see that there are no copies. On disk, that they may be chance.
     found = data.further_copies(every_column) if data.is_in_memory else None
     if found and not len(found[0]):
         return None
-    model = _RowModel.learn(sample, len(data), derived)
+    model = _RowModel.learn(draw_sample(data, sample_size).rows, len(data), derived)
     if model is None:
         return None
     positions, firsts = found or data.further_copies(every_column)
@@ -51,7 +52,7 @@ def find_duplicates(data: Dataset[Any], sample: Floats, derived: Collection[int]
         return None
     return Event(
         kind="duplicate",
-        text="a copy of an earlier row, in every column",
+        text="a copy of an earlier row",
         score=_SCORE,
         rows=positions[is_flagged],
         originals=firsts[is_flagged],

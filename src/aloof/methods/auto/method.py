@@ -1,18 +1,19 @@
 """The default method, which docs/methods/auto.md describes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from aloof.errors import AloofError
 from aloof.methods.auto import check
+from aloof.methods.auto.duplicates import find_duplicates
 from aloof.methods.auto.groups import ROWS_PER_GROUP, Groups
 from aloof.methods.auto.rules import RuleCheck
 from aloof.methods.auto.suite import CheckSuite
-from aloof.methods.base import Learned, RowMethod
-from aloof.methods.dataset import Context, Dataset, Scorer, State
+from aloof.methods.base import Fit, Learned, PlainColumns, RowMethod
+from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
 from aloof.runtime.arrays import Floats
@@ -79,6 +80,21 @@ class Auto(RowMethod):
         if context.is_later:
             suite = suite.for_later_table(context.columns)
         return SuiteScorer(suite, context.workers)
+
+    def judge(self, data: Dataset[PerRow], learned: Learned) -> Fit[PerRow]:
+        fit = super().judge(data, learned)
+        # An estimator's `predict` sees each row alone, and must agree with its `fit_predict`.
+        if "duplicate" not in self.kinds or isinstance(data.context.columns, PlainColumns):
+            return fit
+        scorer = learned.scorer(self, data.context)
+        assert isinstance(scorer, SuiteScorer)
+        rules = [each for each in scorer.suite.checks if isinstance(each, RuleCheck)]
+        derived = rules[0].derived if rules else ()
+        copies = find_duplicates(data, _sample_size(len(data.context.columns)), derived)
+        if copies is None:
+            return fit
+        scores = data.raise_scores(fit.scores, copies.rows, np.full(len(copies.rows), copies.score))
+        return replace(fit, scores=scores, events=[*fit.events, copies])
 
     def diagnose(self, scorer: Scorer, rows: Floats, context: Context) -> list[Diagnosis]:
         assert isinstance(scorer, SuiteScorer)
