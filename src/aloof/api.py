@@ -79,6 +79,7 @@ class DetectOptions(TopOptions, total=False):
     threshold: float | None
     gap: float | None
     max_outliers: int | None
+    fdr: float | None
     # The methods' own
     checks: str | Sequence[str] | None
     n_neighbors: int | Literal["all"]

@@ -175,6 +175,18 @@ def detect(
 @click.argument("model")
 @click.argument("file")
 @result_options
+@click.option(
+    "--update",
+    is_flag=True,
+    help="Then append the rows that are not flagged, fit again, and replace MODEL.",
+)
+@click.option(
+    "--keep-last",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="With --update, keep only so many of the latest rows.",
+)
+@click.option("--keep-flagged", is_flag=True, help="With --update, append the flagged rows too.")
 def score(
     model: str,
     file: str,
@@ -182,13 +194,21 @@ def score(
     report: str | None,
     show: int,
     as_json: bool,
+    update: bool,
+    keep_last: int | None,
+    keep_flagged: bool,
     **options: Any,
 ) -> None:
     """Score a new table with a saved model."""
-    from aloof.model.public import Result, load_fitted
+    from aloof.model.public import Model, Result, load_fitted
     from aloof.model.score import FILE_OPTIONS, score_data
+    from aloof.model.update import updated
     from aloof.stats.thresholds import Cut
 
+    if (keep_last or keep_flagged) and not update:
+        raise AloofError(
+            "needs-update", "`keep_last` and `keep_flagged` steer an update. Give `update` as well."
+        )
     _check_outputs([file, model], options, output, report, as_json, save=None)
     options = given(options)
     cut = given(vars(pick(Cut, options)))
@@ -198,13 +218,17 @@ def score(
         run = score_data(
             load_fitted(model, **search), file, ["report"] if report else [], **reading
         )
-        run = run.with_cut(Cut(**cut)) if cut else run
-        result = Result(run)
+        result = Result(run, Cut(**cut) if cut else None)
+        # Before anything is written, so that a refusal leaves all as it was.
+        newer = updated(run.model, result._run, keep_last, keep_flagged) if update else None
+        run = result._run
         if output:
             result.write(output)
         if report:
             result.report(report)
-    _show(run, file, show, as_json, output, report)
+        if newer:
+            Model(newer).save(model)
+    _show(run, file, show, as_json, output, report, model if update else None)
 
 
 @aloof.command(cls=Command, flags=_top_flags)

@@ -1,24 +1,30 @@
 """All that a detector does, written once."""
 
 import inspect
+from copy import copy
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from aloof.engine import Index
-from aloof.engine.interface import NeighbourIndex
+from aloof.errors import AloofError
+from aloof.estimators.calibrated import CalibratedDetector
 from aloof.estimators.inputs import CheckedEstimator
-from aloof.estimators.matrices import index_for, suited_to
+from aloof.estimators.matrices import Rows, index_for, suited_to
 from aloof.estimators.sklearn_bases import OutlierMixin
-from aloof.methods import METHODS, Method
+from aloof.methods import METHODS
 from aloof.model.choices import AlgorithmName, DeviceName, MetricName, ScaleName
 from aloof.model.detector import Detector, require_two_rows
 from aloof.model.options import COMMON_OPTIONS, Options
 from aloof.model.parameters import describe_option, with_parameters
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.options import declared_options
+from aloof.stats.thresholds import Cut
+
+if TYPE_CHECKING:
+    from aloof.reasons import Explanation
 
 Estimator = TypeVar("Estimator", bound="type[OutlierEstimator]")
 
@@ -46,6 +52,7 @@ class _Fitted:
     is_outlier_: Flags
     details_: dict[str, Any]
     detector_: Detector
+    _fdr: float | None  # if that is the cut for new rows
 
     @property
     def threshold_(self) -> float:
@@ -54,7 +61,7 @@ class _Fitted:
 
     @threshold_.setter
     def threshold_(self, threshold: float) -> None:
-        self._threshold = float(threshold)
+        self._threshold, self._fdr = float(threshold), None
         self.is_outlier_ = self.detector_.fit.scores > threshold
 
     @property
@@ -88,6 +95,7 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
     threshold: float | None = None
     gap: float | None = None
     max_outliers: int | None = None
+    fdr: float | None = None
     algorithm: AlgorithmName = "auto"
     threads: int | None = None
     device: DeviceName = "cpu"
@@ -104,19 +112,28 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
         method, distance = options.method, options.distance
         if not self._has_own_distance and distance.metric is None and distance.p is None:
             distance = replace(distance, metric="euclidean")
-        distance = distance.settled(
-            method, False, method.default_scale if self._has_own_distance else "none"
-        )
-        self.detector_ = train(
-            method, index_for(rows, distance, self._column_names, options.search)
-        )
-
-        fit = self.detector_.fit
-        self.scores_ = fit.scores.copy()
-        self.threshold_ = options.cut.place(fit.scores, fit.threshold, method.has_plateaus)
-        self.details_ = self.detector_.details
-        self._describe(self.detector_)
+        scale = method.default_scale if self._has_own_distance else "none"
+        self._options = replace(options, distance=distance.settled(method, False, scale))
+        detector = self._train(rows)
+        self._derived: dict[Any, Any] = {}  # what `p_values` and `explain` have built
+        self.detector_ = detector
+        self.scores_, self.details_ = detector.fit.scores.copy(), detector.details
+        self._place(options.cut)
+        self._describe(detector)
         return self
+
+    def _train(self, rows: Rows) -> Detector:
+        options = self._options
+        index = index_for(rows, options.distance, self._column_names, options.search)
+        # `_takes_matrices` says which methods need no more of an index than its neighbours.
+        return Detector.train(options.method, cast(Index, index))
+
+    def _place(self, cut: Cut) -> None:
+        fit, method = self.detector_.fit, self.detector_.method
+        self.threshold_ = cut.place(fit.scores, fit.threshold, method.has_plateaus)
+        self._fdr = cut.fdr
+        if cut.fdr is not None:
+            self._calibrated()  # so that any refusal comes now
 
     def _describe(self, detector: Detector) -> None:
         """Set the method's own fitted attributes."""
@@ -141,21 +158,86 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
         return -self.outlier_score(X)
 
     def decision_function(self, X: Any) -> Floats:
-        """Negative for outliers."""
-        return self.score_samples(X) - self.offset_
+        """Negative for outliers. With `fdr`, a row's verdict depends on the rest of `X`."""
+        rows = self._new_rows(X)
+        if self._fdr is None:
+            return self.threshold_ - self.detector_.score(rows)
+        return self._calibrated().decisions(rows, self._fdr)
 
     def predict(self, X: Any) -> Integers:
         """-1 for an outlier, and 1 for any other row."""
-        return np.where(self.outlier_score(X) > self.threshold_, -1, 1)
+        return np.where(self.decision_function(X) < 0, -1, 1)
 
     def fit_predict(self, X: Any, y: Any = None) -> Integers:
-        """`fit`, then `predict` for the same rows, with no second search."""
+        """`fit`, then `is_outlier_` as -1 and 1, with no second search."""
         return np.where(self.fit(X).is_outlier_, -1, 1)
 
+    def p_values(self, X: Any) -> Floats:
+        """For each new row, the chance that a clean one would be as odd.
 
-def train(method: Method, index: NeighbourIndex) -> Detector:
-    """`_takes_matrices` says which methods need no more of an index than that."""
-    return Detector.train(method, cast(Index, index))
+        They are conformal, and hold for any method if the fitted rows were clean. The first call
+        fits again to half of those rows, and scores the other half.
+        """
+        rows = self._new_rows(X)
+        return self._calibrated().p_values(rows)
+
+    def _calibrated(self) -> CalibratedDetector:
+        if "calibrated" not in self._derived:
+            self._derived["calibrated"] = CalibratedDetector.of(self.detector_, self._train)
+        return cast(CalibratedDetector, self._derived["calibrated"])
+
+    def with_threshold(
+        self,
+        threshold: float | None = None,
+        *,
+        top: int | None = None,
+        contamination: float | None = None,
+        gap: float | None = None,
+        max_outliers: int | None = None,
+        fdr: float | None = None,
+    ) -> Self:
+        """A fitted copy under a new cut, with no new search. By default, the method's own."""
+        check_is_fitted(self)
+        cut, other = Cut(top, contamination, threshold, gap, max_outliers, fdr), copy(self)
+        own = declared_options(self.detector_.method)
+        # Its parameters follow, so that a clone has the same cut. A few are the method's own too.
+        for name, value in vars(cut).items():
+            if name not in own or cut != Cut():
+                setattr(other, name, own[name].default if value is None and name in own else value)
+        other.scores_ = self.scores_.copy()
+        other._place(cut)
+        return other
+
+    def explain(self, row: Any) -> "Explanation":
+        """What sets a row apart: a fitted one by its number from 0, or any one by its values."""
+        from aloof.model.explained_array import ExplainedArray  # which imports the tables
+
+        check_is_fitted(self)
+        if not isinstance(self.detector_.index, Index):
+            raise AloofError(
+                "needs-array",
+                "Reasons compare columns, so they need rows of values in an array, and neither "
+                "sparse rows nor precomputed distances. NearestNeighbors lists the nearest rows.",
+            )
+        if (key := ("explained", self.threshold_)) not in self._derived:
+            self._derived[key] = ExplainedArray(
+                self.detector_, self._options, self._names_in_order(), self.threshold_
+            )
+        explained: ExplainedArray = self._derived[key]
+        if np.ndim(row) == 0:
+            return explained.fitted_row(row)
+        if np.ndim(row) == 1:  # A row of a pandas frame keeps its names.
+            row = row.to_frame().T if hasattr(row, "iloc") else np.asarray(row)[None]
+        if len(rows := self._new_rows(row)) != 1:
+            raise AloofError(
+                "bad-row", "explain takes one row, and there are {count:,}.", count=len(rows)
+            )
+        return explained.new_row(rows)
+
+    def _names_in_order(self) -> list[str]:
+        """What to call the columns of the rows that `_validate` returns."""
+        numbered = [f"x{place}" for place in range(self.n_features_in_)]
+        return list(map(str, self._column_names)) or numbered
 
 
 def documented(estimator: Estimator) -> Estimator:

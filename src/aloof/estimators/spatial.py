@@ -76,7 +76,12 @@ class SpatialOutlier(OutlierEstimator):
                 "With n_features={count}, every column is a coordinate. Add one to judge.",
                 count=len(numbers),
             )
-        rows, names = as_rows(rows[:, places + values]), list(map(str, given))
+        self._order = places + values
+        rows, names = as_rows(rows[:, self._order]), list(map(str, given))
         if degrees := degree_columns(names, self.geographic):
             require_degrees(rows, degrees, names, lambda row: f"row {row} (counting from 0)")
         return rows
+
+    def _names_in_order(self) -> list[str]:
+        names = super()._names_in_order()
+        return [names[place] for place in self._order]

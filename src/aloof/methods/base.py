@@ -136,6 +136,10 @@ class Method(ABC):
         """What `Fit.columns` would hold for these rows of a later table."""
         return {}
 
+    def why_no_refit(self, state: State) -> Message | None:
+        """Why this fit cannot be repeated on a share of its rows, as in "This one ..."."""
+        return None
+
     def saved_options(self) -> dict[str, Any]:
         """By their public names, which are part of the saved format."""
         return {name: getattr(self, name) for name in declared_options(self)}

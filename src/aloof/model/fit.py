@@ -19,6 +19,7 @@ from aloof.model.distance import Layout, build_metric, lacks_direction, no_direc
 from aloof.model.events import Events
 from aloof.model.fitted import FittedModel
 from aloof.model.groups import CommonScale, map_groups
+from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.normal_rows import draw_normal_rows, holding_only
 from aloof.model.options import DEFAULT_METHOD, Options, RowOptions
 from aloof.model.prepare import GroupKey, Selection
@@ -149,6 +150,8 @@ def _with_detectors(
         else:
             normal = draw_normal_rows(data, fit.scores, model.normal_cut, model.selection.judged)
             index, positions = Index(normal.rows, context.metric), normal.positions
+            if method.row_wise and not model.sample:
+                model = replace(model, sample=draw_kept_sample(data))
         detector = Detector(
             method=method,
             context=context,

@@ -11,8 +11,10 @@ from aloof.errors import AloofError
 from aloof.methods import Method
 from aloof.methods.dataset import Context, Scorer
 from aloof.methods.in_memory import InMemory
+from aloof.methods.sampling import Sample
 from aloof.model.detector import Detector
 from aloof.model.groups import CommonScale, map_groups
+from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.normal_rows import NormalRows, draw_normal_rows, holding_only
 from aloof.model.options import Options
 from aloof.model.prepare import GroupKey, Selection
@@ -31,6 +33,7 @@ class FittedModel:
     flagged_share: float  # of the fitted rows
     # For each group, the position in the fitted table of each of its detector's rows.
     members: dict[GroupKey, Integers] = field(default_factory=dict)
+    sample: Sample | None = None  # a fair one, if the detector has only some normal rows
     inputs: tuple[Any, ...] = ()  # the files that were fitted, which no output may replace
     notes: tuple[Message, ...] = ()  # for every table that it scores
     path: str | None = None  # the file that it was loaded from, which only `save` may replace
@@ -66,6 +69,11 @@ class FittedModel:
     @cached_property
     def references(self) -> dict[GroupKey, Any]:
         """What an `Explainer` has built on each group's normal rows."""
+        return {}
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """What later layers have worked out from it, such as its calibration."""
         return {}
 
     @property
@@ -133,6 +141,9 @@ class FittedModel:
         return replace(
             self,
             detectors={(): holding_only(normal, detector)},
+            sample=draw_kept_sample(
+                InMemory(detector.index.rows, detector.context, self.members.get(()))
+            ),
             members={key: members[normal.positions] for key, members in self.members.items()},
         )
 

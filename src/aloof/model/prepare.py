@@ -21,6 +21,7 @@ from aloof.table.spellings import fold
 
 # A group's value in each `by` column; None is an empty cell. Without groups, the one key is ().
 GroupKey: TypeAlias = tuple[str | None, ...]
+UNKNOWN_GROUP = "the model does not know the group"
 
 
 def name_group(key: GroupKey) -> str:
@@ -108,7 +109,7 @@ def prepare(table: Table, selection: Selection) -> Prepared:
     for reason, found in (table.set_aside | faults).items():
         if len(found := found[is_usable[found]]):
             unscored[reason], is_usable[found] = found, False
-    groups = _split(table, selection.split_by, np.flatnonzero(is_usable))
+    groups = split_rows(table, selection.split_by, np.flatnonzero(is_usable))
     prepared = Prepared(table, rows, groups, unscored, is_finite)
     if selection.known_groups is not None:
         prepared = _in_known_groups(prepared, selection.known_groups, selection.split_by)
@@ -184,7 +185,7 @@ def _why_gaps_are_dropped(options: Options, missing: str) -> str | None:
     return None
 
 
-def _split(table: Table, by: Sequence[str], usable: Integers) -> dict[GroupKey, Integers]:
+def split_rows(table: Table, by: Sequence[str], usable: Integers) -> dict[GroupKey, Integers]:
     if not usable.size:
         return {}
     if not by:
@@ -251,7 +252,7 @@ def _in_known_groups(
         "The model does not know these groups: {groups}. Fit it again to include them.",
         groups=Listing(sorted(map(name_group, unseen))),
     )
-    return prepared.without(unseen, "the model does not know the group", note)
+    return prepared.without(unseen, UNKNOWN_GROUP, note)
 
 
 def _with_directions(prepared: Prepared, metrics: Mapping[GroupKey, Metric]) -> Prepared:

@@ -4,15 +4,17 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from aloof.engine import SearchSettings
 from aloof.model.archive import read_archive, write_archive
 from aloof.model.findings import as_frame
 from aloof.model.fitted import FittedModel
+from aloof.model.p_values import p_values, under_cut
 from aloof.model.run import Run
 from aloof.model.saving import from_plain, to_plain
 from aloof.model.score import score_data
+from aloof.model.update import updated
 from aloof.reasons import Explanation
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.options import option_names, pick, refuse_unknown
@@ -38,8 +40,9 @@ class Result:
     ([4], 50.0)
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, cut: Cut | None = None) -> None:
+        # Under `fdr` the scores are those of a calibrated model, so the first run is kept too.
+        self._first_run, self._run = run, under_cut(run, cut)
 
     def __repr__(self) -> str:
         run = self._run
@@ -68,6 +71,14 @@ class Result:
         """The cut."""
         return self._run.threshold
 
+    @cached_property
+    def p_values(self) -> Floats:
+        """For a later table: the chance that a clean row would be as odd as each of these.
+
+        They are conformal, and hold for any method if the fitted rows were clean.
+        """
+        return p_values(self._first_run)
+
     @property
     def details(self) -> dict[str, Any]:
         """The distance, the search algorithm and why it was chosen, and what the method derived."""
@@ -86,7 +97,7 @@ class Result:
     @cached_property
     def model(self) -> "Model":
         """Scores later tables, and can be saved."""
-        return Model(self._run.model)
+        return Model((self._run if self._run.is_fitted else self._first_run).model)
 
     @property
     def explainer(self) -> "ReasonLines":
@@ -109,9 +120,13 @@ class Result:
         contamination: float | None = None,
         gap: float | None = None,
         max_outliers: int | None = None,
+        fdr: float | None = None,
     ) -> "Result":
-        """The same scores under a new cut, with no new search. By default, the method's own."""
-        return Result(self._run.with_cut(Cut(top, contamination, threshold, gap, max_outliers)))
+        """The same scores under a new cut, with no new search. By default, the method's own.
+
+        `fdr` is the exception: it scores a later table again, as `p_values` does.
+        """
+        return Result(self._first_run, Cut(top, contamination, threshold, gap, max_outliers, fdr))
 
     def summary(self) -> dict[str, Any]:
         """The run as plain data, with its 10,000 worst findings. `--json` prints it."""
@@ -141,6 +156,7 @@ class Result:
     def close(self) -> None:
         """Free any scratch data now, and not when the result is dropped. It is then of no use."""
         self._run.scored.close()
+        self._first_run.scored.close()
 
     def _repr_html_(self) -> str | None:
         from aloof.model.reporting import for_notebook
@@ -185,10 +201,24 @@ class Model:
         """The cut that later tables are held to."""
         return self._fitted.threshold
 
-    def score(self, data: Any, **options: Any) -> Result:
+    def score(self, data: Any, *, fdr: float | None = None, **options: Any) -> Result:
         """Score another table. `options` say how to read it (`sheet`, `encoding` and so on) and
-        where a large one goes (`memory`, `client`)."""
-        return Result(score_data(self._fitted, data, (), **options))
+        where a large one goes (`memory`, `client`). With `fdr`, on average at most that share of
+        the flags are false, if the fitted rows were clean."""
+        cut = None if fdr is None else Cut(fdr=fdr)
+        return Result(score_data(self._fitted, data, (), **options), cut)
+
+    def update(
+        self, data: Any, *, keep_last: int | None = None, keep_flagged: bool = False, **options: Any
+    ) -> Self:
+        """Append a table's rows and fit again, in place. `options` are those of `score`.
+
+        The rows that the model flags are left out unless `keep_flagged`, since a few like
+        incidents would hide the next. With `keep_last`, only so many of the latest rows are kept.
+        """
+        run = self.score(data, **options)._run
+        self._fitted = updated(self._fitted, run, keep_last, keep_flagged)
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which contains rows of the fitted table."""

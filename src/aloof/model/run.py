@@ -41,6 +41,7 @@ class Run:
     # For the table that was fitted: its model under another cut. Other rows may then be normal.
     recut: Callable[[FittedModel], FittedModel] | None = None
     in_memory: Callable[[], "Run"] | None = None  # the same run, if it is on disk but may fit
+    rescore: Callable[[FittedModel], "Run"] | None = None  # a later table, by another model
 
     @property
     def is_fitted(self) -> bool:
@@ -195,7 +196,9 @@ class Run:
                 Message("unscored", "No score for {rows}, because {why}.", rows=rows, why=reason)
             )
         tie = self.cut.explain_tie(self.scored.ranking, self.threshold)
-        return notes + list(filter(None, (tie, self._explain_no_gap(), self._explain_share())))
+        return notes + list(
+            filter(None, (tie, self._explain_no_gap(), self._explain_share(), self._explain_fdr()))
+        )
 
     def facts(self) -> dict[str, Any]:
         """The summary without its findings and notes, which take longer."""
@@ -236,9 +239,18 @@ class Run:
             gap=vars(rule)["gap"],
         )
 
+    def _explain_fdr(self) -> Message | None:
+        if self.cut.fdr is None or not self.is_fitted:
+            return None
+        return Message(
+            "fdr-is-for-later",
+            "`fdr` holds for the tables that this model scores, and takes these rows to be clean. "
+            "Here the method's own cut is shown.",
+        )
+
     def _explain_share(self) -> Message | None:
         """A note if a later table's flagged share is far from the fitted table's."""
-        if self.is_fitted or self.threshold != self.model.threshold:
+        if self.is_fitted or self.cut.fdr or self.threshold != self.model.threshold:
             return None
         scored, flagged = len(self.scored.ranking), self.outlier_count
         before = self.model.flagged_share

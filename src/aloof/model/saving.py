@@ -13,6 +13,7 @@ from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods import METHODS, Fit, Method
 from aloof.methods.dataset import Context
+from aloof.methods.sampling import Sample
 from aloof.model.detector import Detector
 from aloof.model.distance import DistanceOptions
 from aloof.model.fitted import FittedModel
@@ -40,6 +41,7 @@ def to_plain(model: FittedModel) -> dict[str, Any]:
         "scale": {"threshold": model.scale.threshold, "change": model.scale.change},
         "threshold": model.threshold,
         "flagged_share": model.flagged_share,
+        "sample": model.sample and {"rows": model.sample.rows, "members": model.sample.positions},
         "groups": [
             {"key": key, "members": model.members.get(key), **_plain_detector(own, model.method)}
             for key, own in model.detectors.items()
@@ -110,12 +112,22 @@ def from_plain(plain: dict[str, Any], version: int, search: SearchSettings) -> F
         scale=CommonScale(float(plain["scale"]["threshold"]), plain["scale"]["change"]),
         threshold=float(plain["threshold"]),
         flagged_share=float(plain["flagged_share"]),
+        sample=_sample(plain.get("sample"), len(columns)),
         members={
             tuple(group["key"]): group["members"].reshape(len(group["rows"]))
             for group in groups
             if group["members"] is not None
         },
     )
+
+
+def _sample(saved: Any, width: int) -> Sample | None:
+    if saved is None:
+        return None
+    rows, members = saved["rows"], saved["members"]
+    if rows.dtype != np.float64 or members.ndim != 1 or rows.shape != (len(members), width):
+        raise ValueError("its arrays do not fit together")
+    return Sample(rows, members)
 
 
 def _detector(group: Any, selection: Selection, columns: list[Column]) -> Detector:

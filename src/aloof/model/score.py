@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from aloof.methods import Fit
@@ -28,7 +28,8 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
     model, reading = model.able_to_score(), pick(TableOptions, given)
 
     def in_memory() -> Run:
-        return score_table(model, WholeTable(read_table(data, reading, model.schema)))
+        table = WholeTable(read_table(data, reading, model.schema))
+        return replace(score_table(model, table), rescore=partial(score_table, raw=table))
 
     needs = scoring_needs(model.options, model.held_cells, uses)
     if not (
@@ -40,7 +41,11 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
     with batches.closed_on_failure():
         batches.announce(model.method, among=next(iter(model.detectors.values())).index)
         run = score_table(model, BatchedTable.to_score(batches, reading, model.schema))
-    return replace(run, in_memory=cache(in_memory) if batches.may_fit else None)
+    return replace(
+        run,
+        in_memory=cache(in_memory) if batches.may_fit else None,
+        rescore=partial(score_data, data=data, uses=uses, **given),
+    )
 
 
 def score_table(model: FittedModel, raw: RawTable) -> Run:

@@ -27,6 +27,11 @@ class Cut:
     max_outliers: int | None = option(
         None, "The most rows that gap may flag. By default 5% of the rows."
     )
+    fdr: float | None = option(
+        None,
+        "In later tables, flag so that on average at most this share of the flags are false. "
+        "The fitted rows must be clean.",
+    )
 
     def __post_init__(self) -> None:
         given = [name for name, value in vars(self).items() if value is not None]
@@ -40,6 +45,8 @@ class Cut:
             given.remove("max_outliers")
         if self.gap is not None:
             require_between("gap", self.gap, 0)
+        if self.fdr is not None:
+            require_between("fdr", self.fdr, 0, 1)
         if len(given) > 1:
             raise AloofError(
                 "two-cuts",
