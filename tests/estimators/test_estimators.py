@@ -8,7 +8,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -177,3 +179,48 @@ def test_an_estimator_that_has_scored_a_row_can_be_pickled():
     estimator, row = KNN().fit(rows), rows[:1] + 1
     expected = estimator.outlier_score(row)
     assert pickle.loads(pickle.dumps(estimator)).outlier_score(row) == expected
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_the_median_of_the_distances(count):
+    rows = np.random.default_rng(0).integers(6, size=(60, 2))
+    distances = np.sort(np.linalg.norm(rows[:, None] - rows, axis=2))[:, 1 : count + 1]
+    assert_allclose(KNN(count, aggregate="median").fit(rows).scores_, np.median(distances, axis=1))
+
+
+@pytest.mark.parametrize("kind", [LOF, aloof.ABOD, aloof.ESD])
+def test_with_threshold_gives_a_copy_whose_clone_cuts_alike(kind):
+    rows = sample_rows()
+    fitted = kind(top=3).fit(rows)
+    other = fitted.with_threshold(top=9)
+    assert (fitted.is_outlier_.sum(), (other.predict(rows) == -1).sum()) == (3, 9)
+    assert clone(other).fit(rows).threshold_ == other.threshold_
+    assert other.with_threshold().threshold_ == kind().fit(rows).threshold_
+
+
+@pytest.mark.parametrize("name", ["LOF", "AutoDetector", "ZScore", "SpatialOutlier"])
+def test_explain_names_the_odd_cell(name):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    frame.loc[7, "b"] = 40
+    options = {"coordinates": ["c"]} if name == "SpatialOutlier" else {}
+    fitted = getattr(aloof, name)(**options).fit(frame)
+    explanation = fitted.explain(7)
+    assert (explanation.reasons[0].column, explanation.score) == ("b", fitted.scores_[7])
+    assert explanation.is_outlier and 7 not in explanation.similar_rows
+    new = pd.Series({"c": 0, "a": -50, "b": 0})
+    assert pickle.loads(pickle.dumps(fitted)).explain(new).reasons[0].column == "a"
+    with pytest.raises(AloofError, match="one row"):
+        fitted.explain(frame)
+
+
+def test_a_grid_search_with_labels_picks_the_best():
+    random = np.random.default_rng(0)
+    rows = np.r_[random.normal(size=(300, 2)), random.normal(8, 0.05, (15, 2))]
+    labels = np.arange(315) >= 300
+    pipeline, grid = make_pipeline(StandardScaler(), KNN()), {"knn__n_neighbors": [1, 30]}
+    for name in ("roc_auc", "f1"):
+        search = GridSearchCV(pipeline, grid, scoring=aloof.scorer(name), cv=StratifiedKFold(3))
+        assert search.fit(rows, labels).best_params_ == {"knn__n_neighbors": 30}
+        assert search.best_score_ > 0.8
+    with pytest.raises(AloofError, match="y == -1"):
+        aloof.scorer()(search, rows, 1 - 2 * labels)

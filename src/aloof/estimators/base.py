@@ -24,7 +24,7 @@ from aloof.runtime.options import declared_options
 from aloof.stats.thresholds import Cut
 
 if TYPE_CHECKING:
-    from aloof.reasons import Explanation
+    from aloof.model.explained_array import Explanation
 
 Estimator = TypeVar("Estimator", bound="type[OutlierEstimator]")
 

@@ -15,8 +15,8 @@ class KNN(OutlierEstimator):
     ----------
     n_neighbors : int, default=20
         The number of nearest rows that a row is judged by.
-    aggregate : {'kth', 'mean'}, default='kth'
-        Score by the k-th distance, or by the mean of the k.
+    aggregate : {'kth', 'mean', 'median'}, default='kth'
+        Score by the k-th distance, or by the mean or median of the k.
 
     References
     ----------
@@ -34,7 +34,7 @@ class KNN(OutlierEstimator):
 
     n_neighbors: int = 20
     _: KW_ONLY
-    aggregate: Literal["kth", "mean"] = "kth"
+    aggregate: Literal["kth", "mean", "median"] = "kth"
 
 
 @documented

@@ -97,6 +97,9 @@ class AngleBased(NeighbourMethod):
     def threshold(self, scores: Ranking) -> float:
         return threshold_for_gap(scores, self.gap, self.max_outliers)
 
+    def bounded_threshold(self, scores: Ranking) -> float:
+        return self.threshold(scores)
+
     def fit(self, data: Dataset[Any]) -> Fit[Any]:
         wanted = len(data) if isinstance(self.n_neighbors, str) else self.n_neighbors
         distinct = data.count_distinct(enough=max(wanted, _FEWEST_NEIGHBOURS) + 1)

@@ -13,6 +13,7 @@ from aloof.engine.settings import NEAREST_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
 from aloof.methods.base import Fit, Method
 from aloof.methods.dataset import (
+    Context,
     Dataset,
     PerRow,
     Stage,
@@ -26,9 +27,17 @@ from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_count
 from aloof.runtime.simd import element
 from aloof.stats.columns import ColumnStatistics
+from aloof.stats.fence import at_least_the_fence
 from aloof.stats.ranking import Ranking
 
 _NEIGHBOUR_SECONDS = 6e-8
+_LEAST_BOUNDED_RATIO = 1.1
+_FEWEST_BOUNDED_COLUMNS = 32
+
+
+def is_bounded(context: Context) -> bool:
+    """Whether even near rows are a good part of the way to unrelated ones, as embeddings are."""
+    return context.metric.family == "cosine" and len(context.columns) >= _FEWEST_BOUNDED_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -90,6 +99,11 @@ class NeighbourMethod(UsesNeighbours):
     def threshold(self, scores: Ranking) -> float:
         """The method's own cut for the scores of a table."""
 
+    def bounded_threshold(self, scores: Ranking) -> float:
+        """The same where distances are bounded, so that no row is twice as far as its neighbours
+        are. This suits a ratio that is about 1 for an ordinary row."""
+        return min(self.threshold(scores), at_least_the_fence(_LEAST_BOUNDED_RATIO, scores))
+
     def calibrate(self, scores: ColumnStatistics) -> State:
         """What `finish` must know of the last stage's values for the whole table."""
         return {}
@@ -103,8 +117,8 @@ class NeighbourMethod(UsesNeighbours):
         scores, state = data.run_stages(self, details["n_neighbors"])
         if calibration := self.calibrate(data.statistics(scores)):
             scores = data.transform(scores, self.finish, calibration)
-        threshold = self.threshold(data.ranking(scores))
-        return Fit(scores, threshold, state | details | calibration, details)
+        own_cut = self.bounded_threshold if is_bounded(data.context) else self.threshold
+        return Fit(scores, own_cut(data.ranking(scores)), state | details | calibration, details)
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
         values = self.run_stages(index, state["n_neighbors"], index.new_queries(rows), state)

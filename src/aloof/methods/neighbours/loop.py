@@ -57,6 +57,9 @@ class LocalOutlierProbability(NeighbourMethod):
     def threshold(self, scores: Ranking) -> float:
         return math.erf(_CUT_SIGMAS / (self.extent * math.sqrt(2)))
 
+    def bounded_threshold(self, scores: Ranking) -> float:
+        return self.threshold(scores)  # which follows the table's own spread already
+
 
 def _standard_distance(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
     spreads = np.zeros(len(batch.queries))

@@ -21,7 +21,7 @@ from aloof.methods.dataset import (
 )
 from aloof.methods.neighbours.knn import NearestNeighbours
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.options import option, require_count
+from aloof.runtime.options import option, require_choice, require_count
 from aloof.stats.sampling import sample_of
 
 _SAMPLE = 128
@@ -35,10 +35,12 @@ class Farthest(NearestNeighbours):
     scales_arrays = False
     searches_every_row = False
 
+    aggregate: str = option("kth", "Score by the kth distance, or by the mean of the k.")
     n: int = option(10, "The number of rows to find.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_choice("aggregate", self.aggregate, ("kth", "mean"))
         require_count("n", self.n)
 
     def usable_count(self, rows: int) -> int:

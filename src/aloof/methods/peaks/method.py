@@ -31,7 +31,7 @@ from aloof.methods.peaks.links import (
     spanning_forest,
 )
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import count_of
+from aloof.runtime.messages import Message, count_of
 from aloof.runtime.options import option, require_between, require_choice, require_count
 
 _SMALL_GROUP = 12  # Among fewer rows than this, none can be 3 sigma from their mean.
@@ -84,6 +84,11 @@ class DensityPeaksMethod(Method):
         for row in rows:
             require_count("Each of centers", row, minimum=0)
         object.__setattr__(self, "centers", tuple(map(int, rows)))
+
+    def why_no_refit(self, state: State) -> Message | None:
+        if self.centers is None:
+            return None
+        return Message("names-rows", "names its `centers` by row: give `n_clusters` instead")
 
     def for_rows(self, members: Integers, scored: Integers) -> Self:
         if self.centers is None:

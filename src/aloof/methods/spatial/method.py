@@ -23,6 +23,7 @@ from aloof.methods.neighbours.base import UsesNeighbours
 from aloof.methods.spatial.globe import degree_columns, unit_vectors
 from aloof.methods.spatial.sites import Sites, adjacent_nodes
 from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice
 from aloof.stats.ellipsoid import Ellipsoid
 
@@ -94,6 +95,11 @@ class Spatial(UsesNeighbours):
     def places(self) -> Places:
         degrees = self.degrees if len(self.coordinates or ()) > 1 else None
         return Places(self.coordinates, degrees, self.edges, self.node, self.nodes)
+
+    def why_no_refit(self, state: State) -> Message | None:
+        if self.coordinates:
+            return None
+        return Message("one-row-a-node", "has one row at each node of its `edges`")
 
     def at_places(self, places: Places, links: Integers | None = None) -> Self:
         coordinates, _, edges, node, nodes = places
