@@ -37,13 +37,12 @@ def _calibrate(model: FittedModel) -> Calibrated:
         other_lots.append(row_lots[second])
     with warnings.catch_warnings(action="ignore", category=AloofWarning):  # of a half being small
         half = fit_rows(model, fitted)
-    scores = [
-        half.scale.apply(detector.score(others[key]), detector.fit.threshold)
-        for key, detector in half.detectors.items()
-        if len(others[key])
-    ]
-    scores_and_none = np.concatenate([*scores, np.empty(0)])
-    return Calibrated(half, Calibration.of(scores_and_none, np.concatenate(other_lots)))
+    scores = [np.empty(0)]
+    for key, detector in half.detectors.items():
+        if len(others[key]):
+            as_later = replace(detector, context=replace(detector.context, is_later=True))
+            scores.append(half.scale.apply(as_later.score(others[key]), detector.fit.threshold))
+    return Calibrated(half, Calibration.of(np.concatenate(scores), np.concatenate(other_lots)))
 
 
 def p_values(run: Run) -> Floats:

@@ -83,6 +83,12 @@ def _with_new_levels(
             own[is_new] = len(known) + np.searchsorted(seen, own[is_new])
         levels = (*known, *(column.levels[int(code)] for code in seen))
         specs[column.name] = replace(specs[column.name], levels=levels)
+    for place, name in enumerate(model.selection.split_by):
+        known, named = specs[name].levels, {key[place] for key in added}
+        if specs[name].used:
+            seen_levels = prepared.table.column(name).levels[len(known) :]
+            levels = (*known, *(level for level in seen_levels if level in named))
+            specs[name] = replace(specs[name], levels=levels)
     return replace(model.schema, columns=tuple(specs.values()))
 
 

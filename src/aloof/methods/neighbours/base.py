@@ -31,7 +31,7 @@ from aloof.stats.fence import at_least_the_fence
 from aloof.stats.ranking import Ranking
 
 _NEIGHBOUR_SECONDS = 6e-8
-_LEAST_BOUNDED_RATIO = 1.1
+BOUNDED_RATIO = 1.1  # the lowest cut of a ratio, where distances are bounded
 _FEWEST_BOUNDED_COLUMNS = 32
 
 
@@ -102,7 +102,7 @@ class NeighbourMethod(UsesNeighbours):
     def bounded_threshold(self, scores: Ranking) -> float:
         """The same where distances are bounded, so that no row is twice as far as its neighbours
         are. This suits a ratio that is about 1 for an ordinary row."""
-        return min(self.threshold(scores), at_least_the_fence(_LEAST_BOUNDED_RATIO, scores))
+        return min(self.threshold(scores), at_least_the_fence(BOUNDED_RATIO, scores))
 
     def calibrate(self, scores: ColumnStatistics) -> State:
         """What `finish` must know of the last stage's values for the whole table."""

@@ -17,7 +17,7 @@ from aloof.methods.dataset import (
     Dataset,
     State,
 )
-from aloof.methods.neighbours.base import UsesNeighbours
+from aloof.methods.neighbours.base import BOUNDED_RATIO, UsesNeighbours, is_bounded
 from aloof.methods.neighbours.lof import k_distance
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import inline, kernel
@@ -54,7 +54,7 @@ class InfluencedOutlierness(UsesNeighbours):
         details = {"n_neighbors": n_neighbors}
         return Fit(
             scores,
-            at_least_the_fence(2.0, Ranking(scores)),
+            at_least_the_fence(BOUNDED_RATIO if is_bounded(data.context) else 2.0, Ranking(scores)),
             {"k_distance": radii, **details},
             details,
         )
