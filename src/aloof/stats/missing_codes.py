@@ -100,6 +100,6 @@ def _judge(
     if gap > extent / 2 and (not typical or value / high > (high / typical) ** 1.25):
         return bool(value >= 999 or gap > 3 * extent)
     # A spike out in a tail that has no other. One at its very end is a cap.
-    is_lone = count > 10 * counts[others != 0].max() and abs(value) >= 999
+    is_lone = count > 6 * counts[others != 0].max() and abs(value) >= 999
     is_cap = others[0] >= value > 1.5 * others[0] or others[-1] <= value < 1.5 * others[-1]
     return False if is_lone and not first <= value <= last and not is_cap else None

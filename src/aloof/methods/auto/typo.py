@@ -48,6 +48,11 @@ class _Spelling:
                 index[form].append(code)
         return index
 
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether new names keep coming, as customers' do. They are then too many to look at."""
+        return bool(np.count_nonzero(self.counts <= 1) > max(self.counts.sum() / 20, 100))
+
     def _near(self, text: str) -> list[int]:
         return sorted({c for form in _forms(text) for c in self._common_by_form.get(form, ())})
 
@@ -152,7 +157,7 @@ class TypoCheck(Check):
         return replace(self, later_columns=columns)
 
     def _typos(self, spelling: _Spelling, codes: Floats) -> dict[int, _Typo]:
-        if self.later_columns is None:
+        if self.later_columns is None or spelling.is_open:
             return spelling.typos
         column = self.later_columns[spelling.place]
         unseen = np.unique(codes[codes >= len(spelling.levels)]).tolist()

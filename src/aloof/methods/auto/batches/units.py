@@ -86,7 +86,7 @@ def find_other_unit(ordered: Floats, name: str) -> OtherUnit | None:
         found += [
             OtherUnit(_TEMPERATURES[place], low, high, misfit)
             for place, low, high, misfit in matches
-            if is_named or misfit < 0.15
+            if is_named or np.count_nonzero((ordered >= low) & (ordered <= high)) >= 25
         ]
     return min(found, key=lambda unit: unit.misfit, default=None)
 

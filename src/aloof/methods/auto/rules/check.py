@@ -39,7 +39,10 @@ class RuleCheck(Check):
         with np.errstate(all="ignore"):
             rules: list[Rule] = [*find_equations(sample, columns)]
             stated = {frozenset(rule.columns) for rule in rules}
-            others = [*find_lookups(sample, columns), *find_orders(sample, columns)]
+            others = [
+                *find_lookups(sample, columns, is_whole=len(sample) >= context.row_count),
+                *find_orders(sample, columns),
+            ]
             rules += [rule for rule in others if frozenset(rule.columns) not in stated]
             if not rules:
                 return None

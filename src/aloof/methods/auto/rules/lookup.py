@@ -121,7 +121,7 @@ class _Coded(NamedTuple):
         return cls(levels[~np.isnan(levels)], np.where(np.isnan(values), -1, codes))
 
 
-def find_lookups(sample: Floats, columns: Sequence[ColumnInfo]) -> list[Lookup]:
+def find_lookups(sample: Floats, columns: Sequence[ColumnInfo], is_whole: bool) -> list[Lookup]:
     """Those from which all others follow: town fixes county and county state, not town state."""
     keys = [place for place, column in enumerate(columns) if is_label(column) or is_date(column)]
     subjects = keys + [place for place, column in enumerate(columns) if is_measurement(column)]
@@ -132,14 +132,18 @@ def find_lookups(sample: Floats, columns: Sequence[ColumnInfo]) -> list[Lookup]:
     coded = {place: _Coded.of(sample[:, place]) for place in {p for pair in pairs for p in pair}}
     # Short steps first: keys with few levels, and for each the subjects with the most.
     pairs.sort(key=lambda pair: (len(coded[pair[0]].levels), -len(coded[pair[1]].levels)))
+    # In a part of the table, two rows that agree may be the key's only wrong ones.
+    fewest = 2 if is_whole else 5
     found: list[Lookup] = []
     fixes: dict[int, set[int]] = {place: set() for place in coded}
     for key, subject in pairs[:_MOST_TRIALS]:
         if subject in _reachable(key, fixes):
             continue
-        if (table := _table(coded[key], coded[subject])) is None:
+        if (table := _table(coded[key], coded[subject], fewest)) is None:
             continue
-        is_mutual = (subject, key) in pairs and _table(coded[subject], coded[key]) is not None
+        is_mutual = (subject, key) in pairs and _table(
+            coded[subject], coded[key], fewest
+        ) is not None
         found.append(Lookup(key, subject, *table, is_mutual=is_mutual))
         fixes[key].add(subject)
         if is_mutual:
@@ -177,7 +181,7 @@ def _promising_pairs(rows: Floats, keys: list[int], subjects: list[int]) -> list
     return pairs
 
 
-def _table(key: _Coded, subject: _Coded) -> tuple[Floats, Floats, Floats] | None:
+def _table(key: _Coded, subject: _Coded, fewest: int) -> tuple[Floats, Floats, Floats] | None:
     """The keys, their values and the rows that agree, if nearly all do."""
     is_filled = (key.codes >= 0) & (subject.codes >= 0)
     width = len(subject.levels)
@@ -198,8 +202,8 @@ def _table(key: _Coded, subject: _Coded) -> tuple[Floats, Floats, Floats] | None
     # Where several rows give one other value, the key has two, as when a price has changed.
     runner_up = np.where(totals > agreeing, counts[np.minimum(first + 1, len(counts) - 1)], 0)
     is_split = (runner_up >= 2) & (runner_up > 0.1 * agreeing)
-    is_sure = (agreeing >= 2 * (totals - agreeing)) & (agreeing >= 2) & ~is_split
-    if is_split.sum() > 0.02 * is_sure.sum() or not is_sure.any():
+    is_sure = (agreeing >= 2 * (totals - agreeing)) & (agreeing >= fewest) & ~is_split
+    if is_split.sum() > 0.01 * is_sure.sum() or not is_sure.any():
         return None
     sure = first[is_sure]
     return key.levels[keys[sure]], subject.levels[values[sure]], counts[sure].astype(float)
