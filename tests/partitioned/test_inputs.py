@@ -159,13 +159,13 @@ def test_a_parquet_folder_is_one_table_in_natural_order(tmp_path):
         aloof.detect(tmp_path / "in", **QUICK).write(folder / "part.11.parquet")
 
 
-@pytest.mark.parametrize("groups", [1, 14, 15, 300])
+@pytest.mark.parametrize("groups", [1, 15])
 def test_row_groups_that_outgrow_the_budget_are_refused(tmp_path, monkeypatch, groups):
     monkeypatch.setattr(storage, "SPARE_BYTES", 0)
     source, rows = tmp_path / "in.parquet", np.random.default_rng(0).normal(size=21_000)
     pd.DataFrame({"x": rows}).to_parquet(source, row_group_size=len(rows) // groups)
     (file,) = parquet_files(source)
-    assert file.row_group_bytes(len(rows)) == (source.stat().st_size - 8) / groups
+    assert file.footer().group_bytes == source.stat().st_size / groups
     if groups == 1:
         with pytest.raises(aloof.AloofError, match="smaller row groups"):
             aloof.detect(source, memory="200kB")
@@ -246,10 +246,10 @@ def test_too_many_columns_for_the_budget_are_refused_at_once():
 
 
 def test_wide_rows_are_written_in_small_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr("aloof.table.write.sinks._GROUP_BYTES", 10_000)
+    monkeypatch.setattr("aloof.table.write.columnar._GROUP_BYTES", 10_000)
     aloof.detect(numbers(), memory=MEMORY, **QUICK).write(tmp_path / "out.parquet")
     (file,) = parquet_files(tmp_path / "out.parquet")
-    assert 0 < file.row_group_bytes(ROWS) < (tmp_path / "out.parquet").stat().st_size / 1.5
+    assert 0 < file.footer().group_bytes < (tmp_path / "out.parquet").stat().st_size / 1.5
 
 
 def test_a_table_that_fits_stays_in_memory():

@@ -1,6 +1,7 @@
 import pytest
 
-from aloof.table import TableOptions, read_table
+from aloof.table import TableOptions, read_table, type_cells
+from aloof.table.read.batches import open_file
 
 
 @pytest.fixture
@@ -13,3 +14,14 @@ def read(tmp_path):
         return read_table(path, TableOptions(**options), schema)
 
     return read
+
+
+@pytest.fixture
+def in_batches():
+    """The tables of an input that is read some rows at a time, with the roles of the whole."""
+
+    def in_batches(path, rows=16):
+        schema, source = read_table(path).schema, open_file(path, TableOptions(), None, None)
+        return [type_cells(read(), TableOptions(), schema, "npy") for read in source.batches(rows)]
+
+    return in_batches

@@ -29,10 +29,7 @@ PIPE_CLOSED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130  # 128 and the number of the signal, as shells report it
 
-_ISOLATED_READERS = {
-    **dict.fromkeys(["parquet", "arrow", "feather"], "polars"),
-    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "aloof.table.read.excel_worker"),
-}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 aloof.add_command(compile_kernels)
 
@@ -77,13 +74,12 @@ def main() -> int:
 
 
 def _warm_up_reader(arguments: list[str]) -> None:
-    """A binary file's helper process starts while this one imports Numba, and so costs no time."""
+    """A workbook's helper process starts while this one imports Numba, and so costs no time."""
     for before, name in pairwise(arguments):
-        module = _ISOLATED_READERS.get(name.lower().rpartition(".")[2])
-        if module and before not in ("-o", "--output"):
+        if name.lower().endswith(_WORKBOOKS) and before not in ("-o", "--output"):
             from aloof.table.read.subprocess_reader import warm_up
 
-            warm_up(module)
+            warm_up("aloof.table.read.excel_worker")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -28,7 +28,7 @@ class Typing:
 
     options: TableOptions
     outline: Table  # as `Batches.find_roles` gives it
-    path: str | None
+    path: str | tuple[str, ...] | None
 
     def table_of(self, cells: Any) -> Table:
         table = type_batch(cells, self.outline, self.options)
@@ -67,7 +67,7 @@ class Batches:
     guard: Guard | None
 
     @property
-    def path(self) -> str | None:
+    def path(self) -> str | tuple[str, ...] | None:
         return self.source.path
 
     def announce(self, method: Method, among: Index | None = None) -> None:

@@ -235,4 +235,4 @@ def load_fitted(path: str | os.PathLike[str], **options: Any) -> FittedModel:
     refuse_unknown(options, option_names(SearchSettings))
     search = pick(SearchSettings, options)
     fitted = read_archive(path, lambda plain, version: from_plain(plain, version, search))
-    return replace(fitted, path=source_name(path))
+    return replace(fitted, path=str(source_name(path)))

@@ -1,7 +1,6 @@
 """Whether a run stays in memory, goes to disk or goes to a cluster. It is decided at once."""
 
 import math
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from aloof.runtime.atomic import as_path
 from aloof.runtime.memory import SPARE_BYTES, free_memory, index_bytes, show_size
 from aloof.runtime.messages import Message
 from aloof.runtime.threads import available_cores
-from aloof.table import Schema, TableOptions, about_file
+from aloof.table import Schema, TableOptions, about_file, paths_of
 from aloof.table.read.forks import require_working_polars
 
 if TYPE_CHECKING:
@@ -124,12 +123,13 @@ def _is_dask_frame(data: Any) -> bool:
 
 def _bytes_of(data: Any) -> int:
     """Roughly; 0 where that cannot be told, as for a pipe."""
-    if not isinstance(data, str | os.PathLike):
+    if (paths := paths_of(data)) is None:
         return 8 * math.prod(data.shape) if hasattr(type(data), "shape") else 0
     try:
-        path = as_path(data)
         return sum(
-            file.stat().st_size for file in (path.rglob("*") if data and path.is_dir() else [path])
+            file.stat().st_size
+            for path in map(as_path, filter(None, paths))
+            for file in (path.rglob("*") if path.is_dir() else [path])
         )
     except (OSError, ValueError):
         return 0  # The reader will say what is wrong.
@@ -138,7 +138,7 @@ def _bytes_of(data: Any) -> int:
 def _open(
     data: Any, storage: StorageOptions, reading: TableOptions, schema: Schema | None, backend: Any
 ) -> "Source | None":
-    from aloof.table.read.csv_batches import open_file
+    from aloof.table.read.batches import open_file
     from aloof.table.read.source import DaskSource, FrameSource
 
     if _is_dask_frame(data):
@@ -148,10 +148,10 @@ def _open(
                 "A Dask frame needs its cluster. Pass `client`, or call its compute.",
             )
         return DaskSource(data, backend.client)
-    if not isinstance(data, str | os.PathLike):
+    if (paths := paths_of(data)) is None:
         return FrameSource(data) if _bytes_of(data) and len(data.shape) in (1, 2) else None
-    with about_file(os.fspath(data)):
-        return open_file(os.fspath(data), reading, schema, storage.scratch)
+    with about_file(paths):
+        return open_file(paths, reading, schema, storage.scratch)
 
 
 def _join_cluster(storage: StorageOptions) -> Backend:

@@ -9,29 +9,30 @@ Polars and the other file libraries are imported only when the input needs them.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aloof.errors import AloofError, ScratchError
-from aloof.runtime.atomic import as_path
+from aloof.runtime.arrays import Integers
 from aloof.table.column import Column
 from aloof.table.notes import arrange_notes
 from aloof.table.options import TableOptions
 from aloof.table.read.arrays import (
     array_columns,
-    array_names,
     as_array,
     is_all_numbers,
     table_from_array,
 )
 from aloof.table.read.forks import require_working_polars
+from aloof.table.read.paths import about_file, paths_of, source_name
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Table, table_without_rows
 from aloof.table.write.destinations import check_destination
+
+if TYPE_CHECKING:
+    import polars as pl
 
 __all__ = [
     "Column",
@@ -43,54 +44,58 @@ __all__ = [
     "arrange_notes",
     "as_cells",
     "check_destination",
+    "paths_of",
+    "read_frame",
     "read_table",
     "source_name",
     "to_frame",
     "type_batch",
     "type_cells",
     "write_batches",
+    "write_frame",
+    "write_rows",
     "write_table",
 ]
+
+_MOST_COPIED_BYTES = 2**28  # A copy of a larger array might be what fills the memory.
 
 
 def read_table(
     source: Any, options: TableOptions | None = None, schema: Schema | None = None
 ) -> Table:
-    """Read a path, `-` for standard input, a Polars, pandas or Arrow table, or an array.
+    """Read a path or several, `-` for standard input, a frame of any library, or an array.
 
     With the `schema` of an earlier table, the roles, levels and conventions are that table's.
     """
     options = options or TableOptions()
-    if not isinstance(source, str | os.PathLike):
-        return type_cells(source, options, schema, "array")
+    if (paths := paths_of(source)) is None:
+        return type_cells(_snapshot(source, schema), options, schema, "array")
 
-    from aloof.table.read.files import read_file
+    from aloof.table.read.files import read_files
 
-    path = os.fspath(source)
-    if not path.endswith(".npy"):
+    if not all(path.endswith(".npy") for path in paths):
         require_working_polars()
-    with about_file(path):
-        table = type_cells(read_file(path, options, schema), options, schema, "npy")
-    table.source = source_name(path)
+    with about_file(paths):
+        table = type_cells(read_files(paths, options, schema), options, schema, "npy")
+    table.source = source_name(paths)
     return table
 
 
-@contextmanager
-def about_file(path: str | None) -> Iterator[None]:
-    """Begin any error with the file's name."""
-    try:
-        yield
-    except AloofError as error:
-        if not path or isinstance(error, ScratchError):
-            raise
-        raise AloofError(f"{'Standard input' if path == '-' else path}: {error}") from error
+def _snapshot(source: Any, schema: Schema | None) -> Any:
+    """The cells or the array, which stay as they are if the user sorts the source in place."""
+    if schema and _is_pandas_row(source, schema):
+        source = source.to_frame().T.infer_objects()
+    if (
+        type(source) is np.ndarray
+        and source.flags.writeable
+        and source.nbytes <= _MOST_COPIED_BYTES
+    ):
+        source = source.copy()
+    if not is_frame(source):
+        return source
+    from aloof.table.read.frames import cells_from_frame, with_totals_set_aside
 
-
-def source_name(path: str | os.PathLike[str] | None) -> str | None:
-    """A name for an input that still holds after a change of folder."""
-    if path is None:
-        return None
-    return "-" if path == "-" else str(as_path(path).absolute())
+    return with_totals_set_aside(cells_from_frame(source))
 
 
 def is_frame(source: Any) -> bool:
@@ -130,20 +135,13 @@ def as_cells(source: Any, options: TableOptions, schema: Schema | None, format: 
     """`Cells`, or else an array whose numbers can be used as they are."""
     if hasattr(type(source), "point_columns"):  # Importing Cells would import Polars.
         return source
-    if schema and _is_pandas_row(source, schema):
-        source = source.to_frame().T.infer_objects()
     if not is_frame(source):
         source = as_array(source)
         if is_all_numbers(options, schema):
             return source
-    from aloof.table.read.frames import cells_from_frame
+    from aloof.table.read.frames import cells_from_array, cells_from_frame
 
-    if is_frame(source):
-        return cells_from_frame(source)
-    cells = cells_from_frame(source.astype(np.float64))
-    cells.frame.columns = array_names(source)
-    cells.header, cells.named, cells.reading = None, False, {"format": format}
-    return cells
+    return cells_from_frame(source) if is_frame(source) else cells_from_array(source, format)
 
 
 def _is_empty(source: Any) -> bool:
@@ -161,23 +159,67 @@ def _is_pandas_row(source: Any, schema: Schema) -> bool:
 
 def to_frame(table: Table, added: Mapping[str, Any]) -> Any:
     """The input with the `added` columns: a pandas or Arrow table as such, all else as Polars."""
-    from aloof.table.write import writers
+    from aloof.table.write.batch import OutputBatch
+    from aloof.table.write.frames import frame_of
 
-    return writers.to_frame(table, added)
+    return frame_of(OutputBatch.of(table, added))
 
 
-def write_table(table: Table, added: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write every row and cell, then the `added` columns. The extension picks the format."""
-    write_batches([(table, added)], path, "Writing rows")
+def write_table(
+    table: Table,
+    added: Mapping[str, Any],
+    path: str | os.PathLike[str],
+    findings: "pl.DataFrame | None" = None,
+) -> None:
+    """Write every row and cell, then the `added` columns. The extension picks the format.
+
+    A workbook marks the cells that `outlier_column` names, and has a sheet of any `findings`.
+    """
+    write_batches([(table, added)], path, "Writing rows", findings)
 
 
 def write_batches(
     batches: Iterable[tuple[Table, Mapping[str, Any]]],
     path: str | os.PathLike[str],
     task: str | None = None,
+    findings: "pl.DataFrame | None" = None,
 ) -> None:
     """As `write_table`, for tables with the same columns that arrive one after another."""
-    from aloof.table.write import writers
+    from aloof.table.write.batch import OutputBatch
+    from aloof.table.write.writers import write
 
     require_working_polars()
-    writers.write_batches(batches, path, task)
+    write((OutputBatch.of(table, added, task) for table, added in batches), path, findings)
+
+
+def write_rows(
+    batches: Iterable[tuple[Table, Mapping[str, Any]]],
+    path: str | os.PathLike[str],
+    order: Integers,
+    findings: "pl.DataFrame | None" = None,
+) -> None:
+    """As `write_batches`, but only the rows at the positions `order`, each after its number.
+
+    A batch may be whole, or cut down by `Table.take`. There must be one, even for no rows.
+    """
+    from aloof.table.write.writers import chosen_rows, write
+
+    require_working_polars()
+    write([chosen_rows(batches, np.asarray(order, np.int64))], path, findings)
+
+
+def write_frame(frame: "pl.DataFrame", path: str | os.PathLike[str]) -> None:
+    """Write the findings, or any other frame, as safely as a table."""
+    from aloof.table.write.writers import FINDINGS_SHEET, plain_batch, write
+
+    require_working_polars()
+    write([plain_batch(frame)], path, sheet=FINDINGS_SHEET)
+
+
+def read_frame(path: str | os.PathLike[str]) -> "pl.DataFrame":
+    """Read back what `write_frame` wrote, or a workbook's findings, with every column as text."""
+    from aloof.table.write.writers import read_back
+
+    require_working_polars()
+    with about_file(path):
+        return read_back(os.fspath(path))

@@ -29,7 +29,9 @@ class Table:
     reading: dict[str, Any]  # How the input was read, as JSON.
     schema: Schema
     cells: "Cells | np.ndarray" = field(repr=False)  # The input as typed, column for column.
-    source: str | None = None  # The file that was read, which no writer may replace.
+    source: str | tuple[str, ...] | None = (
+        None  # The file that was read, which no writer may replace.
+    )
     numbers: Integers | None = None  # Of these rows in the input, if they are only some of it.
     label: tuple[str, ...] = ()  # The columns that `labels` shows.
 

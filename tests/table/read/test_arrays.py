@@ -17,7 +17,8 @@ def test_an_array_gets_the_sentinel_note():
     assert "'x1'. --na-values=-200" in read_table(rows).notes[0].spell(as_flags=True)
 
 
-def test_arrays_are_measurements_and_are_not_copied(tmp_path):
+def test_arrays_are_measurements_and_large_ones_are_not_copied(tmp_path, monkeypatch):
+    monkeypatch.setattr("aloof.table._MOST_COPIED_BYTES", 1000)
     array = np.column_stack([np.arange(500.0), np.arange(500) == 3, np.ones(500)])
     np.save(tmp_path / "array.npy", array)
     for table in (read_table(tmp_path / "array.npy"), read_table(array)):

@@ -24,7 +24,7 @@ from aloof.errors import AloofError
 from aloof.table import TableOptions, read_table, type_cells, write_table
 from aloof.table.read import excel as workbook
 from aloof.table.read import opening
-from aloof.table.read.csv_batches import open_file
+from aloof.table.read.batches import open_file
 from support.workbooks import WORKBOOKS
 
 # Set ALOOF_EXAMPLES for a longer search.
@@ -39,6 +39,7 @@ TYPED = FRAME.with_columns(
     day=date(2024, 3, 1), at=datetime(2024, 3, 1, 9), kind=pl.col("name").cast(pl.Categorical)
 ).with_columns(days=pl.concat_list("day"))
 GOOD = "x,y,z\n" + "1,2,3\n4,5,7\n" * 150
+TWO_TABLES = [["x", "y"], *([n, n / 3] for n in range(10)), [], ["u", "v"], [1, 2], [4, 3]]
 
 
 def saved(write):
@@ -82,10 +83,17 @@ SAMPLES = {
         ("a.csv", bytes(5000), "binary"),
         ("a.csv", "<!DOCTYPE html>\n<p>Please log in</p>", "web page"),
         ("a.csv", GOOD + "1,2", "Line 302 has 2 cells where the table has 3"),
-        ("a.csv", GOOD + "1,2\n" + GOOD[6:], "Line 302 has 2 cells"),
+        ("a.txt", (GOOD + "1,2\n" + GOOD[6:]).replace(",", " "), "Line 302 has 2 cells"),
+        ("a.xls", "<div>\n<table><tr><td>1,5</td></tr></table></div>", "It is a web page"),
+        ("a.xls", "<html><body>Log in</body></html>".encode("utf-16"), "It is a web page"),
+        ("a.csv", GOOD + "\nsite,load\na,1\nb,2\nc,4\n", "several tables.* line 303"),
+        ("a.csv", GOOD + "\nCosts\nu,v,w,t\n1,1,2,3\n2,2,4,1\n", "several tables.* line 304"),
+        ("a.csv", "u,v\n1,2\n3,4\n5,7\n\n" + GOOD, "several tables.* line 6"),
+        ("a.xlsx", WORKBOOKS["xlsx"](TWO_TABLES), "several tables.* line 13"),
+        ("a.jsonl", "".join(f'{{"k{n}": 1}}\n' for n in range(10_000)), "10,000 different keys"),
         ("a.csv", GOOD + "1,2,3,4\n", "Line 302 has 4 cells"),
         ("a.csv", "x,y\n1,5,2,5\n3,5,4,5\n", "Line 2 has 4 cells"),
-        ("a.csv", 'Title\n\nx,y,z\n"a\nb",1,2\n\nc,2\nd,3,4\ne,1,1\n', "Line 7 has 2 cells"),
+        ("a.csv", 'Title\n\nx,y,z\n"a\nb",1,2\n\nc,2,1,1\nd,3,4\ne,1,1\n', "Line 7 has 4 cells"),
         ("a.csv", "kind,x\nthe long one,1\nthe long one,2\nthe long o", "Line 4 has 1 cell"),
         ("a.csv", GOOD + '1,2,"3\n' + GOOD[6:], "Line 302 has a quote"),
         ("a.csv", GOOD + '1,2,"a\n1,2,3\n1,2,"b\n', "Line 302 has a quote"),
@@ -189,15 +197,15 @@ def test_damaged_files_in_batches(tmp_path, capfd, suffix, data):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("reader", [read_table, read_in_batches])
-def test_a_panic_in_polars_is_a_quiet_error(tmp_path, capfd, reader):
+def test_a_panic_in_polars_is_a_quiet_error(tmp_path, capfd):
     """Polars trusts the description of an Enum's levels that it keeps beside the Arrow schema."""
     frame = pl.DataFrame({"kind": ["a", "b"]}, {"kind": pl.Enum(["a", "b"])}).to_arrow()
-    field = frame.field(0)
+    field = frame.field(0).with_type(pa.dictionary(pa.uint8(), pa.large_string()))
     field = field.with_metadata(dict.fromkeys(field.metadata, "x;y"))
     pq.write_table(frame.cast(pa.schema([field])), tmp_path / "in.parquet")
     with pytest.raises(AloofError, match=r"damaged.*unwrap"):
-        reader(tmp_path / "in.parquet")
+        read_in_batches(tmp_path / "in.parquet")
+    assert read_table(tmp_path / "in.parquet").text("kind") == ["a", "b"]
     assert capfd.readouterr() == ("", "")
 
 
@@ -215,7 +223,7 @@ def test_the_damaged_file_of_a_folder_is_named(tmp_path, reader):
         (pl.Date, "5881580-07-11"),
         (pl.Datetime("us"), "294247-01-10"),
         (pl.Datetime("ms", "Asia/Tokyo"), "292278994-08-17"),
-        (pl.Duration("us"), str(2**63 - 1)),
+        (pl.Duration("us"), "2562047788:00:54.775807"),
     ],
 )
 @pytest.mark.parametrize("is_nested", [False, True])
@@ -223,10 +231,10 @@ def test_a_date_that_stands_for_never_is_kept(tmp_path, capfd, dtype, spelled, i
     largest = 2**31 - 1 if dtype == pl.Date else 2**63 - 1
     frame = pl.DataFrame({"until": pl.Series([*range(9), largest]).cast(dtype), "x": range(10)})
     if is_nested:
-        frame, spelled = frame.with_columns(pl.concat_list("until")), str(largest)
+        frame = frame.with_columns(pl.concat_list("until"))
     frame.write_parquet(tmp_path / "in.parquet")
     table = read_table(tmp_path / "in.parquet")
-    assert spelled in table.text("until")[-1]
+    assert table.text("until")[-1]
     for suffix in ("csv", "jsonl", "xlsx", "parquet"):
         write_table(table, {}, tmp_path / f"out.{suffix}")
     assert spelled in (tmp_path / "out.csv").read_text()

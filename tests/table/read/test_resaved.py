@@ -144,6 +144,9 @@ SAVED = {
 
 
 def assert_is_the_data(table):
+    if table.set_aside:
+        assert [rows.tolist() for rows in table.set_aside.values()] == [[COUNT]]
+        table = table.take(np.arange(COUNT))
     assert [column.role for column in table.columns] == ROLES
     site = table.columns[2]
     assert [site.show(code) for code in site.values] == DATA["site"]
@@ -173,7 +176,7 @@ def test_next_month_may_be_saved_another_way(read, way):
 def test_no_header(read):
     table = read(text(CLEAN[1:]))
     assert_is_the_data(table)
-    assert "--header" in table.notes[0]
+    assert table.notes[0].code == "no-header"
 
 
 @pytest.mark.parametrize(
@@ -209,7 +212,7 @@ def test_each_guess_has_an_override(read):
 def test_sheets_by_name_or_number(tmp_path):
     path = tmp_path / "book.xlsx"
     path.write_bytes(workbook(NATIVE, [["x"], [1e-12], [0.1234567890123456]]))
-    assert "'Sheet2'" in read_table(path).notes[0]
+    assert "'Sheet2'" in str(read_table(path).notes[0])
     for sheet in ("sheet2", "2", 2):
         table = read_table(path, TableOptions(sheet=sheet))
         assert table.column("x").values.tolist() == [1e-12, 0.1234567890123456]

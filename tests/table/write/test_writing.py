@@ -18,7 +18,7 @@ from aloof.errors import AloofError
 from aloof.runtime.atomic import atomic_path
 from aloof.runtime.progress import Watcher, watching
 from aloof.table import check_destination, read_table, to_frame, write_batches, write_table
-from aloof.table.write import writers
+from aloof.table.write import text as text_writers
 
 ADDED = {
     "outlier_score": np.array([0.5, np.nan, 2.0]),
@@ -39,9 +39,9 @@ def test_csv_to_csv_keeps_the_cells_and_the_style(read, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "arrow", "jsonl", "jsonl.gz", "xlsx"])
-def test_other_formats_get_numbers_where_nothing_is_lost(read, tmp_path, suffix):
+def test_other_formats_keep_the_text_that_numbers_would_lose(read, tmp_path, suffix):
     write_table(read(RAW, na_values=-200), ADDED, tmp_path / f"out.{suffix}")
-    x = ["1.5", "2", "n/a"] if suffix == "xlsx" else [1.5, 2.0, None]  # A sheet can mix types.
+    x = ["1.5", " 2", "n/a"] if suffix == "xlsx" else ["1,50", " 2", "n/a"]  # A sheet mixes types.
     assert read_table(tmp_path / f"out.{suffix}").cells.frame.drop("outlier_reason").rows() == [
         ("007", x[0], "NA", "-200", 0.5, False),
         ("07", x[1], "=DE", "3", None, False),
@@ -248,7 +248,7 @@ def test_no_output_replaces_any_input(tmp_path, monkeypatch):
 @pytest.mark.parametrize("source", ["jsonl", "csv"])
 @pytest.mark.parametrize("suffix", ["csv.gz", "jsonl", "xlsx"])
 def test_slow_reads_and_writes_report_their_progress(read, tmp_path, monkeypatch, source, suffix):
-    monkeypatch.setattr(writers, "_STEP_CELLS", 1)
+    monkeypatch.setattr(text_writers, "_STEP_CELLS", 1)
     text = '{"x": 1, "y": 2}\n' * 50 if source == "jsonl" else "x,y\n" + '5" pipe,2\n' * 51
     watcher = Mock(Watcher)
     with watching(watcher):

@@ -24,6 +24,8 @@ def tamed(column: pl.Series) -> pl.Series:
 def _holds_any(column: pl.Series) -> bool:
     if column.dtype == pl.Struct:
         return any(map(_holds_any, column.struct.unnest()))
+    if column.dtype == pl.Map:
+        return _holds_any(column.map.entries())
     if column.dtype.is_nested():
         return _holds_any(column.explode())
     return column.dtype.is_temporal() and _are_wild(column).any()

@@ -65,7 +65,7 @@ def excerpt_of(
     if isinstance(cells, np.ndarray):
         return ArrayExcerpt(cells[rows], _extremes(cells), array_format)
     frame = cells.data_frame()
-    sampled = replace(cells.take(slice(0)), frame=frame[rows], original=None, notes=[])
+    sampled = replace(cells.for_typing().take(slice(0)), frame=frame[rows], notes=[])
     return Excerpt(sampled, [_telling_cells(column, options) for column in frame])
 
 

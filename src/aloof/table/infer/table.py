@@ -27,6 +27,7 @@ from aloof.table.infer.sentinels import sentinel_notes
 from aloof.table.notes import arrange_notes
 from aloof.table.options import TableOptions
 from aloof.table.read.forks import require_working_polars
+from aloof.table.read.rows import set_aside_notes
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Table, table_without_rows
 
@@ -60,12 +61,8 @@ def _read(cells: Cells, raws: list[RawColumn], outline: Table) -> Table:
 
     column_notes: list[list[Message]] = [[] for _ in raws]
     columns = _for_each_column(read, raws, outline.columns, column_notes)
-    notes = [*map(_as_message, cells.notes), *chain(*column_notes)]
+    notes = [*cells.notes, *set_aside_notes(cells), *chain(*column_notes)]
     return replace(outline, row_count=cells.frame.height, columns=columns, notes=notes, cells=cells)
-
-
-def _as_message(note: Message | str) -> Message:
-    return note if isinstance(note, Message) else Message("note", "{text}", text=note)
 
 
 class Inference:

@@ -31,13 +31,22 @@ def as_array(source: Any) -> np.ndarray:
             raise TypeError(f"it holds {array.dtype}")
     except (TypeError, ValueError, OverflowError) as error:
         raise AloofError(
-            f"This {type(source).__name__} is not a table of real numbers ({error}). Pass a path, "
-            "a data frame for columns of text, or rows of numbers that have one length."
+            "not-a-table",
+            "This {kind} is not a table of real numbers ({detail}). Pass a path, "
+            "a data frame for columns of text, or rows of numbers that have one length.",
+            kind=type(source).__name__,
+            detail=str(error),
         ) from error
     if array.ndim not in (1, 2):
-        raise AloofError(f"An array must have rows and columns, not the shape {array.shape}.")
+        raise AloofError(
+            "not-a-table",
+            "An array must have rows and columns, not the shape {shape}.",
+            shape=array.shape,
+        )
     if not array.size:
-        raise AloofError(f"The array has no {'columns' if len(array) else 'rows'}.")
+        raise AloofError(
+            "empty-table", "The array has no {what}.", what="columns" if len(array) else "rows"
+        )
     return array if array.ndim == 2 else array[:, None]
 
 

@@ -1,23 +1,25 @@
 """CSV in batches: the file is cut once, at line ends outside quotes, into ranges of bytes."""
 
 import codecs
-import math
 import re
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import IO, Any
 
+import polars as pl
+
 from aloof.errors import AloofError
-from aloof.runtime.atomic import as_path, scratch_errors
+from aloof.runtime.arrays import Integers
+from aloof.runtime.atomic import scratch_errors
 from aloof.table.cells import Cells
 from aloof.table.options import TableOptions
-from aloof.table.read.csv import Dialect, guess_dialect, read_rows
+from aloof.table.read.csv import read_rows
 from aloof.table.read.decoding import (
     encoding_of,
     has_bare_returns,
@@ -26,34 +28,18 @@ from aloof.table.read.decoding import (
     to_utf8,
     with_newlines,
 )
+from aloof.table.read.dialect import Dialect, guess_dialect
 from aloof.table.read.formats import format_of_head, is_pipe
 from aloof.table.read.layout import HEAD_ROWS
 from aloof.table.read.limits import LONGEST_CELL
-from aloof.table.read.opening import Stamped, is_folder, open_bytes, unpacked
-from aloof.table.read.source import Batch, NpySource, ParquetSource, Source, Unbatched
+from aloof.table.read.opening import Stamped, open_bytes, unpacked
+from aloof.table.read.rows import with_totals
+from aloof.table.read.source import Batch, Source
+from aloof.table.read.totals import TotalFinder
 from aloof.table.schema import Schema
 
-_HEAD_BYTES, _BLOCK_BYTES = 2**16, 2**22
-_USUAL_PACKING = 8  # Text is taken to shrink this much, which errs towards going to disk.
-_TAIL_LINES = 60  # The last batch has at least so many, so that it holds any footnotes.
-
-
-def open_file(path: str, options: TableOptions, schema: Schema | None, scratch: Any) -> Source:
-    """Tell a file's format and size from its first bytes. A pipe is left unread."""
-    if is_folder(path):
-        return ParquetSource(path)
-    if is_pipe(path):
-        return TextSource(path, math.inf, b"0,0,0\n", options, schema, scratch)
-    with open_bytes(path) as raw:
-        stream, name = unpacked(raw, path)
-        head = stream.read(_HEAD_BYTES)
-    size = as_path(path).stat().st_size * (1 if stream is raw else _USUAL_PACKING)
-    format = format_of_head(head, name, options)
-    if format in ("csv", "tsv"):
-        return TextSource(path, size, head, options, schema, scratch)
-    if stream is raw and format in ("parquet", "npy"):
-        return ParquetSource(path) if format == "parquet" else NpySource(path)
-    return Unbatched(path, size, f"{'a' if stream is raw else 'a compressed'} file of {format}")
+HEAD_BYTES, _BLOCK_BYTES = 2**16, 2**22
+_TAIL_LINES = 120  # The last batch has at least so many, so that it holds any footnotes.
 
 
 class TextSource(Source):
@@ -79,9 +65,13 @@ class TextSource(Source):
         path, options = str(self.path), self._options
         with open_bytes(path) as raw:
             stream, name = unpacked(raw, path)
-            head = stream.read(_HEAD_BYTES)
+            head = stream.read(HEAD_BYTES)
             if (format := format_of_head(head, name, options)) not in ("csv", "tsv"):
-                raise AloofError(f"Only CSV can be piped in pieces, and this is {format}. Name it.")
+                raise AloofError(
+                    "not-in-pieces",
+                    "Only CSV can be piped in pieces, and this is {format}. Name it.",
+                    format=format,
+                )
             # Any other encoding than a wide one may show only late in the file.
             encoding = options.encoding or (encoding_of(head) if is_wide(head) else None)
             decoder = _decoder(head, encoding)
@@ -100,7 +90,8 @@ class TextSource(Source):
         first = to_utf8(store.read(*cuts[0][:2]), stored)
         dialect = _for_batches(guess_dialect(first, options, self._schema), first, options)
         reader = _Reader(store, stored, encoding or stored, dialect, options, cuts[-1][1])
-        return [partial(reader.read, *cut) for cut in cuts]
+        totals = _Totals(reader, cuts)
+        return [_Batch(reader, cut, partial(totals.of_batch, n)) for n, cut in enumerate(cuts)]
 
 
 def _decoder(head: bytes, encoding: str | None) -> Any:
@@ -134,7 +125,9 @@ class _Copy:
         weakref.finalize(self, self._file.close)
 
     def __reduce__(self) -> Any:
-        raise AloofError("A cluster cannot read this text in pieces. Convert it to Parquet.")
+        raise AloofError(
+            "not-in-pieces", "A cluster cannot read this text in pieces. Convert it to Parquet."
+        )
 
     def fill(self, head: bytes, stream: IO[bytes], decoder: Any) -> None:
         for block in chain([head], iter(partial(stream.read, _BLOCK_BYTES), b""), [b""]):
@@ -212,9 +205,53 @@ class _Reader:
     options: TableOptions
     end: int
 
+    def text(self, start: int, stop: int) -> bytes:
+        return to_utf8(self.store.read(start, stop), self.stored_encoding)
+
     def read(self, start: int, stop: int, lines_before: int) -> Cells:
-        data = to_utf8(self.store.read(start, stop), self.stored_encoding)
+        data = self.text(start, stop)
         options = self.options if stop == self.end else replace(self.options, skip_footer=0)
-        skipped = 0 if start else self.dialect.skip_lines
-        cells = read_rows(data, self.dialect, options, skipped, lines_before)
+        dialect = self.dialect
+        if start:  # What stands at the top of the file concerns the first batch alone.
+            layout = replace(dialect.layout, notes=(), may_have_units=False)
+            dialect = replace(dialect, layout=layout, skip_lines=0)
+        cells = read_rows(data, dialect, options, dialect.skip_lines, lines_before)
         return label_text(cells, self.options.format, self.encoding, self.options)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    reader: _Reader
+    cut: tuple[int, int, int]
+    totals: Callable[[], dict[str, Integers]]
+
+    def __call__(self) -> Cells:
+        cells = self.reader.read(*self.cut)
+        return replace(cells, set_aside=with_totals(cells.set_aside, self.totals()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker is told of the totals, so that it need not read the whole file."""
+        return _Batch, (self.reader, self.cut, partial(dict, self.totals()))
+
+
+class _Totals:
+    """Those of the whole file, which are looked for when the first batch is read."""
+
+    def __init__(self, reader: _Reader, cuts: list[tuple[int, int, int]]) -> None:
+        self._reader, self._cuts, self._turn = reader, cuts, threading.Lock()
+        self._found: list[dict[str, Integers]] | None = None
+
+    def _frame(self, cut: tuple[int, int, int]) -> pl.DataFrame:
+        return self._reader.read(*cut).frame
+
+    def of_batch(self, number: int) -> dict[str, Integers]:
+        with self._turn:
+            if self._found is None:
+                dialect = self._reader.dialect
+                finder = TotalFinder.of(dialect.layout.numeric, len(dialect.layout.header))
+                texts = (self._reader.text(*cut[:2]).decode() for cut in self._cuts)
+                self._found = finder.find_in_batches(
+                    [partial(self._frame, cut) for cut in self._cuts],
+                    suspected=(finder.may_be_in(text, dialect.separator) for text in texts),
+                )
+            return self._found[number]

@@ -6,14 +6,21 @@ import re
 from contextlib import suppress
 
 from aloof.errors import AloofError
+from aloof.runtime.messages import Message, some_of
 from aloof.table.cells import Cells
 from aloof.table.options import FORMATS, TableOptions
+from aloof.table.spellings import quote
 
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030")
-_NOT_TEXT = (
-    f"It is binary, and in none of the formats {', '.join(FORMATS)}. "
-    "Export the table as CSV, or name its encoding with --encoding."
-)
+
+
+def _not_text() -> AloofError:
+    return AloofError(
+        "binary-file",
+        "It is binary, and in none of the formats {formats}. "
+        "Export the table as CSV, or name its encoding with `encoding`.",
+        formats=", ".join(FORMATS),
+    )
 
 
 def to_utf8(data: bytes, encoding: str) -> bytes:
@@ -25,11 +32,14 @@ def to_utf8(data: bytes, encoding: str) -> bytes:
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise AloofError(
-                f"Line {line} is not text in {encoding}. Name the encoding with --encoding."
+                "wrong-encoding",
+                "Line {line} is not text in {encoding}. Name the encoding with `encoding`.",
+                line=line,
+                encoding=encoding,
             ) from error
     controls = len(re.findall(rb"[\x00-\x08\x0e-\x19]", data[:4096]))
     if 20 * controls > len(data[:4096]) + 40 or data.startswith(b"%PDF-"):
-        raise AloofError(_NOT_TEXT)
+        raise _not_text()
     return data.removeprefix(codecs.BOM_UTF8)
 
 
@@ -45,7 +55,7 @@ def encoding_of(data: bytes) -> str:
 
     found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if found is None:
-        raise AloofError(_NOT_TEXT)
+        raise _not_text()
     return found
 
 
@@ -69,5 +79,13 @@ def label_text(cells: Cells, format: str | None, encoding: str, options: TableOp
     if format == "tsv" and cells.reading.get("separator") == "\t":
         cells.reading["format"] = "tsv"
     if not (options.encoding or encoding.startswith("utf")):
-        cells.notes.append(f"The text was taken to be in {encoding}. --encoding overrides this.")
+        names = sorted(cells.frame.columns, key=str.isascii)[:3]
+        note = Message(
+            "encoding-guessed",
+            "The text was taken to be in {encoding}, in which its columns are called {names}. "
+            "If any letters look wrong, set `encoding`.",
+            encoding=encoding,
+            names=some_of(list(map(quote, names)), 3, cells.frame.width),
+        )
+        cells.notes.append(note)
     return cells

@@ -34,9 +34,15 @@ class Edges:
             edge = skipped + int(faulty.argmax())
             pair = [quote(self.ends[edge + end * ends.shape[1]] or "") for end in (0, 1)]
             raise AloofError(
-                f"In {self.name}, the edge from {pair[0]} to {pair[1]} names "
-                f"{pair[int(unknown[:, edge].argmax())]}, which is not in the column {column!r}. "
-                "Remove that edge, or name the column that holds these IDs with node."
+                "unknown-node",
+                "In {name}, the edge from {source} to {target} names {unknown}, which is not in "
+                "the column {column!r}. Remove that edge, or name the column that holds these IDs "
+                "with `node`.",
+                name=self.name,
+                source=pair[0],
+                target=pair[1],
+                unknown=pair[int(unknown[:, edge].argmax())],
+                column=column,
             )
         ends = ends[:, skipped:]
         ends = ends[:, ends[0] != ends[1]]
@@ -69,14 +75,19 @@ def read_edges(source: Any) -> Edges:
         source = source.tolist()  # As a table, it would be cast to numbers.
     if isinstance(source, list | tuple | set):
         if not source or any(np.shape(pair) != (2,) for pair in source):
-            raise AloofError("edges must be a file, a table of two columns, or pairs of IDs.")
+            raise AloofError(
+                "bad-edges", "`edges` must be a file, a table of two columns, or pairs of IDs."
+            )
         texts = [as_text(end).strip() for side in zip(*source, strict=True) for end in side]
         return Edges(name, pl.Series(texts))
     table = read_table(source, TableOptions(header=False, skip_footer=0) if is_path else None)
     if len(table.columns) != 2:
         raise AloofError(
-            f"An edge list has two columns of IDs, but there are {len(table.columns)} in {name}. "
-            "Keep only those two, or give a .gal file."
+            "bad-edges",
+            "An edge list has two columns of IDs, but there are {count} in {name}. "
+            "Keep only those two, or give a .gal file.",
+            count=len(table.columns),
+            name=name,
         )
     sides = [column_text(table.typed(column.name)).str.strip_chars() for column in table.columns]
     return Edges(name, pl.concat(sides), may_have_header=is_path)
@@ -97,8 +108,11 @@ def _read_gal(path: str) -> Edges:
         node, count = [*words[place : place + 2], ""][:2]
         if not count.isdecimal() or place + 2 + int(count) > len(words):
             raise AloofError(
-                f"{path} is damaged at the node {quote(node)}, which should be followed by its "
-                "number of neighbours and that many IDs. Export it again."
+                "damaged-file",
+                "{file} is damaged at the node {node}, which should be followed by its "
+                "number of neighbours and that many IDs. Export it again.",
+                file=path,
+                node=quote(node),
             )
         # The loop is dropped later, but has the ID of a node without neighbours checked too.
         neighbours = words[place + 2 : place + 2 + int(count)] or [node]
@@ -107,8 +121,12 @@ def _read_gal(path: str) -> Edges:
         place, nodes = place + 2 + int(count), nodes + 1
     if not nodes or str(nodes) not in header[:2]:
         raise AloofError(
-            f"{path} lists {nodes:,} nodes, but its first line is {quote(first_line.strip())}. "
-            "It is cut short, or no .gal file. Export it again."
+            "damaged-file",
+            "{file} lists {nodes:,} nodes, but its first line is {text}. "
+            "It is cut short, or no .gal file. Export it again.",
+            file=path,
+            nodes=nodes,
+            text=quote(first_line.strip()),
         )
     column = header[-1] if len(header) > 3 else ""
     return Edges(path, pl.Series(sources + targets), directed=True, column=column)

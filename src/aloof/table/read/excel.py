@@ -2,67 +2,100 @@
 
 import io
 import zipfile
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.runtime.messages import Listing, Message
 from aloof.runtime.progress import tracked
-from aloof.table.cells import READING, Cells, as_text, column_from_values, distinct_names, parsing
+from aloof.table.cells import READING, Cells, as_text, cells_from_columns, parsing
 from aloof.table.options import TableOptions
 from aloof.table.read import subprocess_reader
-from aloof.table.read.excel_worker import TOO_FAR, ErrorValue, read_sheet
-from aloof.table.read.layout import HEAD_ROWS, drop_padding, find_data_rows, find_layout
+from aloof.table.read.excel_worker import Sheet, read_sheet, too_far
+from aloof.table.read.layout import HEAD_ROWS, find_layout
 from aloof.table.read.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS
+from aloof.table.read.rows import drop_padding, find_data_rows, with_totals
+from aloof.table.read.totals import TotalFinder
 from aloof.table.schema import Schema
+from aloof.table.spellings import quote
 
 
 def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> Cells:
-    """Read one sheet. A formula gives its saved value, and an error value gives a gap."""
+    """Read one sheet. A formula gives its saved value, and an error value gives its text."""
     with parsing("a workbook without a password"):
-        name, rows, notes = _read_within_limits(data, options, schema.sheet if schema else "")
-    layout = find_layout([list(map(as_text, row)) for row in rows[:HEAD_ROWS]], options, schema)
-    columns = list(zip(*rows[layout.start :], strict=True)) or [() for _ in layout.header]
+        sheet = _read_within_limits(data, options, schema.sheet if schema else "")
+    lines = np.arange(len(sheet.rows)) + sheet.first_row + 1
+    layout = find_layout(_head(sheet), options, schema, lines[:HEAD_ROWS].tolist())
+    for top, bottom, left, _ in sheet.merges:  # A merged cell's value holds for all its rows.
+        for row in sheet.rows[top + 1 : bottom + 1] if top >= layout.start else ():
+            row[left] = sheet.rows[top][left]
+    columns = list(zip(*sheet.rows[layout.start :], strict=True)) or [() for _ in layout.header]
     text = pl.DataFrame(
         [
-            pl.Series(str(p), map(as_text, column), pl.String)
+            pl.Series(str(p), map(as_text, column), pl.String).replace("", None)
             for p, column in enumerate(tracked(columns, READING, len(columns)))
         ]
     )
-    keep, skipped = find_data_rows(text, layout, options)
-    text, header = drop_padding(text.filter(pl.Series(keep)), layout.header)
-    typed, with_numbers, errors = list[pl.Series](), set(), {}
-    for place, column_name in zip(text.columns, distinct_names(header), strict=True):
-        values = [v for v, kept in zip(columns[int(place)], keep.tolist(), strict=True) if kept]
-        if found := {row: v.text for row, v in enumerate(values) if isinstance(v, ErrorValue)}:
-            errors[len(typed)] = found
-        typed.append(_column(column_name, values))
-        if any(isinstance(value, float) and not value.is_integer() for value in values):
-            with_numbers.add(column_name)
-    reading = {"format": "excel", "sheet": name, "header": layout.named}
-    notes += [*layout.notes, *skipped]
-    frame = pl.DataFrame(typed)
-    return Cells(
-        frame, reading, notes, header, layout.named, frozenset(with_numbers), errors=errors
+    rows = find_data_rows(text, layout, options, lines[layout.start :])
+    text, keep = text.filter(pl.Series(rows.keep)), rows.keep.tolist()
+    totals = TotalFinder.of(layout.numeric, text.width).find(text)
+    text, header = drop_padding(text, layout.header)
+    cells = cells_from_columns(
+        header,
+        (_values(list(compress(columns[int(place)], keep))) for place in text.columns),
+        {"format": "excel", "sheet": sheet.name, "header": layout.named},
+    )
+    names = dict(zip(map(int, text.columns), cells.frame.columns, strict=True))
+    formulas = _formula_notes([names[place] for place in sheet.uncalculated if place in names])
+    return replace(
+        cells,
+        notes=[*sheet.notes, *formulas, *layout.notes, *rows.notes],
+        named=layout.named,
+        set_aside=with_totals(rows.set_aside, totals),
     )
 
 
-def _column(name: str, values: list[Any]) -> pl.Series:
-    """Excel has one type for whole numbers and fractions, and one for days and moments."""
-    values = [None if isinstance(value, ErrorValue) or value == "" else value for value in values]
+def _head(sheet: Sheet) -> list[list[str]]:
+    """The first rows as text, in which a name that is merged over some columns is above each."""
+    head = [list(map(as_text, row)) for row in sheet.rows[:HEAD_ROWS]]
+    for top, _, left, right in sheet.merges:
+        if top < len(head) and 0 < left < right:  # From the first column, it is a title.
+            head[top][left : right + 1] = [head[top][left]] * (right + 1 - left)
+    return head
+
+
+def _values(values: list[Any]) -> list[Any]:
+    """Excel has one type for whole numbers and fractions, one for days and moments, and one for
+    times of day and durations."""
+    values = [None if value == "" else value for value in values]
     types = set(map(type, values)) - {type(None)}
     if types == {date, datetime}:
-        values = [datetime(v.year, v.month, v.day) if type(v) is date else v for v in values]
-    elif types == {float} and all(v is None or (v.is_integer() and abs(v) < 1e15) for v in values):
-        values = [None if value is None else int(value) for value in values]
-    return column_from_values(name, values)
+        return [datetime(v.year, v.month, v.day) if type(v) is date else v for v in values]
+    if types == {time, timedelta}:
+        midnight = datetime.min
+        return [datetime.combine(midnight, v) - midnight if type(v) is time else v for v in values]
+    if types == {float} and all(v is None or (v.is_integer() and abs(v) < 1e15) for v in values):
+        return [None if value is None else int(value) for value in values]
+    return values
 
 
-def _read_within_limits(
-    data: bytes, options: TableOptions, saved: str
-) -> tuple[str, list[list[Any]], list[str]]:
+def _formula_notes(columns: list[str]) -> list[Message]:
+    note = Message(
+        "formulas-not-calculated",
+        "The formulas in {columns} were never calculated, so those cells count as empty. Open the "
+        "workbook in a spreadsheet program and save it again.",
+        columns=Listing(list(map(quote, columns)), len(columns)),
+    )
+    return [note] if columns else []
+
+
+def _read_within_limits(data: bytes, options: TableOptions, saved: str) -> Sheet:
     """The parser fills the whole rectangle around a sheet's values, however few they are. One far
     cell, or one wrong byte, can so make it abort or run for hours."""
     size = len(data)
@@ -71,8 +104,9 @@ def _read_within_limits(
         size = sum(member.file_size for member in archive.infolist())
         if size > LARGEST_UNPACKED_WORKBOOK:
             raise AloofError(
-                f"It unpacks to more than the limit of {LARGEST_UNPACKED_WORKBOOK // 2**20:,} MiB. "
-                "Save the sheet as CSV."
+                "unpacks-too-large",
+                "It unpacks to more than the limit of {limit:,} MiB. Save the sheet as CSV.",
+                limit=LARGEST_UNPACKED_WORKBOOK // 2**20,
             )
         if damaged := archive.testzip():  # The parser may stop before a part's checksum.
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
@@ -81,4 +115,4 @@ def _read_within_limits(
     try:
         return subprocess_reader.call(partial(read_sheet, data, options, saved), limits)
     except subprocess_reader.Crash as error:
-        raise AloofError(TOO_FAR) from error
+        raise too_far() from error

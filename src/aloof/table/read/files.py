@@ -1,21 +1,39 @@
 """Hand a file to the reader of its format. What the bytes say counts for more than the name."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from aloof.runtime.progress import tracked
 from aloof.table.cells import Cells, parsing
 from aloof.table.options import TableOptions
 from aloof.table.read.csv import read_delimited
 from aloof.table.read.decoding import encoding_of, label_text, to_utf8
 from aloof.table.read.formats import identify, is_parquet_file, text_format
 from aloof.table.read.opening import is_folder, opening, read_bytes
+from aloof.table.read.paths import about_file
+from aloof.table.read.several import SharedColumns, as_cells, files_of, join_cells
 from aloof.table.schema import Schema
 
 
+def read_files(
+    paths: Sequence[str], options: TableOptions, schema: Schema | None
+) -> Cells | np.ndarray:
+    """Read files and folders as one table."""
+    if (files := files_of(paths)) is None:
+        return read_file(paths[0], options, schema)
+    parts = {}
+    for name, path in tracked(files.items(), "Reading the files", len(files)):
+        with about_file(path):
+            parts[name] = as_cells(read_file(path, options, schema))
+    shared = SharedColumns.of(parts)
+    return join_cells([shared.fitted(part, name) for name, part in parts.items()])
+
+
 def read_file(path: str, options: TableOptions, schema: Schema | None) -> Cells | np.ndarray:
-    """Read a whole file or folder, or standard input for `-`."""
+    """Read a whole file or a folder of Parquet files, or standard input for `-`."""
     with opening():
         is_parquet = options.format is options.sheet is None and is_parquet_file(path)
     if is_parquet or is_folder(path):

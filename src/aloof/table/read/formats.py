@@ -32,6 +32,10 @@ _ONLY_READ = {
     "npy": (".npy",),
 }
 _PARQUET = rb"PAR1[\x00-\x1f]"
+# A tag at the start, and another that only markup has: <DATE>,<OPEN> is a header.
+_MARKUP = (
+    rb"(?is)MIME-Version:|(?=<).*?<(!doctype|!--|\?xml|/\w+>|(html|head|meta|body|div|table)[\s>])"
+)
 _SIGNATURES = {
     _PARQUET: "parquet",
     rb"ARROW1|\xff\xff\xff\xff": "arrow",
@@ -61,8 +65,10 @@ def output_format(path: str | os.PathLike[str]) -> str:
         if _suffix(path) in suffixes and (not compressed or format in ("csv", "tsv", "jsonl")):
             return format
     raise AloofError(
-        f"Cannot tell what to write to {path}. End its name with .csv, .tsv, .jsonl (each may "
-        "have .gz after it), .xlsx, .parquet or .arrow."
+        "unknown-output-format",
+        "Cannot tell what to write to {path}. End its name with .csv, .tsv, .jsonl (each may "
+        "have .gz after it), .xlsx, .parquet or .arrow.",
+        path=os.fspath(path),
     )
 
 
@@ -82,13 +88,15 @@ def is_parquet_file(path: str | os.PathLike[str]) -> bool:
 def identify(data: bytes, name: str, options: TableOptions) -> str | None:
     """The format that the first bytes or the name show, if any."""
     if not data or data.isspace():
-        raise AloofError("It is empty. Check the export that made it.")
+        raise AloofError("empty-file", "It is empty. Check the export that made it.")
     signed = next((kind for start, kind in _SIGNATURES.items() if re.match(start, data)), None)
     format = options.format or signed or format_of(name)
-    if format == "excel" and not (signed or options.format) and b"\0" not in data[:1000]:
+    if format == "excel" and not (signed or options.format):
         format = None  # Many programs export text under the name .xls.
     if options.sheet is not None and format != "excel":
-        raise AloofError("It is no workbook, so it has no sheets. Leave out --sheet.")
+        raise AloofError(
+            "no-workbook", "It is no workbook, so it has no sheets. Leave out `sheet`."
+        )
     return format
 
 
@@ -102,8 +110,12 @@ def text_format(data: bytes, format: str | None, options: TableOptions) -> str |
         return "jsonl"
     if start[:1] in b"%@" and re.search(rb"(?im)^@relation\s", data):
         return "arff"
-    if re.match(rb"(?i)<(!doctype|html|\?xml|table)", start):
-        raise AloofError("It is a web page or XML, not a table. Save it as CSV or as .xlsx.")
+    if re.match(_MARKUP, start):
+        raise AloofError(
+            "web-page",
+            "It is a web page or XML, not a table. Open it in a spreadsheet program, and save it "
+            "as CSV or as .xlsx.",
+        )
     return format
 
 

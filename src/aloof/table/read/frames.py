@@ -1,14 +1,17 @@
 """Polars, pandas and Arrow tables in memory."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.table.cells import Cells, as_text, column_from_values, distinct_names
+from aloof.table.cells import Cells, as_text, cells_from_columns, distinct_names
+from aloof.table.read.arrays import array_names, as_array
 from aloof.table.read.records import cells_from_records
+from aloof.table.read.totals import TotalFinder
 
 
 def library_of(source: Any) -> str:
@@ -17,36 +20,75 @@ def library_of(source: Any) -> str:
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), "")
 
 
-def cells_from_polars(frame: pl.DataFrame, format: str, original: Any = None) -> Cells:
+def cells_from_polars(frame: pl.DataFrame, format: str) -> Cells:
     """The frame, under usable names."""
+    if any(isinstance(kind, pl.BaseExtension) for kind in frame.dtypes):
+        from aloof.table.read.arrow import cells_from_arrow
+
+        return replace(cells_from_arrow(frame.to_arrow(), format), original=frame, in_kind=True)
     header = frame.columns
     frame = frame.rename(dict(zip(header, distinct_names(header), strict=True)))
-    return Cells(frame, {"format": format}, header=header, original=original)
+    return Cells(frame, {"format": format}, header=header)
+
+
+def cells_from_array(array: np.ndarray, format: str) -> Cells:
+    """Columns x0, x1 and so on."""
+    array = as_array(array)
+    frame = pl.DataFrame(array, schema=array_names(array), orient="row")
+    return Cells(frame, {"format": format}, named=False)
 
 
 def cells_from_frame(source: Any) -> Cells:
     """Take a frame or a series, a dict of columns, a list of dicts, or a structured array."""
-    library = library_of(source)
     try:
-        if library == "pandas":
-            return _from_pandas(source.to_frame() if source.ndim == 1 else source)
-        if isinstance(source, list | tuple):
-            return cells_from_records(source, "records")
-        if isinstance(source, Mapping) and all(map(_is_cell, source.values())):
-            return cells_from_records([source], "records")  # One row.
-        if isinstance(source, Mapping):
-            lists = {str(k): v.tolist() if hasattr(v, "tolist") else v for k, v in source.items()}
-            source = [column_from_values(name, list(values)) for name, values in lists.items()]
-        frame = source.collect() if isinstance(source, pl.LazyFrame) else pl.DataFrame(source)
+        return _cells_of(source)
     except AloofError:
         raise
     except (TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
         raise AloofError(
-            f"This {type(source).__name__} can't be read as a table ({error}). "
-            "Pass columns that have one length and different names."
+            "not-a-table",
+            "This {kind} can't be read as a table ({detail}). "
+            "Pass columns that have one length and different names.",
+            kind=type(source).__name__,
+            detail=str(error),
         ) from error
-    is_arrow = library == "pyarrow" and hasattr(source, "append_column")
-    return cells_from_polars(frame, "arrow" if is_arrow else "polars", source if is_arrow else None)
+
+
+def with_totals_set_aside(cells: Cells) -> Cells:
+    """For a whole frame, which may be a spreadsheet that another library has read."""
+    kinds = cells.frame.dtypes
+    numeric = [place for place, kind in enumerate(kinds) if kind.is_numeric()]
+    if cells.frame.height > 3 and pl.String in kinds:
+        cells.set_aside = TotalFinder.of(numeric, len(kinds)).find(cells.frame)
+    return cells
+
+
+def _cells_of(source: Any) -> Cells:
+    library = library_of(source)
+    if library == "pandas":
+        return _from_pandas(source.to_frame() if source.ndim == 1 else source)
+    if isinstance(source, list | tuple):
+        return cells_from_records(source, "records")
+    if isinstance(source, Mapping) and all(map(_is_cell, source.values())):
+        return cells_from_records([source], "records")  # One row.
+    if isinstance(source, Mapping):
+        columns = (list(v.tolist() if hasattr(v, "tolist") else v) for v in source.values())
+        return cells_from_columns(list(map(str, source)), columns, {"format": "polars"})
+    if library != "polars" and hasattr(source, "__arrow_c_stream__"):
+        return _from_arrow(source, in_kind=library == "pyarrow")
+    frame = source.collect() if isinstance(source, pl.LazyFrame) else pl.DataFrame(source)
+    return cells_from_polars(frame, "polars")
+
+
+def _from_arrow(source: Any, in_kind: bool) -> Cells:
+    """An Arrow table or column, or whatever can pass for one, such as a DuckDB relation."""
+    import pyarrow as pa
+
+    from aloof.table.read.arrow import cells_from_arrow
+
+    table = pa.table({"": source} if isinstance(source, pa.ChunkedArray) else source)
+    in_kind = in_kind and hasattr(source, "append_column")
+    return replace(cells_from_arrow(table, "arrow"), in_kind=in_kind)
 
 
 def _is_cell(value: Any) -> bool:
@@ -56,49 +98,38 @@ def _is_cell(value: Any) -> bool:
 def _from_pandas(source: Any) -> Cells:
     import pandas as pd
 
+    # The user may sort or edit the frame later. From pandas 3 on, a copy is made only then.
+    source = source.copy(deep=int(pd.__version__.partition(".")[0]) < 3)
     header = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in source.columns]
-    columns, ordinal = [], {}
-    for name, (_, column) in zip(distinct_names(header), source.items(), strict=True):
-        columns.append(_from_pandas_column(name, column))
+    columns = [column for _, column in source.items()]
+    cells = cells_from_columns(header, map(_pandas_values, columns), {"format": "pandas"})
+    for name, column in zip(cells.frame.columns, columns, strict=True):
         if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-            ordinal[name] = tuple(map(as_text, column.dtype.categories.tolist()))
-    index = None
+            cells.ordinal[name] = tuple(map(as_text, column.dtype.categories.tolist()))
     if not source.index.equals(pd.RangeIndex(len(source))) or source.index.name is not None:
-        names = distinct_names("index" if n is None else str(n) for n in source.index.names)
+        names = ["index" if name is None else str(name) for name in source.index.names]
         levels = (source.index.get_level_values(p).to_series() for p in range(len(names)))
-        index = pl.DataFrame(list(map(_from_pandas_column, names, levels)))
-    return Cells(
-        pl.DataFrame(columns),
-        {"format": "pandas"},
-        header=header,
-        named=not source.columns.equals(pd.RangeIndex(len(header))),
-        ordinal=ordinal,
-        original=source,
-        index=index,
-    )
+        cells.index = cells_from_columns(names, map(_pandas_values, levels), {}).frame
+    named = not source.columns.equals(pd.RangeIndex(len(header)))
+    return replace(cells, named=named, original=source, in_kind=True)
 
 
-def _from_pandas_column(name: str, column: Any) -> pl.Series:
-    """Column by column, since Polars would need PyArrow and refuses a column of mixed types."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
-        return pl.Series(name, column.to_numpy(), nan_to_null=True)
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "Mm":
-        return pl.Series(name, column.to_numpy().astype(f"{column.dtype.kind}8[us]"))
+def _pandas_values(column: Any) -> pl.Series | list[Any]:
+    """Column by column, since Polars refuses a whole frame for one column of mixed types."""
+    kind = column.dtype
+    if isinstance(kind, np.dtype) and kind.kind in "fiub":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    if isinstance(kind, np.dtype) and kind.kind in "Mm":
+        unit = np.datetime_data(kind)[0]
+        return pl.Series(column.to_numpy().astype(f"{kind.kind}8[{'ms' if unit == 's' else unit}]"))
+    if hasattr(kind, "tz") or hasattr(kind, "pyarrow_dtype"):
+        import pyarrow as pa
+
+        from aloof.table.read.arrow import polars_column
+
+        values = pa.chunked_array([pa.array(column)])
+        return polars_column(pa.field("", values.type), values)
     values = column.to_numpy(object, na_value=None).tolist()
-    if str(column.dtype) == "category":
-        return pl.Series(name, [v if v is None else as_text(v) for v in values], pl.Categorical)
-    return column_from_values(name, values)
-
-
-def frame_in_kind(original: Any, renamed: Mapping[str, str], added: pl.DataFrame) -> Any:
-    """A copy of a pandas or Arrow table, with its own types and index, and more columns."""
-    if library_of(original) == "pandas":
-        frame = original.rename(columns=renamed)
-        for column in added:
-            lower_levels = ("",) * (frame.columns.nlevels - 1)
-            frame[(column.name, *lower_levels) if lower_levels else column.name] = column.to_numpy()
-        return frame
-    table = original.rename_columns([renamed.get(name, name) for name in original.column_names])
-    for column in added:
-        table = table.append_column(column.name, column.rechunk().to_arrow())
-    return table.replace_schema_metadata(original.schema.metadata)
+    if str(kind) == "category":
+        return pl.Series([v if v is None else as_text(v) for v in values], dtype=pl.Categorical)
+    return list(values)

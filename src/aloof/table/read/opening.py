@@ -12,10 +12,11 @@ from typing import IO, NamedTuple
 
 from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
+from aloof.runtime.messages import Listing
 from aloof.table.cells import parsing
-from aloof.table.read.formats import COMPRESSIONS
+from aloof.table.read.formats import COMPRESSIONS, format_of, is_parquet_file
 from aloof.table.read.limits import LARGEST_UNPACKED_TEXT
-from aloof.table.spellings import listing
+from aloof.table.spellings import quote
 
 _PACKED = {rb"\x1f\x8b": ".gz", rb"BZh\d1AY": ".bz2", rb"\xfd7zXZ": ".xz", rb"\(\xb5/\xfd": ".zst"}
 
@@ -25,7 +26,11 @@ def opening() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise AloofError(f"{error.strerror or error}. Give the path of a readable file.") from error
+        raise AloofError(
+            "cannot-open",
+            "{cause}. Give the path of a readable file.",
+            cause=error.strerror or str(error),
+        ) from error
 
 
 class Stamped(NamedTuple):
@@ -43,22 +48,56 @@ class Stamped(NamedTuple):
 
     def unchanged(self) -> Path:
         if Stamped.of(self.path) != self:
-            raise AloofError("It changed while it was being read. Run again once it is complete.")
+            raise AloofError(
+                "file-changed", "It changed while it was being read. Run again once it is complete."
+            )
         return self.path
 
 
 def is_folder(path: str) -> bool:
     if not path:  # As from a shell variable that is not set. It would mean the current folder.
-        raise AloofError("The input's name is empty. Name a file.")
+        raise AloofError("empty-name", "The input's name is empty. Name a file.")
     with opening():
         return path != "-" and as_path(path).is_dir()
+
+
+def _listed(folder: Path) -> list[Path]:
+    """Its files in natural order: part.2 comes before part.10."""
+    # Writers keep their own notes under names that begin with a dot or an underscore.
+    found = [
+        file
+        for file in folder.rglob("*")
+        if not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
+        and file.is_file()
+    ]
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def parquet_paths(folder: Path) -> list[Path]:
+    """The Parquet files at any depth."""
+    return [
+        file
+        for file in _listed(folder)
+        if file.suffix.lower() in (".parquet", ".pq", ".parq")
+        or (format_of(file) is None and is_parquet_file(file))
+    ]
+
+
+def table_paths(folder: Path) -> list[Path]:
+    """The other tables at any depth. Beside others, a .txt or .json file is taken for notes."""
+    found = [file for file in _listed(folder) if format_of(file)]
+    if not found:
+        raise AloofError(
+            "empty-folder", "It is a folder without tables. Give the path of a readable file."
+        )
+    return [file for file in found if file.suffix.lower() not in (".txt", ".json")] or found
 
 
 @contextmanager
 def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     """A file, or standard input for `-`."""
     if path == "-" and sys.stdin.isatty():
-        raise AloofError("Nothing is piped in. Pipe a table in, or name a file.")
+        raise AloofError("nothing-piped", "Nothing is piped in. Pipe a table in, or name a file.")
     with opening():
         file = nullcontext(sys.stdin.buffer) if path == "-" else as_path(path).open("rb")
     with file as raw, parsing("a file or archive that can be read"):
@@ -76,8 +115,9 @@ def read_bytes(path: str) -> tuple[bytes, str]:
         while whole.write(stream.read(2**24)):
             if whole.tell() > LARGEST_UNPACKED_TEXT:
                 raise AloofError(
-                    f"It unpacks to more than the limit of {LARGEST_UNPACKED_TEXT // 2**20:,} MiB. "
-                    "Unpack it first."
+                    "unpacks-too-large",
+                    "It unpacks to more than the limit of {limit:,} MiB. Unpack it first.",
+                    limit=LARGEST_UNPACKED_TEXT // 2**20,
                 )
     return whole.getvalue(), name
 
@@ -95,5 +135,9 @@ def unpacked(raw: IO[bytes], name: str) -> tuple[IO[bytes], str]:
         raw.seek(0)
         return raw, name
     if len(members) != 1:
-        raise AloofError(f"It is an archive of {listing(members)}. Unpack it and name one file.")
+        raise AloofError(
+            "archive-of-many",
+            "It is an archive of {members}. Unpack it, and name the files or their folder.",
+            members=Listing(list(map(quote, members))),
+        )
     return archive.open(members[0]), members[0]

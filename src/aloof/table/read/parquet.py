@@ -1,122 +1,150 @@
 """Parquet and Arrow files, and folders of Parquet files as Dask, Spark and DuckDB write them.
 
-Polars may panic or abort on a damaged file, so a helper process tries each read first.
+PyArrow reads them, since it knows every type and refuses damage with an ordinary error.
 """
 
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
-from aloof.table import about_file
 from aloof.table.cells import Cells, parsing
-from aloof.table.read import subprocess_reader
-from aloof.table.read.formats import is_parquet_file
-from aloof.table.read.frames import cells_from_polars
-from aloof.table.read.opening import Stamped, opening
+from aloof.table.read.arrow import INTERVAL, cells_from_arrow
+from aloof.table.read.opening import Stamped, opening, parquet_paths
+from aloof.table.read.paths import about_file
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_columnar(data: bytes, format: str) -> Cells:
-    read_arrow = pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream
-    return _read(partial(pl.read_parquet if format == "parquet" else read_arrow, data), format)
+    """From the bytes of a Parquet file, or of an Arrow file or stream."""
+    with parsing(f"a file in {format.title()} format"):
+        if format == "parquet":
+            file = _open(pa.BufferReader(data))
+            table = _checked(_marked(file.read(), file))
+        else:
+            opener = pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream
+            table = _checked(opener(data).read_all())
+        return cells_from_arrow(table, format)
 
 
 def read_parquet_in_place(path: str) -> Cells:
-    """A file or a folder, whose bytes need not be sent to the helper."""
-    with opening():
-        files = parquet_files(path)
-    with naming_the_damaged(files):
-        return _read(partial(_collect, files), "parquet")
+    """A file or a folder."""
+    tables = [file.read() for file in parquet_files(path)]
+    with parsing("a file in Parquet format"):
+        schema = common_schema([table.schema for table in tables])
+        return cells_from_arrow(joined(tables, schema), "parquet")
 
 
-@contextmanager
-def naming_the_damaged(files: Sequence["ParquetFile"]) -> Iterator[None]:
-    """If reading a folder fails, look for a file that fails alone."""
-    try:
-        with parsing("a file in Parquet format"):
-            yield
-    except AloofError:
-        for file in files if len(files) > 1 else ():
-            with about_file(str(file.file.path)), parsing("a file in Parquet format"):
-                subprocess_reader.call(partial(_scan_through, file))
-        raise
+def _open(source: Any) -> pq.ParquetFile:
+    # In nanoseconds, Spark's timestamps would wrap around after the year 2262.
+    return pq.ParquetFile(source, coerce_int96_timestamp_unit="us", pre_buffer=False)
 
 
-def _scan_through(file: "ParquetFile") -> None:
-    with Path(os.devnull).open("wb") as nowhere:
-        file.scan().sink_ipc(nowhere)
+def _checked(table: pa.Table) -> pa.Table:
+    """Polars trusts the offsets and the text that it is handed."""
+    for column in table.columns:
+        # Other types are checked for their range too, in which writers are lax and no harm lies.
+        column.validate(full=not pa.types.is_temporal(column.type))
+    return table
 
 
-def _read(read: Callable[[], pl.DataFrame], format: str) -> Cells:
-    with parsing(f"a file in {format.title()} format"):
-        subprocess_reader.rehearse(read)
-        return cells_from_polars(read(), format)
+def _marked(table: pa.Table, file: pq.ParquetFile) -> pa.Table:
+    """The table, in which intervals are told from other bytes."""
+    if pa.binary(12) not in table.schema.types:
+        return table
+    intervals = {column.path for column in file.schema if column.converted_type == "INTERVAL"}
+    fields = [f.with_metadata(INTERVAL) if f.name in intervals else f for f in table.schema]
+    return pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+
+class Footer(NamedTuple):
+    """What a Parquet file says about itself."""
+
+    schema: pa.Schema
+    rows: int
+    group_bytes: float  # in a row group on average, as stored
+    has_int96: bool  # Spark's timestamps
 
 
 class ParquetFile(NamedTuple):
     file: Stamped
     keys: tuple[tuple[str, str], ...] = ()  # from folders with names such as `year=2024`
+    is_one_of_many: bool = False
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Name this file in any error, if the input's own name would not."""
+        naming = about_file(str(self.file.path)) if self.is_one_of_many else nullcontext()
+        with naming, parsing("a file in Parquet format"):
+            yield
+
+    def footer(self) -> Footer:
+        with self.reading(), _open(self.file.unchanged()) as file:
+            about = file.metadata
+            return Footer(
+                self._with_keys(_marked(file.read_row_groups([]), file)).schema,
+                rows=about.num_rows,
+                group_bytes=self.file.stamp[0] / max(about.num_row_groups, 1),
+                has_int96=any(column.physical_type == "INT96" for column in file.schema),
+            )
+
+    def read(self, part: slice | None = None) -> pa.Table:
+        with self.reading(), _open(self.file.unchanged()) as file:
+            table = file.read() if part is None else _read_part(file, part)
+            return self._with_keys(_checked(_marked(table, file)))
 
     def scan(self) -> pl.LazyFrame:
+        """By Polars, which can skip to any row. It may panic or abort on a damaged file."""
         frame = pl.scan_parquet(self.file.unchanged(), glob=False, hive_partitioning=False)
-        stored = frame.collect_schema() if self.keys else ()
-        return frame.with_columns(
+        return frame.with_columns(self._key_columns(frame.collect_schema())) if self.keys else frame
+
+    def _key_columns(self, stored: Any) -> list[pl.Expr]:
+        return [
             pl.lit(None if value == _NO_VALUE else value, pl.String).alias(name)
             for name, value in self.keys
             if name not in stored
-        )
+        ]
 
-    def row_group_bytes(self, rows: int) -> float:
-        """The mean size of this file's row groups, which Polars reads whole but does not list.
-
-        In the footer, the length of their list follows the number of `rows`. Both are in Thrift's
-        compact form. A footer that is laid out in another way gives 0.
-        """
-        with self.file.unchanged().open("rb") as stream:
-            size = stream.seek(-8, os.SEEK_END)
-            stream.seek(-8 - int.from_bytes(stream.read(4), "little"), os.SEEK_END)
-            footer = stream.read()
-        number = re.escape(_varint(2 * rows))
-        found = re.search(
-            rb"\x16" + number + rb"\x19(?:\xfc([\x80-\xff]*.)|(.))", footer, re.DOTALL
-        )
-        if not found:
-            return 0
-        digits = found[1] or [found[2][0] >> 4]
-        return size / max(sum((d & 127) << 7 * place for place, d in enumerate(digits)), 1)
+    def _with_keys(self, table: pa.Table) -> pa.Table:
+        for key in self._key_columns(table.column_names):
+            column = pl.select(pl.repeat(key, table.num_rows)).to_series().to_arrow()
+            table = table.append_column(key.meta.output_name(), column)
+        return table
 
 
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+def _read_part(file: pq.ParquetFile, part: slice) -> pa.Table:
+    """PyArrow can start only where a row group does."""
+    kept, start = [file.read_row_groups([])], 0
+    for group in range(file.num_row_groups):
+        stop = start + file.metadata.row_group(group).num_rows
+        if start < part.stop and stop > part.start:
+            for rows in file.iter_batches(part.stop - part.start, [group]):
+                if start + len(rows) > part.start:
+                    wanted = rows[max(part.start - start, 0) : part.stop - start]
+                    kept.append(pa.Table.from_batches([wanted]))
+                if (start := start + len(rows)) >= part.stop:
+                    break
+        start = stop
+    return pa.concat_tables(kept[1:] or kept)
 
 
-def parquet_files(name: str | Path) -> list[ParquetFile]:
-    """The file, or those in a folder in natural order: part.2 comes before part.10."""
+def parquet_files(name: str) -> list[ParquetFile]:
+    """The file, or those in a folder."""
     path = as_path(name)
-    if not path.is_dir():
-        return [ParquetFile(Stamped.of(path))]
-    # Writers keep their own notes under names that begin with a dot or an underscore.
-    found = [
-        file.relative_to(path)
-        for file in path.rglob("*")
-        if not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        and file.is_file()
-        and (file.suffix.lower() in (".parquet", ".pq", ".parq") or is_parquet_file(file))
-    ]
-    if not found:
-        raise AloofError("It is a folder without Parquet files. Give the path of a readable file.")
-    found.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
-    return [ParquetFile(Stamped.of(path / file), _keys_of(file)) for file in found]
+    with opening():
+        if not path.is_dir():
+            return [ParquetFile(Stamped.of(path))]
+        return [
+            ParquetFile(Stamped.of(file), _keys_of(file.relative_to(path)), is_one_of_many=True)
+            for file in parquet_paths(path)
+        ]
 
 
 def _keys_of(file: Path) -> tuple[tuple[str, str], ...]:
@@ -124,10 +152,27 @@ def _keys_of(file: Path) -> tuple[tuple[str, str], ...]:
     return tuple((unquote(name), unquote(value)) for name, _, value in pairs)
 
 
-def scan_files(files: Sequence[ParquetFile]) -> pl.LazyFrame:
-    """A column that a file lacks is empty there, and types widen to hold every file's."""
-    return pl.concat([file.scan() for file in files], how="diagonal_relaxed")
+def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Every file's columns, with types that are wide enough for all."""
+    if all(schema.equals(schemas[0]) for schema in schemas):
+        return schemas[0]
+    fields: dict[str, pa.Field] = {}
+    for field in (field for schema in schemas for field in schema):
+        both = [pa.schema([fields.get(field.name, field)]), pa.schema([field])]
+        fields[field.name] = pa.field(field.name, pa.large_string())
+        with suppress(pa.ArrowTypeError, pa.ArrowInvalid):
+            unified = pa.unify_schemas(both, promote_options="permissive")
+            fields[field.name] = unified.field(0).with_nullable(True)
+    return pa.schema(fields.values())
 
 
-def _collect(files: Sequence[ParquetFile]) -> pl.DataFrame:
-    return scan_files(files).collect()
+def joined(tables: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
+    """The tables as one with that schema. A column that one of them lacks is empty there."""
+
+    def columns(table: pa.Table) -> list[Any]:
+        if table.schema.equals(schema):
+            return list(table.columns)
+        present = dict(zip(table.column_names, table.columns, strict=True))
+        return [present.get(f.name, pa.nulls(len(table), f.type)).cast(f.type) for f in schema]
+
+    return pa.concat_tables([pa.table(columns(table), schema=schema) for table in tables])

@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import count_of
+from aloof.runtime.messages import Listing, count_of
 from aloof.runtime.progress import tracked
-from aloof.table.cells import READING, Cells, column_from_values, distinct_names
-from aloof.table.spellings import listing, quote
+from aloof.table.cells import READING, Cells, cells_from_columns, distinct_names
+from aloof.table.read.limits import MOST_SHEET_CELLS, require_dense
+from aloof.table.spellings import quote
 
+_LONG_DECIMAL = r"\.0*[1-9][0-9]{17}|[1-9][0-9.]{18}"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ARFF_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)")
 _ARFF_CELL = re.compile(rf"\s*+(\d+\s+(?={_QUOTED}))?({_QUOTED}|[^,%]*+)\s*(,|%.*|$)")
@@ -21,37 +24,40 @@ _ARFF_CELL = re.compile(rf"\s*+(\d+\s+(?={_QUOTED}))?({_QUOTED}|[^,%]*+)\s*(,|%.
 def cells_from_records(records: Sequence[Mapping[Any, Any]], format: str) -> Cells:
     """One column for each key that any record has."""
     keys = list(dict.fromkeys(key for record in records for key in record))
+    require_dense(len(records), len(keys), filled=sum(map(len, records)))
     header = [str(key).encode(errors="replace").decode() for key in keys]
-    names = distinct_names(header)
-    columns = [
-        column_from_values(name, [record.get(key) for record in records])
-        for name, key in tracked(zip(names, keys, strict=True), "Gathering columns", len(keys))
-    ]
-    with_numbers = frozenset(
-        column.name
-        for column, key in zip(columns, keys, strict=True)
-        if column.dtype == pl.String and any(isinstance(r.get(key), float) for r in records)
-    )
-    original = records if format == "jsonl" else None
-    frame = pl.DataFrame(columns)
-    return Cells(frame, {"format": format}, [], header, True, with_numbers, original=original)
+    gathered = tracked(keys, "Gathering columns", len(keys))
+    columns = ([record.get(key) for record in records] for key in gathered)
+    cells = cells_from_columns(header, columns, {"format": format})
+    cells.original = records if format == "jsonl" else None
+    return cells
 
 
 def read_json(text: str) -> Cells:
     """Read objects that follow one another, usually one to a line, or arrays of objects."""
     records = list(tracked(_json_records(text), READING, text.count("\n")))
     if len(records) == 1 and not any(isinstance(v, int | float) for v in records[0].values()):
-        nested = [key for key, value in records[0].items() if isinstance(value, list | dict)]
+        nested = [quote(key) for key, value in records[0].items() if isinstance(value, list | dict)]
         if nested:
             raise AloofError(
-                f"It is one JSON object, with the data under {listing(nested)}. "
-                "Save one object for each row: one to a line, or in an array."
+                "one-json-object",
+                "It is one JSON object, with the data under {keys}. "
+                "Save one object for each row: one to a line, or in an array.",
+                keys=Listing(nested, len(nested)),
             )
     return cells_from_records(records, "jsonl")
 
 
+def _exact_number(text: str) -> float | Decimal:
+    """A float, unless that would lose digits."""
+    number = float(text)
+    return number if len(text) < 16 or Decimal(repr(number)) == Decimal(text) else Decimal(text)
+
+
 def _json_records(text: str) -> Iterator[dict[str, Any]]:
-    decode, place = json.JSONDecoder().raw_decode, 0
+    # Up to 17 digits come from a float. Looking at each number takes long, so look for more first.
+    has_long = pl.Series([text]).str.contains(_LONG_DECIMAL).item()
+    decode, place = json.JSONDecoder(parse_float=_exact_number if has_long else None).raw_decode, 0
     next_value = re.compile(r"\S")
     while start := next_value.search(text, place):
         try:
@@ -62,8 +68,11 @@ def _json_records(text: str) -> Iterator[dict[str, Any]]:
         except (ValueError, RecursionError) as error:
             line = text.count("\n", 0, getattr(error, "pos", start.start())) + 1
             raise AloofError(
-                f"Line {line} is not a JSON record ({getattr(error, 'msg', error)}). "
-                "The file may be cut short. Mend the line, or export the file again."
+                "bad-json",
+                "Line {line} is not a JSON record ({detail}). "
+                "The file may be cut short. Mend the line, or export the file again.",
+                line=line,
+                detail=str(getattr(error, "msg", error)),
             ) from error
         yield from found
 
@@ -86,22 +95,37 @@ def read_arff(text: str) -> Cells:
             nominal.append(bool(levels))
             defaults.append(_arff_cells(levels[1], number)[0] if levels else "0")
         elif not line.lower().startswith("@relation"):
-            raise AloofError(f"Line {number} should declare an ARFF @attribute: {quote(line)}.")
+            raise AloofError(
+                "bad-arff",
+                "Line {line} should declare an ARFF @attribute: {text}.",
+                line=number,
+                text=quote(line),
+            )
     names, rows = distinct_names(header), []
+    require_dense(text.count("\n{"), len(names), text.count(" "), allowed=MOST_SHEET_CELLS)
     for number, line in tracked(lines, READING, text.count("\n")):
         if line.startswith("{") and line.endswith("}"):  # Sparse: pairs of a place and a value.
             row = defaults.copy()
             for pair in filter(None, _arff_cells(line[1:-1], number)):
                 entry = re.fullmatch(r"(?s)([0-9]{1,9})\s+(.*)", pair)
                 if not entry or int(entry[1]) >= len(row):
-                    raise AloofError(f"Line {number} has {quote(pair)}, which names no attribute.")
+                    raise AloofError(
+                        "bad-arff",
+                        "Line {line} has {text}, which names no attribute.",
+                        line=number,
+                        text=quote(pair),
+                    )
                 row[int(entry[1])] = entry[2]
         else:
             row = _arff_cells(line, number)
         if len(row) != len(names):
             raise AloofError(
-                f"Line {number} has {count_of(len(row), 'value')} for {len(names)} attributes. "
-                "The file may be cut short. Mend the line, or export the file again."
+                "ragged-line",
+                "Line {line} has {values} for {count} attributes. "
+                "The file may be cut short. Mend the line, or export the file again.",
+                line=number,
+                values=count_of(len(row), "value"),
+                count=len(names),
             )
         rows.append([None if cell == "?" else cell for cell in row])
     frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
@@ -122,7 +146,11 @@ def _arff_cells(line: str, number: int) -> list[str]:
         if cell[3] != ",":
             return cells
         place = cell.end()
-    raise AloofError(f"Line {number} has a quote out of place. The file may be cut short.")
+    raise AloofError(
+        "stray-quote",
+        "Line {line} has a quote out of place. The file may be cut short.",
+        line=number,
+    )
 
 
 def _unquote(text: str) -> str:

@@ -1,41 +1,38 @@
-"""Inputs that can be read a batch at a time: Parquet, .npy, frames, and (in `text_batches`) CSV."""
+"""Inputs that can be read a batch at a time: Parquet, .npy, frames, and (in `csv_batches`) CSV."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import polars as pl
 
 from aloof.errors import AloofError
-from aloof.runtime.threads import Workers, slices
+from aloof.runtime.messages import Message
+from aloof.runtime.threads import slices
 from aloof.table import is_frame
 from aloof.table.cells import Cells, parsing
-from aloof.table.read import subprocess_reader
 from aloof.table.read.arrays import as_array
-from aloof.table.read.frames import cells_from_frame, cells_from_polars
-from aloof.table.read.opening import Stamped, opening
-from aloof.table.read.parquet import ParquetFile, naming_the_damaged, parquet_files, scan_files
+from aloof.table.read.frames import cells_from_frame, library_of, with_totals_set_aside
+from aloof.table.read.opening import Stamped
 
 # Reads some consecutive rows. It can be called again, and on another machine.
 Batch: TypeAlias = Callable[[], Cells | np.ndarray]
-
-_ROWS_TO_WEIGH = 1000
 
 
 class Source(ABC):
     """What is known of an input before it is read."""
 
-    path: str | None = None
+    path: str | tuple[str, ...] | None = None
     rows: float  # roughly; infinite for a pipe
     width: int
     row_bytes: float  # as read, before any column is typed
     least_bytes: float = 0  # what reading takes, however small the batch
     array_format = "array"  # what `Table.reading` calls a batch that is an array
     is_typed = True  # whether every batch has the same column types
-    obstacle: str | None = None  # why it cannot be read in batches, with the cure
+    obstacle: Message | None = None  # why it cannot be read in batches, with the cure
 
     @abstractmethod
     def batches(self, rows: int) -> Sequence[Any]:
@@ -50,53 +47,14 @@ class Unbatched(Source):
 
     def __init__(self, path: str, size: float, format: str) -> None:
         self.path, self.rows, self.width, self.row_bytes = path, size / 100, 10, 300
-        self.obstacle = f"{format} cannot be read in pieces. Convert it to Parquet or CSV"
+        self.obstacle: Message = Message(
+            "not-in-pieces",
+            "{what} cannot be read in pieces. Convert it to Parquet or CSV",
+            what=format,
+        )
 
     def batches(self, rows: int) -> Sequence[Batch]:
-        raise AloofError(f"{self.obstacle}.")
-
-
-class ParquetSource(Source):
-    def __init__(self, path: str) -> None:
-        with opening():
-            self.path, self._files = path, parquet_files(path)
-        with naming_the_damaged(self._files):
-            survey = subprocess_reader.call(partial(_survey_parquet, self._files))
-        self._counts, self._schema, self.least_bytes, row_bytes = survey
-        self.rows, self.width = sum(self._counts), len(self._schema)
-        self.row_bytes = row_bytes + 8 * self.width
-
-    def check(self, batches: Sequence[Batch]) -> None:
-        with naming_the_damaged(self._files):
-            Workers(1).map(subprocess_reader.rehearse, batches, "Checking the file")
-
-    def batches(self, rows: int) -> Sequence[Batch]:
-        runs: list[list[tuple[ParquetFile, slice]]] = [[]]
-        room = rows
-        for file, count in zip(self._files, self._counts, strict=True):
-            for part in slices(count, rows):
-                if part.stop - part.start > room:
-                    runs.append([])
-                    room = rows
-                runs[-1].append((file, part))
-                room -= part.stop - part.start
-        return [partial(_read_parquet, run, self._schema) for run in runs if run]
-
-
-def _survey_parquet(files: list[ParquetFile]) -> tuple[list[int], pl.Schema, float, float]:
-    """The rows in each file, the columns, and the bytes in a row group and in a row."""
-    counts = [file.scan().select(pl.len()).collect().item() for file in files]
-    largest = files[int(np.argmax(counts))]
-    head = largest.scan().head(_ROWS_TO_WEIGH).collect()
-    sizes = largest.row_group_bytes(max(counts)), head.estimated_size() / max(head.height, 1)
-    return counts, scan_files(files).collect_schema(), *sizes
-
-
-def _read_parquet(run: list[tuple[ParquetFile, slice]], schema: pl.Schema) -> Cells:
-    parts = [file.scan().slice(part.start, part.stop - part.start) for file, part in run]
-    with parsing("a file in Parquet format"):
-        frame = pl.concat([pl.LazyFrame(schema=schema), *parts], how="diagonal_relaxed").collect()
-    return cells_from_polars(frame, "parquet")
+        raise AloofError("not-in-pieces", "{obstacle}.", obstacle=self.obstacle)
 
 
 class NpySource(Source):
@@ -132,8 +90,20 @@ class FrameSource(Source):
         self.row_bytes = 8 * self.width
 
     def batches(self, rows: int) -> Sequence[Batch]:
-        whole = cells_from_frame(self._data) if is_frame(self._data) else as_array(self._data)
+        whole = _whole_cells(self._data) if is_frame(self._data) else as_array(self._data)
         return [partial(_same, take_rows(whole, part)) for part in slices(int(self.rows), rows)]
+
+
+def _whole_cells(frame: Any) -> Cells:
+    cells = with_totals_set_aside(cells_from_frame(frame))
+    if library_of(cells.original) == "pyarrow":
+        from aloof.table.read.arrow import is_plain
+
+        if all(
+            map(is_plain, cells.original.schema)
+        ):  # A slice would be pickled with all its table.
+            return replace(cells.for_typing(), arrow_schema=cells.original.schema)
+    return cells
 
 
 def _same(cells: Cells | np.ndarray) -> Cells | np.ndarray:
@@ -157,7 +127,7 @@ def _partition_batch(partition: Any) -> Batch:
     # Each partition numbers its own rows, so an index without a name says nothing.
     is_named = any(partition.index.names)
     cells = cells_from_frame(partition if is_named else partition.reset_index(drop=True))
-    return partial(_same, cells.take(slice(None)))
+    return partial(_same, cells)
 
 
 def take_rows(cells: Cells | np.ndarray, rows: Any) -> Any:

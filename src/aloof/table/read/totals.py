@@ -1,0 +1,175 @@
+"""Rows that are totals of other rows, wherever they stand.
+
+A row that is called a total, or has no name at all, is a candidate. Arithmetic decides, since
+Total is also a firm. Each batch gives up its candidates and its running sums, so a table in
+batches gets the same answer as a whole one.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from aloof.runtime.arrays import Flags, Floats, Integers
+
+ADDS_UP = "it is a total of other rows"
+CALLED_TOTAL = "it may be a total or a summary"
+
+_WORDS = (
+    "(?:sub|grand|zwischen|gesamt)?(?:total(?:s|e|es)?|totaal|totaux|totalt|sum|summe|suma|somme)"
+    "|gesamt|insgesamt|ergebnis|gesamtergebnis|razem|итого?|всего"
+)
+TOTAL = rf"(?i)(?:^|[^\w])(?:{_WORDS})(?:$|[^\w])|[合总總小][计計]"
+# Every spelling that TOTAL allows has one of these in it, and they are far quicker to look for.
+_STEMS = ["tota", "sum", "somme", "gesamt", "ergebnis", "razem", "计", "計"]
+_STEMS += [case(word) for word in ("итог", "всего") for case in (str.lower, str.title, str.upper)]
+
+_MOST_LABELS, _MOST_SUMS = 2, 6  # The columns that are looked at.
+_LEVELS_BACK = 64  # A total may span so many subtotals, or else the whole table.
+# Printed totals are rounded. A row without a name has only arithmetic to speak for it.
+_NAMED_TOLERANCE, _UNNAMED_TOLERANCE = 1e-2, 1e-4
+
+
+class _Candidates(NamedTuple):
+    positions: Integers
+    labels: list[str]  # empty for a row without a name
+
+
+@dataclass(frozen=True)
+class TotalFinder:
+    """Knows the places of the columns that name a row, and of those that might be added up."""
+
+    labels: tuple[int, ...]
+    numeric: tuple[int, ...]
+
+    @classmethod
+    def of(cls, numeric: Sequence[int], width: int) -> "TotalFinder":
+        holds_numbers = set(numeric)
+        labels = [place for place in range(width) if place not in holds_numbers][:_MOST_LABELS]
+        return cls(tuple(labels), tuple(numeric[-_MOST_SUMS:]))
+
+    def find(self, frame: pl.DataFrame) -> dict[str, Integers]:
+        """The positions of the totals, by the reason for setting them aside."""
+        return self.find_in_batches([lambda: frame], suspected=[True])[0]
+
+    def may_be_in(self, text: str, separator: str) -> bool:
+        """False if these lines of CSV have no candidate, which is quicker than parsing them."""
+        before = "\n" if self.labels[:1] in ((), (0,)) else separator
+        blanks = [before + end for end in (separator, "\r", "\n", '""')]
+        lines = pl.Series([f"\n{text}\n"[: -1 if text.endswith("\n") else None]])
+        return bool(lines.str.contains_any([*_STEMS, *blanks], ascii_case_insensitive=True).item())
+
+    def find_in_batches(
+        self, batches: Sequence[Callable[[], pl.DataFrame]], suspected: Iterable[bool]
+    ) -> list[dict[str, Integers]]:
+        """The same for each batch of one table. Only the `suspected` ones may have candidates."""
+        found = [
+            self._candidates(batch()) if is_so else _Candidates(np.empty(0, np.int64), [])
+            for batch, is_so in zip(batches, suspected if self.numeric else (), strict=False)
+        ]
+        labels = [label for candidates in found for label in candidates.labels]
+        if not labels:
+            return [{} for _ in batches]
+        pairs = zip(batches, found, strict=True)
+        sums = _running_sums((self._numbers(batch()), c.positions) for batch, c in pairs)
+        adds_up, is_doubted = _judge(np.array(labels, object), *sums)
+        answers, start = [], 0
+        for positions, _ in found:
+            own = slice(start, start := start + len(positions))
+            reasons = {ADDS_UP: positions[adds_up[own]], CALLED_TOTAL: positions[is_doubted[own]]}
+            answers.append({reason: rows for reason, rows in reasons.items() if len(rows)})
+        return answers
+
+    def _candidates(self, frame: pl.DataFrame) -> _Candidates:
+        named: dict[int, str] = {}
+        unnamed = np.arange(frame.height)
+        for place in self.labels or (0,):
+            is_empty = frame.to_series(place).is_null()
+            unnamed = unnamed[is_empty.to_numpy()[unnamed]] if is_empty.any() else unnamed[:0]
+        # People type Total into the first column, whatever else it holds.
+        for place in dict.fromkeys((0, *self.labels)):
+            column = frame.to_series(place)
+            if column.dtype != pl.String:
+                continue
+            if place in self.labels:
+                rows = column.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()
+            else:
+                rows = (column > ":").arg_true()
+            if len(rows):
+                rows = rows.filter(column.gather(rows).str.contains(TOTAL))
+                named = dict(zip(rows, column.gather(rows), strict=True)) | named
+        positions = np.union1d(np.fromiter(named, np.int64), unnamed)
+        return _Candidates(positions, [named.get(row, "") for row in positions.tolist()])
+
+    def _numbers(self, frame: pl.DataFrame) -> Floats:
+        """Rows by readings by columns. Text is read with a decimal point, and with a comma."""
+        columns = [frame.to_series(place) for place in self.numeric]
+        return np.stack([np.column_stack(_readings(column)) for column in columns], axis=2)
+
+
+def _readings(column: pl.Series) -> list[Floats]:
+    plain = column.cast(pl.Float64, strict=False)
+    readings = [plain, plain]
+    if column.dtype == pl.String and plain.null_count() > column.null_count():
+        signed = column.str.replace(r"^\s*[(\u2212]", "-").str.replace(r"^(.*)-\s*$", "-$1")
+        digits = signed.str.replace_all(r"[^-0-9.,]", "")
+        pointed = digits.str.replace_all(",", "", literal=True).cast(pl.Float64, strict=False)
+        with_comma = digits.str.replace_many([".", ","], ["", "."]).cast(pl.Float64, strict=False)
+        readings = [plain.fill_null(pointed), with_comma]
+    return [np.nan_to_num(r.to_numpy(), nan=0, posinf=0, neginf=0) for r in readings]
+
+
+def _running_sums(batches: Iterable[tuple[Floats, Integers]]) -> tuple[Floats, Floats, Integers]:
+    """The candidates' numbers; and the sums and counts of all other rows above the first row,
+    above each candidate, and above the end."""
+    own, sums, counts = [], [], [np.zeros(1, np.int64)]
+    total, count = np.zeros(1), 0
+    for numbers, positions in batches:
+        own.append(numbers[positions])
+        numbers[positions] = 0
+        with np.errstate(all="ignore"):
+            sums.append(total + np.cumsum(numbers, axis=0)[positions])
+            total = total + numbers.sum(axis=0)
+        counts.append(count + positions - np.arange(len(positions)))
+        count += len(numbers) - len(positions)
+    edges = np.concatenate([np.zeros_like(total)[None], *sums, total[None]])
+    return np.concatenate(own), edges, np.concatenate([*counts, [count]])
+
+
+def _judge(labels: np.ndarray, own: Floats, sums: Floats, counts: Integers) -> tuple[Flags, Flags]:
+    """Which candidates are totals, and which others are too like them to be scored."""
+    is_named, here = labels != "", np.arange(1, len(labels) + 1)
+    slack = np.abs(own) * np.where(is_named, _NAMED_TOLERANCE, _UNNAMED_TOLERANCE)[:, None, None]
+    filled = np.count_nonzero(own, axis=2)
+
+    def spanned(which: Integers, other: Integers) -> Integers:
+        """How many rows lie between these candidates and those edges, if they add up; else 0."""
+        other = np.clip(other, 0, len(labels) + 1)
+        rows = counts[here[which]] - counts[other]
+        values, allowed = own[which], slack[which]
+        with np.errstate(all="ignore"):
+            run = (sums[here[which]] - sums[other]) * np.sign(rows)[:, None, None]
+            is_sum = np.abs(run - values) < allowed
+            is_mean = np.abs(run / np.abs(rows)[:, None, None] - values) < allowed
+        agrees = is_sum.any(axis=2) & (2 * (is_sum | is_mean).sum(axis=2) >= filled[which])
+        return np.abs(rows) * agrees.any(axis=1)
+
+    every = here - 1
+    edges = (here - 1, here + 1, np.zeros_like(here), np.full_like(here, len(labels) + 1))
+    rows = np.max([spanned(every, other) for other in edges], axis=0)
+    if 3 * np.count_nonzero(rows > 1) >= len(labels):  # Then there may be totals of subtotals.
+        for step in range(2, min(_LEVELS_BACK, len(labels)) + 1):
+            rest = np.flatnonzero(rows < 2)
+            rows[rest] = np.max(
+                [rows[rest], *(spanned(rest, rest + 1 + s) for s in (step, -step))], 0
+            )
+    # The total of one row is a mere copy of it, which counts only among better totals.
+    adds_up = (rows > 1) | ((rows == 1) & is_named & (4 * np.count_nonzero(rows > 1) >= len(rows)))
+    # A few of a firm's many rows may add up by chance.
+    kinds = np.unique(labels, return_inverse=True)[1]
+    is_usual = (2 * np.bincount(kinds, adds_up) >= np.bincount(kinds))[kinds]
+    adds_up &= is_usual | ((rows == counts[-1]) & (rows > 2))
+    most_add_up = 2 * np.count_nonzero(adds_up & is_named) >= np.count_nonzero(is_named)
+    return adds_up, is_named & ~adds_up & most_add_up
