@@ -11,6 +11,7 @@ import aloof
 from aloof import api, estimators
 from aloof.engine.settings import ALGORITHMS, DEVICES
 from aloof.methods import METHODS
+from aloof.methods.series import TimeOptions
 from aloof.model import choices
 from aloof.model.distance import METRICS, OTHER_NAMES
 from aloof.model.options import COMMON_OPTIONS
@@ -41,6 +42,8 @@ def test_the_functions_take_the_declared_options():
 @pytest.mark.parametrize("kind", DETECTORS, ids=lambda kind: kind.__name__)
 def test_an_estimator_takes_and_documents_the_declared_options(kind):
     declared = declared_options(METHODS[kind._method], *COMMON_OPTIONS)
+    # An estimator scores each row on its own, so it takes no series.
+    declared = {name: declared[name] for name in declared.keys() - declared_options(TimeOptions)}
     written = {field.name: field.default for field in fields(kind) if field.init}
     require_same(
         written, declared, f"the fields and docstring of {kind.__module__}.{kind.__name__}"

@@ -82,6 +82,9 @@ class DetectOptions(TopOptions, total=False):
     fdr: float | None
     # The methods' own
     checks: str | Sequence[str] | None
+    time: Columns | Literal[False] | None
+    period: str | int | None
+    timezone: str | None
     n_neighbors: int | Literal["all"]
     extent: float
     radius: float | None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from aloof import __version__
-from aloof.cli.flags import Command, Flag, describe, given
+from aloof.cli.flags import Command, Flag, denial, describe, given
 from aloof.cli.watcher import reporting
 from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
@@ -37,7 +37,8 @@ def _method_flags(taken: Collection[str]) -> list[Flag]:
         text = " ".join(f"({', '.join(methods)}) {said}" for said, methods in meanings.items())
         # The widest annotation parses every method's values.
         widest = max(filter(None, fields.values()), key=lambda field: len(get_args(field.type)))
-        flags.append(Flag(widest, "Options of single methods", text))
+        section = "Options of single methods"
+        flags += [Flag(widest, section, text), *denial(widest, section)]
     return flags
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field
 from functools import cached_property
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 import click
 
@@ -37,6 +37,18 @@ class Flag(click.Option):
         super().__init__([flag], help=description or describe(field), **settings)
 
 
+def denial(field: Field[Any], section: str) -> list[click.Option]:
+    """`--no-time`, for an option that takes names, or else False."""
+    if Literal[False] not in _alternatives(field.type):
+        return []
+    flag = "--no-" + field.name.replace("_", "-")
+    option = click.Option(
+        [flag], is_flag=True, default=None, help=f"Use no {field.name}, even if one is recognised."
+    )
+    vars(option)["section"] = section
+    return [option]
+
+
 def describe(field: Field[Any]) -> str:
     default = "" if field.default is None else f" Default: {field.default}."
     return field.metadata["help"] + default
@@ -60,7 +72,12 @@ def _number_or_word(text: str) -> int | str:
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were on the command line."""
-    return {name: value for name, value in options.items() if value is not None and value != ()}
+    found = {name: value for name, value in options.items() if value is not None and value != ()}
+    for name in [name.removeprefix("no_") for name in found if name.startswith("no_")]:
+        if name in found:
+            raise click.UsageError(f"Give --{name} or --no-{name}, not both.")
+        found[name] = not found.pop(f"no_{name}")
+    return found
 
 
 class Command(click.Command):

@@ -34,6 +34,7 @@ class Fit(Generic[PerRow]):
     events: Sequence[Event] = ()  # their rows are positions in the dataset
     notes: Sequence[Message] = ()
     ranked: Integers | None = None  # if the method lists rows in an order of its own
+    series: Any = None  # a `SeriesView`, if the rows were judged in time
 
 
 class Places(NamedTuple):

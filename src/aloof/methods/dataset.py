@@ -4,10 +4,13 @@ A method's `fit` is written once over `Dataset`. `methods.in_memory` answers fro
 `partitioned.dataset` from pages, with the same results to the last bit.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
 
 from aloof.engine import Index, Neighbourhoods, Queries, SearchSettings
 from aloof.engine.distance import Metric
@@ -30,6 +33,8 @@ Stage: TypeAlias = Callable[[Neighbourhoods, StageValues, StageValues], Floats]
 # One number for each row of a dataset: an array in memory, and otherwise pages.
 PerRow = TypeVar("PerRow")
 Summary = TypeVar("Summary")
+# Scores the rows of a group together, given their positions, and tells what else it found.
+GroupScorer: TypeAlias = Callable[[Floats, Integers], tuple[Floats, Summary]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,20 @@ class Context:
     @property
     def workers(self) -> Workers:
         return Workers(self.search.threads or available_cores())
+
+
+class Grouping(NamedTuple):
+    """A split of the rows into groups, each of which fits in memory."""
+
+    group_of: Callable[[Floats], Integers]  # for each row, a number from 0
+    count: int  # type: ignore[assignment]
+    row_bytes: int  # that scoring a group takes for each of its rows
+
+    def split(self, rows: Floats) -> Iterator[tuple[int, Integers]]:
+        """Each group that has rows, and their ascending places."""
+        groups = self.group_of(rows).astype(np.min_scalar_type(self.count))
+        parts = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+        return ((group, places) for group, places in enumerate(parts) if len(places))
 
 
 class StageNeeds(NamedTuple):
@@ -115,6 +134,22 @@ class Dataset(ABC, Generic[PerRow]):
         """Each row's score on its own. The scorer is made once for each process."""
 
     @abstractmethod
+    def score_groups(
+        self, grouping: Grouping, make_scorer: Callable[[Context], GroupScorer[Summary]]
+    ) -> tuple[PerRow, list[Summary]]:
+        """Each row's score among the rows of its group, and a summary of each group with rows."""
+
+    def take_group(self, grouping: Grouping, group: int) -> tuple[Floats, Integers]:
+        """Its rows, and their positions."""
+        rows, positions = zip(*self.over_chunks(_of_group, None, grouping, group), strict=True)
+        return np.concatenate(rows), np.concatenate(positions)
+
+    @property
+    def budget(self) -> float:
+        """The bytes that one task may take if it runs alone."""
+        return math.inf
+
+    @abstractmethod
     def transform(self, values: PerRow, function: Callable[..., Floats], *arguments: Any) -> PerRow:
         """`function(values, *arguments)`, which must treat each value on its own."""
 
@@ -152,6 +187,13 @@ class Dataset(ABC, Generic[PerRow]):
 
     @abstractmethod
     def spacing(self) -> "Spacing": ...
+
+
+def _of_group(
+    rows: Floats, start: int, _: None, grouping: Grouping, group: int
+) -> tuple[Floats, Integers]:
+    places = np.flatnonzero(grouping.group_of(rows) == group)
+    return rows[places], start + places
 
 
 class Spacing(Protocol):

@@ -8,12 +8,23 @@ import numpy as np
 
 from aloof.engine import Index
 from aloof.methods.base import PlainColumns
-from aloof.methods.dataset import Context, Dataset, Scorer, Spacing, Staged, State, Summary
+from aloof.methods.dataset import (
+    Context,
+    Dataset,
+    Grouping,
+    GroupScorer,
+    Scorer,
+    Spacing,
+    Staged,
+    State,
+    Summary,
+)
 from aloof.methods.db import scores_of
 from aloof.methods.neighbours.lof import k_distance
 from aloof.methods.neighbours.top import PrunedSearch
 from aloof.methods.row_hashes import further_copies, hash_rows, salts_of
 from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.threads import Workers
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.ranking import Ranking
 
@@ -79,6 +90,21 @@ class InMemory(Dataset[Floats]):
 
     def score_rows(self, make_scorer: Callable[[Context], Scorer]) -> Floats:
         return make_scorer(self.context)(self.rows)
+
+    def score_groups(
+        self, grouping: Grouping, make_scorer: Callable[[Context], GroupScorer[Summary]]
+    ) -> tuple[Floats, list[Summary]]:
+        if grouping.count == 1:
+            scores, summary = make_scorer(self.context)(self.rows, np.arange(len(self)))
+            return scores, [summary]
+        scorer, scores = make_scorer(self.context), np.empty(len(self))
+
+        def score(places: Integers) -> Summary:
+            scores[places], summary = scorer(self.take(places), places)
+            return summary
+
+        groups = [places for _, places in grouping.split(self.rows)]
+        return scores, Workers(1).map(score, groups, "Scoring groups")
 
     def transform(self, values: Floats, function: Callable[..., Floats], *arguments: Any) -> Floats:
         return function(values, *arguments)

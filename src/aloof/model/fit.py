@@ -132,6 +132,7 @@ def fit_prepared(
             [g.data.details | g.fit.details for g in groups.values()], bool(selection.split_by)
         ),
         events=Events.in_table(first.fit.events, first.data.table_rows),
+        series=first.fit.series,
         cut=options.cut,
         ranks=_ranks(groups.values()),
         recut=with_detectors,
@@ -156,7 +157,7 @@ def _with_detectors(
             method=method,
             context=context,
             index=index,
-            fit=replace(fit, events=()),
+            fit=replace(fit, events=(), series=None),
             details=data.details | fit.details,
             is_fitted_here=True,
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.methods.series.view import SeriesView
 from aloof.model.events import NO_EVENTS, Events
 from aloof.model.explaining import Explainer, Verdict, View, require_row
 from aloof.model.findings import Finding, Findings, problems_of, verdicts_and_labels
@@ -36,6 +37,7 @@ class Run:
     remarks: Sequence[Message] = ()  # from preparing and fitting; `notes` has all
     method_details: dict[str, Any] = field(default_factory=dict)
     events: Events = NO_EVENTS
+    series: SeriesView | None = None  # if the rows were judged in time
     cut: Cut = field(default_factory=Cut)
     ranks: tuple[Integers, Integers] | None = None  # if the method lists rows: those, and ranks
     # For the table that was fitted: its model under another cut. Other rows may then be normal.

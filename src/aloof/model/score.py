@@ -51,6 +51,7 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
 def score_table(model: FittedModel, raw: RawTable) -> Run:
     prepared, is_split = raw.prepare(model.for_later_tables), bool(model.selection.split_by)
     parts, notes, events = {}, [*model.notes, *prepared.notes], NO_EVENTS
+    series = None
     if prepared.group_sizes:
         context = model.context_for(prepared.table, is_later=True)
         data = prepared.dataset(None, lambda statistics, row_count: context)
@@ -60,6 +61,7 @@ def score_table(model: FittedModel, raw: RawTable) -> Run:
             fit = model.detectors[()].judge(data)
         parts, events = {None: fit.scores}, Events.in_table(fit.events, data.table_rows)
         notes += fit.notes
+        series = fit.series
     return Run(
         model=model,
         scored=prepared.with_scores(parts),  # type: ignore[arg-type]
@@ -67,4 +69,5 @@ def score_table(model: FittedModel, raw: RawTable) -> Run:
         remarks=notes,
         method_details=shared_details([d.details for d in model.detectors.values()], is_split),
         events=events,
+        series=series,
     )

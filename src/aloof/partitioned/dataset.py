@@ -14,6 +14,8 @@ from aloof.errors import AloofError
 from aloof.methods.dataset import (
     Context,
     Dataset,
+    Grouping,
+    GroupScorer,
     Scorer,
     Spacing,
     Stage,
@@ -28,6 +30,7 @@ from aloof.partitioned import forecast
 from aloof.partitioned.backends import Each, Inbox
 from aloof.partitioned.copies import find_further_copies
 from aloof.partitioned.count.plans import Counting
+from aloof.partitioned.groups import score_groups
 from aloof.partitioned.nearest import probes
 from aloof.partitioned.nearest.search import score_by_neighbours
 from aloof.partitioned.nearest.stages import Work
@@ -83,6 +86,16 @@ class Partitioned(Dataset[Pages]):
         search = replace(self.context.search, threads=backend.task_threads)
         scorer = backend.share(make_scorer, replace(self.context, search=search))
         return self.pages.scored("Scoring rows", _score, scorer)
+
+    def score_groups(
+        self, grouping: Grouping, make_scorer: Callable[[Context], GroupScorer[Summary]]
+    ) -> tuple[Pages, list[Summary]]:
+        return score_groups(self.pages, self.context, grouping, make_scorer)
+
+    @property
+    def budget(self) -> float:
+        backend = self.pages.backend
+        return backend.task_bytes * (backend.slots if backend.is_local else 1)
 
     def transform(self, values: Pages, function: Callable[..., Floats], *arguments: Any) -> Pages:
         return values.scored("Scaling scores", _transform, function, *arguments)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,24 +11,24 @@ from aloof.errors import AloofError
 from aloof.methods.auto import check
 from aloof.methods.auto.duplicates import find_duplicates
 from aloof.methods.auto.groups import ROWS_PER_GROUP, Groups
+from aloof.methods.auto.in_time import judge_in_time, table_context
 from aloof.methods.auto.rules import RuleCheck
-from aloof.methods.auto.suite import CheckSuite
+from aloof.methods.auto.suite import CheckSuite, SuiteScorer
 from aloof.methods.base import Fit, Learned, PlainColumns, RowMethod
 from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
+from aloof.methods.series import Layout, Settings, TimeOptions, recognise
 from aloof.runtime.arrays import Floats
 from aloof.runtime.options import option, require_choice
-from aloof.runtime.threads import Workers, slices
 
 CHECK_KINDS = (*TABLE_KINDS, *SERIES_KINDS)
 _SAMPLE_CELLS, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2**22, 2048, 16_384
 _GROUP_CELLS = 2**23  # that the samples of all groups may hold together
-_PIECE_CELLS, _SMALLEST_PIECE = 2**17, 1024
 
 
 @dataclass(frozen=True)
-class Auto(RowMethod):
+class Auto(TimeOptions, RowMethod):
     name = "auto"
     finds = "wrong values, broken rules, typos, bad batches, duplicates and odd rows"
     cost = "linear: it learns from a bounded sample"
@@ -47,6 +48,7 @@ class Auto(RowMethod):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.checks is not None:
             object.__setattr__(self, "checks", _as_kinds(self.checks))
 
@@ -61,18 +63,26 @@ class Auto(RowMethod):
         return 3e-7 * width
 
     def learn(self, data: Dataset[Any]) -> Learned:
-        state, suite = learn_suite(data, data.context, self.kinds)
+        layout = None
+        if self.time is not False and not set(self.kinds).isdisjoint(SERIES_KINDS):
+            layout = recognise(data, self)
+        context = table_context(data.context, layout) if layout else data.context
+        state, suite = learn_suite(data, context, self.kinds)
+        state["series"] = layout and layout.to_state()
         details: dict[str, Any] = {"checks": [each.kind for each in suite.checks]}
         if data.context.metric.family == "gower":
             details |= {"metric": "manhattan", "scale": "adaptive"}
-        if state["groups"]:
+        if data.context.by:
             details["groups"] = state["groups"]["count"]
         for each in suite.checks:
             if isinstance(each, RuleCheck):
                 details["rules"] = each.describe(data.context.columns)
         return Learned(state, check.THRESHOLD, details)
 
-    def scorer(self, state: State, context: Context) -> "SuiteScorer":
+    def scorer(self, state: State, context: Context) -> SuiteScorer:
+        if state.get("series"):
+            layout = Layout.from_state(state["series"], len(context.columns))
+            context = table_context(context, layout)
         groups = None
         if context.by:
             groups = Groups.from_state(state["groups"], context.by, len(context.columns))
@@ -82,7 +92,11 @@ class Auto(RowMethod):
         return SuiteScorer(suite, context.workers)
 
     def judge(self, data: Dataset[PerRow], learned: Learned) -> Fit[PerRow]:
-        fit = super().judge(data, learned)
+        if learned.state.get("series"):
+            settings = Settings(frozenset(self.kinds), len(data), self.period, self.timezone)
+            fit = judge_in_time(data, learned, settings, partial(learned.scorer, self))
+        else:
+            fit = super().judge(data, learned)
         # An estimator's `predict` sees each row alone, and must agree with its `fit_predict`.
         if "duplicate" not in self.kinds or isinstance(data.context.columns, PlainColumns):
             return fit
@@ -115,19 +129,6 @@ def learn_suite(
         groups = Groups.learn(stratified, sample, context.by, context.metric)
     suite = CheckSuite.learn(sample, check.Context.of(context, groups), kinds)
     return {"checks": suite.to_state(), "groups": groups and groups.to_state()}, suite
-
-
-@dataclass(frozen=True)
-class SuiteScorer:
-    suite: CheckSuite
-    workers: Workers
-
-    def __call__(self, rows: Floats) -> Floats:
-        """Pieces keep the threads busy, and are small enough for the cache and for Ctrl-C."""
-        size = min(_PIECE_CELLS // rows.shape[1], -(-len(rows) // self.workers.count))
-        pieces = [rows[piece] for piece in slices(len(rows), max(size, _SMALLEST_PIECE))]
-        scores = self.workers.map(self.suite.score, pieces, "Scoring rows")
-        return np.concatenate([np.empty(0), *scores])
 
 
 def _sample_size(width: int) -> int:

@@ -11,9 +11,11 @@ from aloof.methods.auto.registry import CHECKS
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats
+from aloof.runtime.threads import Workers, slices
 
 # From the most specific kind of fault to the least.
 ORDER = ("unreadable", "batch", "typo", "rule", "value", "row")
+_PIECE_CELLS, _SMALLEST_PIECE = 2**17, 1024
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class CheckSuite:
         """A line for each check, with a score for each row."""
         scores = [check.score(seen) for check, seen in self._with_inputs(rows)]
         return np.reshape(scores, (len(self.checks), len(rows)))
+
+    def without_faults(self, rows: Floats) -> Floats:
+        """The rows with every cell empty that is infinite, or that a check condemns."""
+        for check in self.checks:
+            seen = rows if check.kind == "unreadable" else _without_infinities(rows)
+            rows = check.without_faults(seen)
+        return _without_infinities(rows)
 
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
         """Each row's fault, by the most specific check that flags it, or else by the nearest."""
@@ -80,6 +89,19 @@ class CheckSuite:
             raise ValueError(f"unknown checks: {sorted(unknown)}")
         kinds = [kind for kind in ORDER if kind in state]
         return cls([types[kind].from_state(state[kind], context) for kind in kinds])
+
+
+@dataclass(frozen=True)
+class SuiteScorer:
+    suite: CheckSuite
+    workers: Workers
+
+    def __call__(self, rows: Floats) -> Floats:
+        """Pieces keep the threads busy, and are small enough for the cache and for Ctrl-C."""
+        size = min(_PIECE_CELLS // rows.shape[1], -(-len(rows) // self.workers.count))
+        pieces = [rows[piece] for piece in slices(len(rows), max(size, _SMALLEST_PIECE))]
+        scores = self.workers.map(self.suite.score, pieces, "Scoring rows")
+        return np.concatenate([np.empty(0), *scores])
 
 
 def _without_infinities(rows: Floats) -> Floats:

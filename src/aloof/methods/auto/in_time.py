@@ -1,0 +1,170 @@
+"""`auto` on a series: the checks of a table and the judgement in time, joined into one score.
+
+The checks that hold in any season (`unreadable`, `batch`, `typo`, `rule`) come first, and the cells
+that they condemn are left out of the series. `value` and `row` know only the fitted season, so
+they see a row's measures only if time does not vouch for them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aloof.methods.auto.check import THRESHOLD
+from aloof.methods.auto.suite import CheckSuite, SuiteScorer
+from aloof.methods.base import Fit, Learned
+from aloof.methods.dataset import Context, Dataset, PerRow
+from aloof.methods.series.analysis import Settings, analyse
+from aloof.methods.series.cohorts import cohorts_of, events_of
+from aloof.methods.series.curves import Curves
+from aloof.methods.series.description import Census, describe, too_large
+from aloof.methods.series.events import Episode
+from aloof.methods.series.history import history_for, last_readings
+from aloof.methods.series.layout import Layout
+from aloof.methods.series.view import SeriesView
+from aloof.runtime.arrays import Flags, Floats, Integers
+
+_SEASONAL = ("value", "row")
+_SPARE_BYTES = 300_000_000  # that one cohort may take beyond a small budget
+
+
+class _Found(NamedTuple):
+    """In one cohort. Rows are positions in the dataset."""
+
+    episodes: list[Episode]
+    census: Census
+    history: Floats | None
+    curves: Curves | None
+
+
+def table_context(context: Context, layout: Layout) -> Context:
+    """For the table's checks: the entity makes the groups, and what tells the time is no value."""
+    weights = context.metric.weights.copy()
+    weights[[*layout.time, *layout.entity, *layout.calendar]] = 0
+    return replace(context, metric=replace(context.metric, weights=weights), by=layout.entity)
+
+
+def judge_in_time(
+    data: Dataset[PerRow],
+    learned: Learned,
+    settings: Settings,
+    make_scorer: Callable[[Context], Any],
+) -> Fit[PerRow]:
+    """The state of a fitted table gains the history that later tables are judged with."""
+    state = learned.state
+    columns, is_later = data.context.columns, "history" in state["series"]
+    layout = Layout.from_state(state["series"], len(columns))
+    cohorts = cohorts_of(data, layout)
+    if len(data) // cohorts.count * cohorts.row_bytes > data.budget + _SPARE_BYTES:
+        note = too_large(columns, layout, len(data) // cohorts.count * cohorts.row_bytes)
+        return Fit(data.score_rows(make_scorer), THRESHOLD, state, learned.details, notes=[note])
+    make = partial(
+        _CohortScorer,
+        make_scorer=make_scorer,
+        layout=layout,
+        settings=settings,
+        history=state["series"].get("history"),
+        cohorts=cohorts.count,
+    )
+    scores, found = data.score_groups(cohorts, partial(make, keeps_curves=data.is_in_memory))
+    if not is_later:
+        history = np.concatenate([cohort.history for cohort in found])
+        state = state | {"series": state["series"] | {"history": history}}
+    episodes = [episode for cohort in found for episode in cohort.episodes]
+    censuses = [cohort.census for cohort in found]
+    details, notes = describe(columns, layout, censuses, settings.timezone)
+
+    def curves_again(cohort: int) -> Curves:
+        number = cohorts.group_of(censuses[cohort].first_row[None])[0]
+        rows, positions = data.take_group(cohorts, int(number))
+        return make(data.context, keeps_curves=True)(rows, positions)[1].curves
+
+    return Fit(
+        scores=scores,
+        threshold=THRESHOLD,
+        state=state,
+        details=learned.details | details,
+        events=events_of(episodes, columns, layout, settings.timezone),
+        notes=notes,
+        series=SeriesView(
+            layout,
+            columns,
+            censuses,
+            [cohort.curves for cohort in found],
+            curves_again,
+            data.table_rows,
+        )
+        if details
+        else None,
+    )
+
+
+@dataclass(frozen=True)
+class _CohortScorer:
+    context: Context
+    make_scorer: Callable[[Context], SuiteScorer]
+    layout: Layout
+    settings: Settings
+    history: Floats | None
+    cohorts: int
+    keeps_curves: bool
+
+    def __call__(self, rows: Floats, positions: Integers) -> tuple[Floats, _Found]:
+        layout, columns, table = self.layout, self.context.columns, self.make_scorer(self.context)
+        firm = _only(table, lambda kind: kind not in _SEASONAL)
+        scores, sound = firm(rows), _without_faults(firm.suite, rows, layout)
+        earlier = rows[:0]
+        if self.history is not None:
+            earlier = history_for(sound, self.history, layout, columns)
+        all_rows, all_sound = (
+            np.vstack([earlier, own]) if len(earlier) else own for own in (rows, sound)
+        )
+        analysis = analyse(
+            all_rows, all_sound, columns, layout, self.settings, self.context.search, len(earlier)
+        )
+
+        is_judged = ~np.isnan(analysis.scores)
+        seasonal = _only(table, lambda kind: kind in _SEASONAL)
+        scores = np.maximum(
+            scores, self._across_columns(seasonal, sound, is_judged, analysis.is_as_expected)
+        )
+        # Below the cut, time alone ranks the rows that it has judged.
+        scores = np.fmax(np.where(is_judged & (scores <= THRESHOLD), 0, scores), analysis.scores)
+        curves = replace(analysis.curves, positions=positions)
+        found = _Found(
+            episodes=[replace(e, rows=positions[e.rows]) for e in analysis.episodes],
+            census=Census.of(curves, is_judged, rows[0]),
+            history=None
+            if self.history is not None
+            else last_readings(sound, layout, curves.readings, self.cohorts),
+            curves=curves if self.keeps_curves else None,
+        )
+        return scores, found
+
+    def _across_columns(
+        self, scorer: SuiteScorer, rows: Floats, is_judged: Flags, is_as_expected: Flags
+    ) -> Floats:
+        measures = list(self.layout.measures)
+        compared = np.count_nonzero(table_context(self.context, self.layout).metric.weights)
+        # A lone measure has nothing to be compared with that time has not already allowed for.
+        is_vouched = is_judged & (is_as_expected | (compared == 1))
+        wanted = np.flatnonzero(~is_vouched | (compared > len(measures)))
+        seen, scores = rows[wanted], np.zeros(len(rows))
+        seen[np.ix_(is_vouched[wanted], measures)] = np.nan
+        scores[wanted] = scorer(seen)
+        return scores
+
+
+def _only(scorer: SuiteScorer, is_wanted: Callable[[str], bool]) -> SuiteScorer:
+    checks: Sequence[Any] = [check for check in scorer.suite.checks if is_wanted(check.kind)]
+    return replace(scorer, suite=CheckSuite(checks))
+
+
+def _without_faults(suite: CheckSuite, rows: Floats, layout: Layout) -> Floats:
+    sound = suite.without_faults(rows)
+    # A misspelt entity is a series of its own, and not part of one without a name.
+    if sound is not rows:
+        sound[:, list(layout.entity)] = rows[:, list(layout.entity)]
+    return sound

@@ -1,0 +1,67 @@
+"""A judged series as it is drawn: each reading with its expected value and band."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aloof.methods.findings import ColumnInfo
+from aloof.methods.series.layout import Layout
+from aloof.methods.series.readings import Readings
+from aloof.runtime.arrays import Floats, Integers
+
+
+class Curve(NamedTuple):
+    """One column of one series, in the order of time. NaN is not known."""
+
+    rows: Integers
+    times: Floats  # seconds since 1970 on the wall clock, or plain numbers
+    values: Floats
+    expected: Floats
+    low: Floats  # About 95% of sound readings lie between these two.
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """The series of a table, numbered from 0."""
+
+    layout: Layout
+    columns: Sequence[ColumnInfo]
+    keys: Floats  # for each series, its values in the columns of the entity
+    readings: Readings
+    rows: Floats
+    # For each measure and row. As distances from the reading, they need only single precision.
+    offsets: NDArray[np.float32]
+    reaches: NDArray[np.float32]
+    periods: Integers  # for each measure and series, in steps; 0 for none
+    history: int  # so many of the first rows are a model's, and not the table's
+    positions: Integers | None = None  # of the others in their dataset, if they are not all of it
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def name(self, series: int) -> str | None:
+        """As an event's `group` has it; None for a lone series."""
+        keys = zip(self.layout.entity, self.keys[series].tolist(), strict=True)
+        return ", ".join(self.columns[place].show(key) for place, key in keys) or None
+
+    def curve(self, series: int, place: int) -> Curve:
+        """`place` is one of `layout.measures`."""
+        own = slice(*self.readings.bounds[series : series + 2])
+        is_new = self.readings.rows[own] >= self.history
+        rows, number = self.readings.rows[own][is_new], self.layout.measures.index(place)
+        values, reaches = self.rows[rows, place], self.reaches[number, rows]
+        values[np.isinf(values)] = np.nan
+        expected = values + self.offsets[number, rows]
+        own_rows = rows - self.history
+        return Curve(
+            rows=own_rows if self.positions is None else self.positions[own_rows],
+            times=self.readings.times[own][is_new],
+            values=values,
+            expected=expected,
+            low=expected - reaches,
+            high=expected + reaches,
+        )

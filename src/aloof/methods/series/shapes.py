@@ -1,0 +1,82 @@
+"""Odd shapes: windows of a series that are like no other window of it."""
+
+import numpy as np
+
+from aloof.engine import Index, SearchSettings
+from aloof.engine.distance import Metric
+from aloof.methods.series.robust import filled, from_blocks, quantiles, running_mean, spread
+from aloof.runtime.arrays import Floats, Integers
+
+FEWEST_WINDOWS = 12  # that fit into a line end to end
+_POINTS = 16  # A window is reduced to the means of so many pieces.
+_QUERIES_PER_WINDOW = 6
+_WINDOWS_PER_BLOCK = 4
+_WINDOWS_PER_PART = 256  # end to end. A long line is searched in parts, so the time stays linear.
+_APART = 1000.0  # between lines that share an index, in standard deviations
+_K, _REF, _CENTRE = 1, 16, 1.0
+
+
+def window_distances(values: Floats, window: int, search: SearchSettings) -> tuple[Floats, int]:
+    """From every few windows to the nearest other, and how many slots apart those windows start.
+
+    A window must not be matched with itself, shifted a little. So blocks of the line are dealt to
+    two halves, and each window is looked up among those that lie wholly in the other half.
+    """
+    low, middle, high = quantiles(values, [0.02, 0.5, 0.98])
+    standard = (values - middle) / np.where(high > low, high - low, np.inf)
+    points = min(_POINTS if window >= 2 * _POINTS else window // 2, window)
+    piece = window // points
+    offsets = np.linspace(piece // 2, window - (piece + 1) // 2, points).round().astype(np.intp)
+    smooth = running_mean(filled(standard.clip(-20, 20)), piece)
+    # Windows that are largely empty are neither judged nor matched.
+    coverage = running_mean((values == values).astype(float), window)[:, window // 2 :]
+    stride = max(window // _QUERIES_PER_WINDOW, 1)
+    queries = np.arange(0, values.shape[1] - window + 1, stride)
+    references = np.arange(0, values.shape[1] - window + 1, max(window // _REF, 1))
+    block = _WINDOWS_PER_BLOCK * window
+    references = references[references % block <= block - window]
+    parts = -(-values.shape[1] // (_WINDOWS_PER_PART * window))
+    lines_at_once = max(_WINDOWS_PER_PART * window // values.shape[1] // 2, 1)
+
+    def windows(lines: Integers, starts: Integers) -> tuple[Floats, Integers, Integers]:
+        line, place = np.nonzero(coverage[lines[:, None], starts] > 0.7)
+        rows = np.empty((len(line), points + 1))
+        rows[:, 1:] = smooth[lines[line, None], starts[place, None] + offsets]
+        rows[:, 1:] -= _CENTRE * rows[:, 1:].mean(axis=1, keepdims=True)
+        rows[:, 0] = _APART * line
+        return rows, lines[line], starts[place]
+
+    distances = np.full((len(values), len(queries)), np.nan)
+    metric = Metric.minkowski(points + 1)
+    pairs = zip(np.array_split(queries, parts), np.array_split(references, parts), strict=True)
+    for asked, known in pairs:
+        asked_half, known_half = _half((asked + window // 2) // block), _half(known // block)
+        for first in range(0, len(values), lines_at_once):
+            lines = np.arange(first, min(first + lines_at_once, len(values)))
+            for half in (0, 1):
+                others = windows(lines, known[known_half != half])[0]
+                rows, line, start = windows(lines, asked[asked_half == half])
+                if len(others) > _K and len(rows):
+                    index = Index(others, metric, search)
+                    distances[line, start // stride] = index.kth_distances(
+                        _K, index.new_queries(rows)
+                    )
+    distances[distances > _APART / 2] = np.nan
+    return distances, stride
+
+
+def _half(blocks: Integers) -> Integers:
+    """The Thue-Morse sequence, which is in step with no period."""
+    return np.bitwise_count(blocks) % 2
+
+
+def odd_shapes(values: Floats, window: int, search: SearchSettings) -> Floats:
+    """For each slot, by how many standard deviations the window around it is odder than most."""
+    distances, stride = window_distances(values, window, search)
+    excess = distances - quantiles(distances, [0.5])[0]
+    sizes = np.nan_to_num(np.maximum(excess, 0) / np.maximum(spread(excess), 0.01))
+    oddness = np.zeros(values.shape)
+    first = window // 2 - stride // 2
+    along = from_blocks(sizes, stride, values.shape[1] - first)
+    oddness[:, first : first + along.shape[1]] = along
+    return oddness

@@ -1,0 +1,177 @@
+"""Joins the tests into one score, and one kind of fault, for each slot of some lines."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aloof.engine import SearchSettings
+from aloof.methods.series import clock, faults
+from aloof.methods.series.baseline import Baseline
+from aloof.methods.series.noise import widened
+from aloof.methods.series.panels import Panel
+from aloof.methods.series.robust import (
+    count_readings,
+    quantiles,
+    running_maximum,
+    running_mean,
+    running_median,
+    shifted,
+)
+from aloof.methods.series.seasons import find_cycles
+from aloof.methods.series.shapes import FEWEST_WINDOWS, odd_shapes
+from aloof.runtime.arrays import Floats, Integers
+
+BAND_WIDTH = 2.0  # standard deviations on either side of what is expected
+_STRETCHES = (5, 25)
+_SHAPE, _CONFIRM, _SW, _BLAME = 0.6, 1.0, 32, 2.5
+_WB, _WL, _WN, _WP, _WC, _BROAD, _CLOSE, _WF, _WCB = 1.0, 0.15, 0.2, 0.3, 0.1, 100, 9, 0.0, 0.5
+
+
+class Test(IntEnum):
+    """Which test spoke against a reading. A higher one names an event that holds several."""
+
+    NONE = 0
+    JUMP = 1
+    BAND = 2
+    SHAPE = 3
+    SHIFT = 4
+    STUCK = 5
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    scores: Floats  # above 1 if, and only if, a test spoke
+    tests: NDArray[np.int8]
+    expected: Floats  # by the test that spoke
+    noise: Floats
+    cuts: Floats  # of each line, in standard deviations of the baseline's noise
+
+
+class RowVerdicts(NamedTuple):
+    """For each of a panel's rows."""
+
+    scores: Floats
+    tests: NDArray[np.int8]
+    values: Floats  # for a register, the increase
+    residuals: Floats
+    expected: Floats  # what the cell should have held
+    noise: Floats
+
+
+def score_of(sizes: Any) -> Any:
+    """From multiples of a test's cut to the scale of all checks."""
+    return 1 + np.log(sizes) / 2
+
+
+def for_rows(panel: Panel, cells: Floats, baseline: Baseline, slots: Verdicts) -> RowVerdicts:
+    """`cells` are the rows' own values."""
+    scores, tests, values, expected, noise = (
+        lines.ravel()[panel.cells]
+        for lines in (slots.scores, slots.tests, baseline.values, slots.expected, slots.noise)
+    )
+    # A slot was judged by one of its readings. Any others are held to its band.
+    others = panel.sharing[cells[panel.sharing] != values[panel.sharing]]
+    others = others[~baseline.is_register[panel.cells[others] // panel.width]]
+    values[others] = cells[others]
+    sizes = np.abs(values - expected)[others] / baseline.noise.ravel()[panel.cells[others]]
+    sizes /= slots.cuts[panel.cells[others] // panel.width, 0]
+    tests[others] = np.where(sizes > 1, Test.BAND, Test.NONE)
+    scores[others] = np.where(sizes > 1, score_of(sizes), np.minimum(scores[others], 0.99))
+    residuals = values - expected
+    tests[np.isnan(residuals)], scores[np.isnan(cells)] = Test.NONE, 0
+    return RowVerdicts(scores, tests, values, residuals, cells - residuals, noise)
+
+
+def judge(
+    baseline: Baseline, panel: Panel, cut: float, kinds: frozenset[str], search: SearchSettings
+) -> Verdicts:
+    values, noise = baseline.values, baseline.noise
+    residuals = values - baseline.expected
+    standard = residuals / noise
+    cuts = widened(cut, count_readings(values))
+    usual_noise = quantiles(noise, [0.5])[0]
+    floor = baseline.resolution / 2 / usual_noise
+    windows = _windows(baseline, panel)
+    day = min(panel.slots_in(clock.DAY) if panel.is_dated else windows.max(), panel.width // 24)
+
+    points = faults.beyond_habit(np.abs(standard) / cuts, day)
+    jumps, suggested, jump_unit = faults.jumps(standard, floor)
+    jumps = faults.beyond_habit(jumps / cuts, day)
+    off_band = points
+    for width in _STRETCHES:
+        if panel.width >= 16 * width:
+            sizes = faults.beyond_habit(faults.stretches(standard, width, cut, floor), day)
+            off_band = np.fmax(off_band, sizes)
+    stuck = faults.stuck_runs(values, standard, cut)
+    adjusted, window = residuals + baseline.level, min(max(panel.width // _SW, 14), 500)
+    shifts, changes = faults.shifts(adjusted, window, cut, baseline.resolution / 2)
+    shapes = np.zeros(values.shape)
+    for size in np.unique(
+        windows[windows * FEWEST_WINDOWS <= panel.width] if "shape" in kinds else []
+    ):
+        lines = windows == size
+        unexplained = (values - baseline.explained)[lines]
+        shapes[lines] = odd_shapes(unexplained, int(size), search) / cuts[lines]
+
+    # The ends of a stuck run are no further faults, and nor is the window around a plain fault.
+    is_stuck = stuck > 1
+    if is_stuck.any():
+        shifts = np.where(running_maximum(stuck, window // 2) > 1, 0, shifts)
+        jumps = np.where(running_maximum(stuck, 3) > 1, np.minimum(jumps, 0.99), jumps)
+    sizes = np.fmax(np.fmax(off_band, jumps), np.fmax(np.where(is_stuck, 2 * stuck, 0), shifts))
+    odd = faults.beyond_habit(_SHAPE * shapes + 0 * values, day)
+    if (odd > 1).any():
+        reach = int(windows.max())
+        is_confirmed = running_mean(standard**2, reach) > _CONFIRM**2
+        is_plain = running_maximum(sizes, reach) > 1
+        is_blamed = is_confirmed & ~is_plain & (np.abs(standard) > _BLAME)
+        sizes = np.fmax(sizes, np.where(is_blamed, running_maximum(odd, reach // 2), 0))
+    if baseline.is_register.any():
+        # One wrong reading makes two wrong increases, of which the second undoes the first.
+        undoes = (shifted(sizes, 1) > 1) & (np.abs(residuals / shifted(residuals, 1) + 1) < 0.3)
+        sizes[undoes & baseline.is_register[:, None]] = 0
+    is_flagged = (sizes > 1) & (values == values)
+    is_grown = faults.grown(is_flagged, standard) & ~is_flagged & (sizes > 0)
+    tests = np.select(
+        [~(is_flagged | is_grown), is_stuck, shifts > 1, is_grown | (off_band > 1), jumps > 1],
+        [np.int8(test) for test in (Test.NONE, Test.STUCK, Test.SHIFT, Test.BAND, Test.JUMP)],
+        np.int8(Test.SHAPE),
+    )
+
+    levels = running_median(adjusted, window)
+    displaced = np.abs(levels - quantiles(levels, [0.5])[0]) / usual_noise / cuts
+    suspicion = (
+        _WC * np.log1p(sizes)
+        + _WN * np.log1p(_nearby(sizes + 0 * values, _CLOSE))
+        + _WP * np.log1p(_nearby(points, _CLOSE))
+        + _WL * np.log1p(np.nan_to_num(displaced))
+        + np.where(baseline.follows_peers[:, None], _WF, _WB) * np.log1p(_nearby(shapes, _BROAD))
+    )
+    suspicion = np.nan_to_num(suspicion)
+    scores = np.where(
+        tests > 0,
+        score_of(np.maximum(sizes, 1.001)) + _WCB * suspicion,
+        suspicion / (suspicion + 0.3),
+    )
+    is_jump = tests == Test.JUMP
+    expected = np.where(is_jump, baseline.expected + suggested * noise, baseline.expected)
+    expected = np.where(tests == Test.SHIFT, values - changes, expected)
+    return Verdicts(scores, tests, expected, np.where(is_jump, jump_unit * noise, noise), cuts)
+
+
+def _nearby(sizes: Floats, width: int) -> Floats:
+    """The root of a mean square that weighs nearer slots more."""
+    squares = np.minimum(sizes, 1000) ** 2
+    return np.sqrt(np.abs(running_mean(running_mean(squares, width), width)))
+
+
+def _windows(baseline: Baseline, panel: Panel) -> Integers:
+    """The length of the shapes to compare in each line: a day, or a cycle, if that suits."""
+    if panel.is_dated:
+        day = panel.slots_in(clock.DAY)
+        return np.full(len(baseline.lags), day if 12 <= day <= 100 else 32)
+    cycles = np.where(baseline.lags > 0, baseline.lags, find_cycles(baseline.values))
+    return np.where(cycles > 0, np.maximum(cycles, 16), 64)
