@@ -20,6 +20,7 @@ from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
 from aloof.methods.series import Layout, Settings, TimeOptions, recognise
 from aloof.runtime.arrays import Floats
+from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import option, require_choice
 
 CHECK_KINDS = (*TABLE_KINDS, *SERIES_KINDS)
@@ -109,6 +110,16 @@ class Auto(TimeOptions, RowMethod):
             return fit
         scores = data.raise_scores(fit.scores, copies.rows, np.full(len(copies.rows), copies.score))
         return replace(fit, scores=scores, events=[*fit.events, copies])
+
+    def why_no_refit(self, state: State) -> Message | None:
+        if not state.get("series"):
+            return None
+        return Message(
+            "is-series",
+            "judges readings in time, which a sample of rows cannot stand for. To take them as a "
+            "plain table, fit with {option}",
+            option=Option("time", False),
+        )
 
     def diagnose(self, scorer: Scorer, rows: Floats, context: Context) -> list[Diagnosis]:
         assert isinstance(scorer, SuiteScorer)
