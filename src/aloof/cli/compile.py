@@ -107,3 +107,11 @@ def _tables(rows: int) -> Iterator[Any]:
         yield table.with_columns(pl.when(is_present).then(pl.exclude("x", "y", "size")))
     yield numbers.drop("size")
     yield numbers.hstack(pl.DataFrame(random.normal(size=(rows, 36))))
+    meters, hours = np.divmod(np.arange(rows), -(-rows // 5))
+    yield pl.DataFrame(
+        {
+            "meter": [f"m{meter}" for meter in meters],
+            "time": np.datetime64("2024-01-01", "ms") + hours * np.timedelta64(1, "h"),
+            "load": 10 + 3 * np.sin(hours * np.pi / 12) + noise,
+        }
+    )
