@@ -112,6 +112,6 @@ def _tables(rows: int) -> Iterator[Any]:
         {
             "meter": [f"m{meter}" for meter in meters],
             "time": np.datetime64("2024-01-01", "ms") + hours * np.timedelta64(1, "h"),
-            "load": 10 + 3 * np.sin(hours * np.pi / 12) + noise,
+            "x": 10 + 3 * np.sin(hours * np.pi / 12) + noise,
         }
     )
