@@ -13,6 +13,7 @@ from aloof.methods import METHODS
 from aloof.model import fit, top
 from aloof.model.choices import AlgorithmName, DeviceName, MethodName, MetricName, ScaleName
 from aloof.model.foreign_options import refuse_foreign
+from aloof.model.known import ReviewOptions
 from aloof.model.options import COMMON_OPTIONS, RowOptions
 from aloof.model.parameters import describe_option, with_parameters
 from aloof.model.public import Result
@@ -25,7 +26,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Columns = str | int | Sequence[str | int]
 Values = str | float | Sequence[str | float]
 
-DETECT_OPTIONS = (*COMMON_OPTIONS, RowOptions, TableOptions, StorageOptions, *METHODS.values())
+DETECT_OPTIONS = (
+    *COMMON_OPTIONS,
+    RowOptions,
+    TableOptions,
+    StorageOptions,
+    ReviewOptions,
+    *METHODS.values(),
+)
 
 
 class TopOptions(TypedDict, total=False):
@@ -80,6 +88,8 @@ class DetectOptions(TopOptions, total=False):
     gap: float | None
     max_outliers: int | None
     fdr: float | None
+    # Reviewing
+    known: Any
     # The methods' own
     checks: str | Sequence[str] | None
     time: Columns | Literal[False] | None

@@ -3,7 +3,8 @@
 - `commands`  what each command does
 - `compile`   the command that fills the compile cache
 - `flags`     flags from the dataclasses that declare the options
-- `display`   results for a reader
+- `outputs`   where a result goes; `gate` gives it an exit status
+- `summary`   the findings for a reader, with the help of `display`
 - `watcher`   progress and warnings, on standard error
 
 Numba, Polars and Rich are imported only by the commands that need them, so help comes at once.
@@ -11,6 +12,7 @@ Numba, Polars and Rich are imported only by the commands that need them, so help
 
 import gc
 import io
+import json
 import os
 import shlex
 import signal
@@ -24,6 +26,7 @@ from aloof.cli.commands import aloof
 from aloof.cli.compile import compile_kernels
 from aloof.cli.flags import for_terminal
 from aloof.errors import AloofError
+from aloof.runtime.messages import Message
 
 PIPE_CLOSED = 1
 BAD_INPUT = 2
@@ -94,17 +97,26 @@ def run(arguments: Sequence[str] | None = None) -> int:
         error.show()
         if os.path.isfile(name := getattr(error, "command_name", "")):  # noqa: PTH113
             click.echo(f"To find its odd rows: aloof detect {shlex.quote(name)}", err=True)
-        return BAD_INPUT
+        return _refuse(Message("usage", "{why}", why=error.format_message()), arguments, shown=True)
     except AloofError as error:
-        click.echo(f"Error: {for_terminal(error)}", err=True)
-        return BAD_INPUT
+        return _refuse(error.message, arguments)
     except MemoryError:
-        click.echo("Error: Out of memory. Use fewer rows, columns or neighbours.", err=True)
-        return BAD_INPUT
+        cure = Message("out-of-memory", "Out of memory. Use fewer rows, columns or neighbours.")
+        return _refuse(cure, arguments)
     except (click.Abort, KeyboardInterrupt) as error:
         cause = error.__cause__ if isinstance(error, click.Abort) else error
         if isinstance(cause, EOFError):  # click takes this for Ctrl-D, but aloof asks nothing.
-            click.echo(f"Error: Cannot go on, as some data ended early: {cause}.", err=True)
-            return BAD_INPUT
+            text = "Cannot go on, as some data ended early: {why}."
+            return _refuse(Message("ended-early", text, why=str(cause)), arguments)
         click.echo("Interrupted.", err=True)
         return 128 + cause.args[0] if isinstance(cause, _Stopped) else INTERRUPTED
+
+
+def _refuse(message: Message, arguments: Sequence[str] | None, shown: bool = False) -> int:
+    """A program that asked for JSON gets the error as JSON too."""
+    if not shown:
+        click.echo(f"Error: {for_terminal(message)}", err=True)
+    if "--json" in (sys.argv[1:] if arguments is None else arguments):
+        found = message.to_json()
+        click.echo(json.dumps({"error": found["text"], "code": found["code"]}, indent=2))
+    return BAD_INPUT

@@ -9,15 +9,14 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import click
 
-# Every flag made so far, by its option's name.
-_FLAGS: dict[str, str] = {}
+from aloof.runtime.messages import Message
 
 
 class Flag(click.Option):
     """An option of the Python interface. If it is not given, it is not passed on."""
 
     def __init__(self, field: Field[Any], section: str, description: str | None = None) -> None:
-        flag = _FLAGS[field.name] = "--" + field.name.replace("_", "-")
+        flag = "--" + field.name.replace("_", "-")
         self.section = section
         choices = _alternatives(field.type)
         several = [kind for kind in choices if get_origin(kind) in (Sequence, Mapping, tuple, list)]
@@ -109,14 +108,6 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def for_terminal(message: Any) -> str:
-    """A message of the library, in which names like `n_neighbors` are spelled as flags."""
-    message = getattr(message, "message", message)
-    message = message if isinstance(message, str) else message.spell(as_flags=True)
-
-    def as_flag(word: re.Match[str]) -> str:
-        return _FLAGS.get(word[0], word[0])
-
-    # Quoted words are the user's own, and a name without an underscore may be plain English.
-    message = re.sub(r"""(?<![\w'"./-])[a-z]+(_[a-z]+)+(?![\w'"=]|\.\w)""", as_flag, message)
-    return "\n".join(map(printable, message.split("\n")))
+def for_terminal(message: Message) -> str:
+    """A message of the library, with its options spelled as flags."""
+    return "\n".join(map(printable, message.spell(as_flags=True).split("\n")))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from aloof.cli.flags import for_terminal
+from aloof.cli.flags import for_terminal, printable
 from aloof.errors import AloofWarning
 from aloof.runtime.progress import Watcher, watching
 
@@ -105,7 +105,9 @@ def reporting() -> Iterator[None]:
     watcher = TerminalWatcher()
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        watcher.say(f"Warning: {for_terminal(str(message))}")
+        is_own = isinstance(message, AloofWarning)
+        text = for_terminal(message.message) if is_own else printable(str(message))  # type: ignore[union-attr]
+        watcher.say(f"Warning: {text}")
 
     with warnings.catch_warnings(), watching(watcher):
         warnings.simplefilter("default", AloofWarning)

@@ -14,5 +14,6 @@
 - `run`          the scores under a cut
 - `explaining`   what is wrong with a row, from the method, the `events` or the `normal_rows`
 - `findings`     flagged rows by their problem; `output` and `reporting` pass them on
+- `known`        the findings that an earlier run had; `drift` for columns that have changed
 - `public`       `Result` and `Model`, which show a run and a fitted model to users
 """

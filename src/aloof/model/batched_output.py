@@ -29,6 +29,7 @@ from aloof.table import (
     read_table,
     to_frame,
     write_batches,
+    write_rows,
     write_table,
 )
 from aloof.table.cells import Cells
@@ -80,6 +81,17 @@ class ScoredBatches(ScoredTable):
             return self._write_folder(view, annotations, Path(path))
         with closing(self._outputs(view, annotations)) as outputs:  # type: ignore[type-var]
             return write_batches(outputs, path, **settings)
+
+    def write_rows(
+        self,
+        view: View,
+        annotations: Annotations,
+        rows: Integers,
+        path: str | os.PathLike[str],
+        **settings: Any,
+    ) -> None:
+        with closing(self._outputs(view, annotations)) as outputs:  # type: ignore[type-var]
+            write_rows(outputs, path, rows, **settings)
 
     def to_frame(self, view: View, annotations: Annotations) -> Any:
         outputs, original = self._outputs(view, annotations), self._batches.original

@@ -11,6 +11,7 @@ from aloof.errors import AloofError
 from aloof.methods.in_memory import without_infinity
 from aloof.model.batched_output import ScoredBatches
 from aloof.model.batches import Batches, Typing
+from aloof.model.drift import profile_positions
 from aloof.model.prepare import GroupKey, Selection, prepare
 from aloof.model.tables import Describe, PreparedTable, RawTable
 from aloof.partitioned import forecast
@@ -22,6 +23,7 @@ from aloof.partitioned.statistics import PagedStatistics
 from aloof.reasons import reference_size
 from aloof.runtime.memory import SPARE_BYTES, show_size
 from aloof.runtime.messages import Listing, Message, merge_notes
+from aloof.stats.sampling import sample_of
 from aloof.table import Schema, Table, TableOptions, arrange_notes, source_name
 
 _COPIES_OF_A_SAMPLE = 9  # in the model, in its index, and for finding reasons
@@ -161,6 +163,10 @@ class PreparedPages(PreparedTable[Pages]):
             in_table=self._numbering.in_table,
             least_seconds=seconds,
         )
+
+    def sample(self) -> Floats:
+        pages = self._numbering.pages
+        return sample_of(pages.small_sample, len(profile_positions(len(pages), pages.width)))
 
     def with_scores(self, parts: Mapping[GroupKey | None, Pages]) -> ScoredBatches:
         scores = self._numbering.spread(next(iter(parts.values()), None))

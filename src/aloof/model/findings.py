@@ -10,6 +10,9 @@ from aloof.model.explaining import Explainer, Verdict
 from aloof.model.output import RowNumbers
 from aloof.runtime.arrays import Floats, Integers
 
+# Further rows with such a fault are nothing new. With any other, each row needs its own look.
+WHOLESALE_KINDS = ("batch", "typo")
+
 
 class Finding(NamedTuple):
     """A line of `Result.findings`."""
@@ -25,6 +28,10 @@ class Finding(NamedTuple):
     score: float
     known: bool
     text: str
+
+    def counted_from_1(self) -> "Finding":
+        """As files and the command line count rows."""
+        return self if self.row is None else self._replace(row=self.row + 1)
 
 
 class Problem(NamedTuple):
@@ -69,6 +76,11 @@ class Findings:
         oddest = by_score[oddest]
         own_scores = np.append(scores[oddest], [event.score for event in without_rows])
         own_rows = np.append(flagged[oddest], np.full(len(without_rows), -1))
+        # A column that has changed as a whole casts doubt on every row, whatever their scale.
+        is_drift = np.array([False] * len(oddest) + [e.kind == "drift" for e in without_rows], bool)
+        own_scores[is_drift] += max(
+            scores.max(initial=0.0) - own_scores[is_drift].min(initial=np.inf), 0
+        )
         order = np.lexsort((own_rows, -own_scores))
         numbers = np.empty(len(flagged), np.int64)
         numbers[by_score] = np.argsort(order)[inverse] + 1
@@ -76,11 +88,9 @@ class Findings:
         self.of_rows = RowNumbers(flagged, numbers)
         self.scores, self.oddest_rows = own_scores[order], own_rows[order]
         self.sizes = np.bincount(numbers - 1, minlength=len(order))
-        self._events = {
-            int(np.flatnonzero(order == len(oddest) + place)[0]): event
-            for place, event in enumerate(without_rows)
-        }
-        self._events |= {
+        places = np.argsort(order)[len(oddest) :].tolist()
+        self.events = dict(zip(places, without_rows, strict=True))
+        self.events |= {
             int(numbers[first]) - 1: events[key]
             for key, first in seen.items()
             if isinstance(key, int)
@@ -94,6 +104,11 @@ class Findings:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def members(self) -> list[Integers]:
+        """For each finding, the places of its rows among the flagged ones."""
+        order = np.argsort(self.of_rows.numbers, kind="stable")
+        return np.split(order, np.cumsum(self.sizes)[:-1]) if len(self) else []
+
     def spell(
         self,
         places: Integers,
@@ -105,11 +120,11 @@ class Findings:
         seen = dict(zip(rows[rows >= 0].tolist(), look_at(rows[rows >= 0]), strict=True))
         findings = []
         for place, row in zip(places.tolist(), rows.tolist(), strict=True):
-            size, event = int(self.sizes[place]), self._events.get(place)
+            size, event = int(self.sizes[place]), self.events.get(place)
             verdict, label = seen.get(row, (Verdict(None, ""), None))
             column, group = verdict.column, verdict.group
-            if event and event.column is not None:
-                column = names[event.column]
+            if event:
+                column = event.name if event.column is None else names[event.column]
             findings.append(
                 Finding(
                     finding=place + 1,
@@ -130,9 +145,13 @@ class Findings:
 
 
 def _text(verdict: Verdict, label: str | None, size: int) -> str:
-    if size > 1:
+    """It names a row wherever the problem alone would not tell these rows from later ones."""
+    worst = f"{label}: {verdict.reason}" if label else verdict.reason
+    if size == 1:
+        return f"{worst}. It {verdict.problem}" if verdict.kind == "rule" else worst
+    if verdict.kind in WHOLESALE_KINDS:
         return str(verdict.problem)
-    return f"{label}: {verdict.reason}" if label else verdict.reason
+    return f"{verdict.problem}, as in {worst}" if verdict.kind in ("rule", "unreadable") else worst
 
 
 def as_frame(findings: Sequence[Finding]) -> Any:

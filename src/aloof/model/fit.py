@@ -16,10 +16,12 @@ from aloof.methods.dataset import Context, Dataset
 from aloof.model.columns import resolve_columns
 from aloof.model.detector import Detector, require_two_rows
 from aloof.model.distance import Layout, build_metric, lacks_direction, no_direction
+from aloof.model.drift import Baseline
 from aloof.model.events import Events
 from aloof.model.fitted import FittedModel
 from aloof.model.groups import CommonScale, map_groups
 from aloof.model.kept_sample import draw_kept_sample
+from aloof.model.known import KnownFindings, ReviewOptions
 from aloof.model.normal_rows import draw_normal_rows, holding_only
 from aloof.model.options import DEFAULT_METHOD, Options, RowOptions
 from aloof.model.prepare import GroupKey, Selection
@@ -46,8 +48,11 @@ def detect(
     data: Any, method: str = DEFAULT_METHOD, uses: Collection[str] = (), **given: Any
 ) -> Run:
     """It refuses at once if the run could not serve these `uses`: model, report."""
-    options = Options.from_keywords(method, given, (TableOptions, RowOptions, StorageOptions))
-    return fit_data(data, options, given, uses)
+    options = Options.from_keywords(
+        method, given, (TableOptions, RowOptions, StorageOptions, ReviewOptions)
+    )
+    known = KnownFindings.given(given)
+    return replace(fit_data(data, options, given, uses), known=known)
 
 
 def fit_data(
@@ -119,6 +124,7 @@ def fit_prepared(
         scale=scale,
         threshold=threshold,
         flagged_share=flagged_share(scored.ranking, threshold),
+        baseline=Baseline(prepared.sample(), prepared.row_count, outlines),
         inputs=(table.source, source_name(options.method.places and options.method.places.edges)),
     )
     with_detectors = partial(_with_detectors, groups=groups, columns=outlines)

@@ -28,7 +28,7 @@ def from_version_1(plain: dict[str, Any]) -> dict[str, Any]:
         | {"fitted_rows": sampled_from or len(group["rows"]), "is_sample": bool(sampled_from)}
         for group in plain["groups"]
     ]
-    return plain | {"given": [], "context_columns": 0, "groups": groups}
+    return plain | {"given": [], "context_columns": 0, "profile": None, "groups": groups}
 
 
 def fit_again(selection: Selection, schema: Schema, groups: Sequence[Any]) -> FittedModel:

@@ -136,9 +136,17 @@ class Result:
         """The input, as the same kind of frame, with the scores, flags and reasons added."""
         return self._run.to_frame()
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Write what `to_frame` holds. The extension picks the format."""
-        self._run.write(path)
+    def write(self, path: str | os.PathLike[str], *, only_flagged: bool = False) -> None:
+        """Write what `to_frame` holds. The extension picks the format.
+
+        With `only_flagged` it is a worklist: the flagged rows that are not `known`, the worst
+        first, with their numbers.
+        """
+        self._run.write(path, only_flagged)
+
+    def write_findings(self, path: str | os.PathLike[str]) -> None:
+        """Write `findings`, with rows counted from 1. A later run can take the file as `known`."""
+        self._run.write_findings(path)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained web page, with the findings, the reasons and the plots."""

@@ -5,16 +5,20 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.methods.findings import Event
 from aloof.methods.series.view import SeriesView
+from aloof.model.drift import profile_positions
 from aloof.model.events import NO_EVENTS, Events
 from aloof.model.explaining import Explainer, Verdict, View, require_row
-from aloof.model.findings import Finding, Findings, problems_of, verdicts_and_labels
+from aloof.model.findings import Finding, Findings, as_frame, problems_of, verdicts_and_labels
 from aloof.model.fitted import FittedModel
+from aloof.model.known import KnownFindings
 from aloof.model.output import Annotations, RowNumbers
 from aloof.model.storage import NO_REPORT
 from aloof.model.tables import ScoredTable
@@ -24,7 +28,7 @@ from aloof.runtime.messages import Message, count_of, share_of
 from aloof.runtime.options import declared_options
 from aloof.stats.ranking import Ranking
 from aloof.stats.thresholds import Cut
-from aloof.table import Table, check_destination
+from aloof.table import Table, check_destination, write_frame
 
 _MOST_FINDINGS_IN_A_SUMMARY = 10_000
 
@@ -42,6 +46,7 @@ class Run:
     ranks: tuple[Integers, Integers] | None = None  # if the method lists rows: those, and ranks
     # For the table that was fitted: its model under another cut. Other rows may then be normal.
     recut: Callable[[FittedModel], FittedModel] | None = None
+    known: KnownFindings | None = None
     in_memory: Callable[[], "Run"] | None = None  # the same run, if it is on disk but may fit
     rescore: Callable[[FittedModel], "Run"] | None = None  # a later table, by another model
 
@@ -143,11 +148,50 @@ class Run:
         without_rows = [
             event for event in events if not len(event.rows) and event.score > self.threshold
         ]
-        return Findings(flagged, scores, problems, events, without_rows)
+        return Findings(flagged, scores, problems, events, [*without_rows, *self._drift()])
 
-    def worst_findings(self, count: int | None = None) -> list[Finding]:
-        places = np.arange(len(self.findings))[:count]
-        return self.findings.spell(places, self.model.selection.names, self.labelled)
+    def worst_findings(self, count: int | None = None, with_known: bool = True) -> list[Finding]:
+        places = np.flatnonzero(~self.is_known | with_known)[:count]
+        found = self.findings.spell(places, self.model.selection.names, self.labelled)
+        return [own._replace(known=bool(self.is_known[own.finding - 1])) for own in found]
+
+    @cached_property
+    def is_known(self) -> Flags:
+        """For each finding, whether the user has seen it before."""
+        findings = self.findings
+        if not self.known:
+            return np.zeros(len(findings), bool)
+        places = np.arange(len(findings))
+        facts = self.scored.visit(self.view, findings.of_rows.rows, self.known.facts_of)
+        known = self.known.recognise(
+            findings.spell(places, self.model.selection.names, self.labelled),
+            rows=[[facts[place] for place in members.tolist()] for members in findings.members()],
+            are_events=[place in findings.events for place in places.tolist()],
+        )
+        return np.array(known, bool)
+
+    @property
+    def new_outliers(self) -> Integers:
+        """The flagged rows whose findings are not known."""
+        rows, numbers = self.findings.of_rows
+        return rows[~self.is_known[numbers - 1]]
+
+    def _drift(self) -> list[Event]:
+        if self.is_fitted or not self.row_count:
+            return []
+        selection = self.model.selection
+        positions = profile_positions(self.row_count, len(selection.names))
+        sample = np.array(self.scored.visit(self.view, positions, _matrix_rows))
+        first = selection.judged.start  # Places are where rows are, and not what they hold.
+        events = self.model.baseline.profile.compare(sample, selection.columns_in(self.table))
+        events = [event for event in events if (event.column or 0) >= first]
+        if not self.model.method.takes_every_column:  # It has not seen such a column.
+            events += [
+                Event("drift", str(note), 1.0, name=note.values["column"])
+                for note in self.table.notes
+                if note.code == "no-longer-constant"
+            ]
+        return events
 
     # Output.
 
@@ -159,9 +203,23 @@ class Run:
             ranks = RowNumbers(self.ranks[0][order], self.ranks[1][order])
         return Annotations(self.findings.of_rows, ranks)
 
-    def write(self, path: str | os.PathLike[str]) -> None:
+    def write(self, path: str | os.PathLike[str], only_flagged: bool = False) -> None:
         check_destination(path, *self.inputs, on_cluster=self.scored.is_on_cluster)
-        self.scored.write(self.view, self.annotations, path)
+        has_sheets = Path(path).suffix.lower() == ".xlsx"
+        findings = self.findings_for_files() if has_sheets else None
+        if only_flagged:
+            rows = self.new_outliers
+            rows = rows[np.argsort(-self.scored.scores_of(rows), kind="stable")]
+            self.scored.write_rows(self.view, self.annotations, rows, path, findings=findings)
+        else:
+            self.scored.write(self.view, self.annotations, path, findings=findings)
+
+    def write_findings(self, path: str | os.PathLike[str]) -> None:
+        check_destination(path, *self.inputs)
+        write_frame(self.findings_for_files(), path)
+
+    def findings_for_files(self) -> Any:
+        return as_frame([finding.counted_from_1() for finding in self.worst_findings()])
 
     def to_frame(self) -> Any:
         return self.scored.to_frame(self.view, self.annotations)
@@ -175,6 +233,7 @@ class Run:
                 "needs-whole-table", "The table is not in memory, and {why}.", why=NO_REPORT
             )
         whole = self.in_memory()
+        whole = replace(whole, known=self.known)
         return whole if self.cut == whole.cut else whole.with_cut(self.cut)
 
     # What it says of itself.
@@ -224,7 +283,8 @@ class Run:
         findings = self.worst_findings(_MOST_FINDINGS_IN_A_SUMMARY)
         return self.facts() | {
             "finding_count": len(self.findings),
-            "findings": [finding._asdict() for finding in findings],
+            "known": int(self.is_known.sum()),
+            "findings": [(f.counted_from_1() if as_flags else f)._asdict() for f in findings],
             "notes": [note.spell(as_flags) for note in self.notes],
             "note_codes": [note.code for note in self.notes],
         }
@@ -269,6 +329,10 @@ class Run:
             now=share_of(flagged, scored),
             before=share_of(before),
         )
+
+
+def _matrix_rows(explainer: Explainer, rows: Integers) -> Any:
+    return explainer.prepared.rows[rows]
 
 
 def flagged_share(ranking: Ranking, threshold: float) -> float:

@@ -13,9 +13,11 @@ from aloof.engine.distance import Metric
 from aloof.errors import AloofError
 from aloof.methods import METHODS, Fit, Method
 from aloof.methods.dataset import Context
+from aloof.methods.drift import Profile
 from aloof.methods.sampling import Sample
 from aloof.model.detector import Detector
 from aloof.model.distance import DistanceOptions
+from aloof.model.drift import Baseline, profile_positions
 from aloof.model.fitted import FittedModel
 from aloof.model.groups import CommonScale
 from aloof.model.migrations import fit_again, from_version_1
@@ -42,6 +44,7 @@ def to_plain(model: FittedModel) -> dict[str, Any]:
         "threshold": model.threshold,
         "flagged_share": model.flagged_share,
         "sample": model.sample and {"rows": model.sample.rows, "members": model.sample.positions},
+        "profile": model.baseline.profile.to_state(),
         "groups": [
             {"key": key, "members": model.members.get(key), **_plain_detector(own, model.method)}
             for key, own in model.detectors.items()
@@ -113,6 +116,7 @@ def from_plain(plain: dict[str, Any], version: int, search: SearchSettings) -> F
         threshold=float(plain["threshold"]),
         flagged_share=float(plain["flagged_share"]),
         sample=_sample(plain.get("sample"), len(columns)),
+        baseline=_baseline(plain, columns),
         members={
             tuple(group["key"]): group["members"].reshape(len(group["rows"]))
             for group in groups
@@ -128,6 +132,13 @@ def _sample(saved: Any, width: int) -> Sample | None:
     if rows.dtype != np.float64 or members.ndim != 1 or rows.shape != (len(members), width):
         raise ValueError("its arrays do not fit together")
     return Sample(rows, members)
+
+
+def _baseline(plain: dict[str, Any], columns: list[Column]) -> Baseline:
+    if plain["profile"] is not None:
+        return Baseline.of(Profile.from_state(plain["profile"], len(columns)))
+    rows = np.concatenate([group["rows"] for group in plain["groups"]])
+    return Baseline(rows[profile_positions(*rows.shape)], len(rows), columns)
 
 
 def _detector(group: Any, selection: Selection, columns: list[Column]) -> Detector:

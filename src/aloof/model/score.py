@@ -9,6 +9,7 @@ from aloof.methods import Fit
 from aloof.model.events import NO_EVENTS, Events
 from aloof.model.fit import shared_details
 from aloof.model.fitted import FittedModel
+from aloof.model.known import KnownFindings, ReviewOptions
 from aloof.model.run import Run
 from aloof.model.storage import open_batches, scoring_needs
 from aloof.model.tables import RawTable
@@ -19,7 +20,7 @@ from aloof.table import TableOptions, read_table
 
 # The reading options that belong to a file. Those that decide roles are frozen in the model.
 FROZEN_OPTIONS = frozenset({"columns", "ignore", "roles", "ordinal", "asymmetric", "match_case"})
-FILE_OPTIONS = frozenset(option_names(TableOptions, StorageOptions) - FROZEN_OPTIONS)
+FILE_OPTIONS = frozenset(option_names(TableOptions, StorageOptions, ReviewOptions) - FROZEN_OPTIONS)
 
 
 def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **given: Any) -> Run:
@@ -27,9 +28,13 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
     refuse_unknown(given, FILE_OPTIONS)
     model, reading = model.able_to_score(), pick(TableOptions, given)
 
+    known = KnownFindings.given(given)
+
     def in_memory() -> Run:
         table = WholeTable(read_table(data, reading, model.schema))
-        return replace(score_table(model, table), rescore=partial(score_table, raw=table))
+        return replace(
+            score_table(model, table), known=known, rescore=partial(score_table, raw=table)
+        )
 
     needs = scoring_needs(model.options, model.held_cells, uses)
     if not (
@@ -43,6 +48,7 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
         run = score_table(model, BatchedTable.to_score(batches, reading, model.schema))
     return replace(
         run,
+        known=known,
         in_memory=cache(in_memory) if batches.may_fit else None,
         rescore=partial(score_data, data=data, uses=uses, **given),
     )

@@ -50,6 +50,17 @@ class ScoredTable(ABC):
     ) -> None: ...
 
     @abstractmethod
+    def write_rows(
+        self,
+        view: View,
+        annotations: Annotations,
+        rows: Integers,
+        path: str | os.PathLike[str],
+        **settings: Any,
+    ) -> None:
+        """Only these rows, in this order, with their numbers."""
+
+    @abstractmethod
     def to_frame(self, view: View, annotations: Annotations) -> Any: ...
 
     def explainer(self, view: View) -> Explainer | None:
@@ -76,6 +87,10 @@ class PreparedTable(ABC, Generic[PerRow]):
     @abstractmethod
     def with_scores(self, parts: Mapping[GroupKey | None, PerRow]) -> ScoredTable:
         """Given the scores of those datasets."""
+
+    @abstractmethod
+    def sample(self) -> Floats:
+        """Some rows from all over the table, for `drift`."""
 
     def method_for(self, key: GroupKey, method: Method) -> Method:
         """The method with any rows that its options name counted within the group."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from aloof.methods import Method
 from aloof.methods.in_memory import InMemory, without_infinity
+from aloof.model.drift import profile_positions
 from aloof.model.explaining import Explainer, View
 from aloof.model.output import Annotations, added_columns
 from aloof.model.places import require_one_row_a_node
@@ -18,7 +19,7 @@ from aloof.model.tables import Answer, Describe, PreparedTable, RawTable, Scored
 from aloof.runtime.arrays import Floats, Integers
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.ranking import Ranking
-from aloof.table import Table, to_frame, write_table
+from aloof.table import Table, to_frame, write_rows, write_table
 
 
 @dataclass
@@ -54,6 +55,13 @@ class PreparedRows(PreparedTable[Floats]):
             rows = rows.copy()  # A model keeps them, and the caller may go on to change the array.
         statistics = ColumnStatistics(rows if self._prepared.is_finite else without_infinity(rows))
         return InMemory(rows, describe(statistics, len(rows)), members, statistics)
+
+    def sample(self) -> Floats:
+        rows = self._prepared.rows
+        positions = profile_positions(*rows.shape)
+        for aside in self.table.set_aside.values():
+            positions = np.setdiff1d(positions, aside)
+        return rows[positions]
 
     def method_for(self, key: GroupKey, method: Method) -> Method:
         return method.for_rows(self._prepared.groups[key], self._all_members)
@@ -98,6 +106,16 @@ class ScoredRows(ScoredTable):
         self, view: View, annotations: Annotations, path: str | os.PathLike[str], **settings: Any
     ) -> None:
         write_table(self.table, self._added(view, annotations), path, **settings)
+
+    def write_rows(
+        self,
+        view: View,
+        annotations: Annotations,
+        rows: Integers,
+        path: str | os.PathLike[str],
+        **settings: Any,
+    ) -> None:
+        write_rows([(self.table, self._added(view, annotations))], path, rows, **settings)
 
     def to_frame(self, view: View, annotations: Annotations) -> Any:
         return to_frame(self.table, self._added(view, annotations))

@@ -1,0 +1,45 @@
+"""A later table's columns beside the fitted table's. The tests are in `methods.drift`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from aloof.methods.drift import Profile
+from aloof.runtime.arrays import Floats, Integers
+from aloof.stats.sampling import sample_positions
+
+_SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**18, 512, 4096
+
+
+def profile_positions(rows: int, width: int) -> Integers:
+    """The rows that stand for a table."""
+    size = min(max(_SAMPLE_CELLS // width, _FEWEST_ROWS), _MOST_ROWS)
+    return sample_positions(rows, size) if rows else np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The fitted columns' profile, which is worked out only once a model is saved or used."""
+
+    sample: Floats
+    row_count: int
+    columns: Any
+
+    @cached_property
+    def profile(self) -> Profile:
+        sample = self.sample.copy()
+        for values, column in zip(sample.T, self.columns, strict=True):
+            if column.role in ("id", "text") and not column.repeats:
+                # Only whether they differ matters, and a model must not give IDs away.
+                values[:] = np.where(
+                    np.isnan(values), np.nan, np.searchsorted(np.sort(values), values)
+                )
+        return Profile.learn(sample, self.row_count, self.columns)
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Baseline":
+        baseline = cls(np.empty((0, 0)), profile.row_count, ())
+        vars(baseline)["profile"] = profile
+        return baseline
