@@ -1,4 +1,4 @@
-"""Tables and notes for a reader, or as JSON. Users' text is always `Text`, so Rich reads no markup in it."""
+"""Tables and notes for a reader. Users' text is always `Text`, so Rich reads no markup in it."""
 
 import json
 import math

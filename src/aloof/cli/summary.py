@@ -16,7 +16,11 @@ from aloof.runtime.messages import count_of, share_of, some_of
 _ROWS_WITHOUT_FINDINGS = 3
 _ALWAYS_SHOWN = ("Groups", "Rules", "Compared", "Left out")
 # What a finding says better.
-_NOTES_OF_KINDS = {"unreadable-cells": "unreadable", "missing-code": "batch"}
+_NOTES_OF_KINDS = {
+    "unreadable-cells": "unreadable",
+    "likely-sentinel": "batch",
+    "stray-dates": "unreadable",
+}
 
 
 def print_json(run: Run, count: int, failures: Sequence[str]) -> None:

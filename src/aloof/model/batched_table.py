@@ -21,6 +21,7 @@ from aloof.partitioned.numbering import Numbering
 from aloof.partitioned.pages import Made, Pages, rows_to_draw
 from aloof.partitioned.statistics import PagedStatistics
 from aloof.reasons import reference_size
+from aloof.runtime.arrays import Floats
 from aloof.runtime.memory import SPARE_BYTES, show_size
 from aloof.runtime.messages import Listing, Message, merge_notes
 from aloof.stats.sampling import sample_of
