@@ -14,22 +14,11 @@ import pytest
 import aloof
 from aloof.cli import run
 from aloof.runtime.progress import Watcher, watching
+from support.cluster import LOOPBACK
 
 distributed = pytest.importorskip("distributed")
 
-# Without its dashboard the scheduler still serves HTTP, by default on a port that may be taken.
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
-LOOPBACK["scheduler_kwargs"] = {"dashboard": False}
 MEMORY = "400kB"  # for each task, which makes several parts of a small table
-
-
-@pytest.fixture(scope="module")
-def client():
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from aloof.model.findings import Finding
 from aloof.model.run import Run
 from aloof.report.summary import describe_run, spell_number
 from aloof.runtime.messages import count_of, share_of, some_of
+from aloof.stats.thresholds import Cut
 
 _ROWS_WITHOUT_FINDINGS = 3
 _ALWAYS_SHOWN = ("Groups", "Rules", "Compared", "Left out")
@@ -46,10 +47,12 @@ def print_text(
             console.print(
                 f"... and {more:,} more. --show N lists more, and --findings FILE writes all."
             )
-    elif verbose and (rows := _highest_rows(run, min(count, _ROWS_WITHOUT_FINDINGS))):
-        console.print("\nThe highest scores:")
+    elif (verbose or run.cut != Cut()) and not run.outlier_count and count:
+        rows = _highest_rows(run, min(count, _ROWS_WITHOUT_FINDINGS))
+        console.print("\nThe highest scores, none of them above the threshold:")
         columns = {
             "Row": [f"{row['row']:,}" for row in rows],
+            "Label": [row["label"] for row in rows],
             "Score": [spell_number(row["score"], 3) for row in rows],
             "Reason": [row["reason"] for row in rows],
         }

@@ -1,0 +1,144 @@
+"""Findings, the worklist, and recognising the findings of an earlier run."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import aloof
+from support.ledger import ledger, with_cells
+
+COLUMNS = "finding kind column rows row group start end score known text"
+
+
+@pytest.fixture(scope="module")
+def orders():
+    faults = {(row, "weight"): -200.0 for row in range(100, 160)}
+    return with_cells(ledger(1000), {(3, "total"): 77777.0, (9, "weight"): 480.0, **faults})
+
+
+def test_each_problem_is_one_finding_and_the_worst_is_first(orders):
+    result = aloof.detect(orders)
+    findings, output = result.findings, result.to_frame()
+    assert findings.columns == COLUMNS.split()
+    assert findings["finding"].to_list() == [1, 2, 3]
+    assert findings["score"].is_sorted(descending=True)
+    by_kind = {line["kind"]: line for line in findings.iter_rows(named=True)}
+    assert {kind: (own["column"], own["rows"]) for kind, own in by_kind.items()} == {
+        "rule": ("total", 1),
+        "value": ("weight", 1),
+        "batch": ("weight", 60),
+    }
+    assert by_kind["rule"]["row"] == 3
+    assert by_kind["rule"]["text"].startswith("A-00003: ")
+    assert float(output["outlier_expected"][3]) == pytest.approx(ledger(1000)["total"][3])
+    for line in findings.iter_rows(named=True):
+        own = output.filter(outlier_finding=line["finding"])
+        assert (own.height, own["outlier_score"].max()) == (line["rows"], line["score"])
+        assert set(own["outlier_kind"]) == {line["kind"]}
+    assert (output["outlier_finding"].is_not_null() == output["is_outlier"]).all()
+
+
+@pytest.mark.parametrize("method", ["knn", "zscore", "peaks"])
+def test_other_methods_give_a_finding_for_each_flagged_row(method):
+    result = aloof.detect(with_cells(ledger(300), {(9, "weight"): 480.0}), method, top=3)
+    assert result.findings["row"].to_list() == result.ranked(3).tolist()
+    assert set(result.findings["kind"]) == {"row"}
+    row = result.to_frame().row(9, named=True)
+    assert (row["outlier_column"], row["outlier_finding"]) == ("weight", 1)
+    assert 5 < float(row["outlier_expected"]) < 35
+
+
+def test_a_clean_table_has_no_findings_but_the_same_columns():
+    findings = aloof.detect(ledger(300)).findings
+    assert (findings.height, findings.columns) == (0, COLUMNS.split())
+
+
+@pytest.mark.parametrize("storage", [{}, {"memory": "200kB"}])
+def test_the_worklist_has_the_flagged_rows_worst_first(orders, tmp_path, storage):
+    result = aloof.detect(orders, **storage)
+    result.write(tmp_path / "list.csv", only_flagged=True)
+    listed = pl.read_csv(tmp_path / "list.csv")
+    assert (listed["row"] - 1).to_list() == result.ranked(62).tolist()
+    assert listed["order"].to_list() == orders["order"].gather(listed["row"] - 1).to_list()
+
+
+@pytest.mark.parametrize("name", ["seen.csv", "seen.xlsx", "seen.parquet", None])
+@pytest.mark.parametrize("columns", [pl.all(), pl.exclude("order")])
+def test_known_findings_are_recognised_in_a_reordered_longer_table(orders, tmp_path, name, columns):
+    earlier = aloof.detect(orders.select(columns))
+    known = earlier.findings if name is None else tmp_path / name
+    if name:
+        earlier.write_findings(known)
+    more = with_cells(ledger(1300)[1000:], {(5, "weight"): 470.0, (6, "weight"): -200.0})
+    later = pl.concat([orders, more]).reverse().select(columns)
+    result = aloof.detect(later, known=known)
+    assert result.findings.filter("known").height == 3
+    assert result.findings.filter(~pl.col("known"))["row"].to_list() == [1299 - 1005]
+    result.write(tmp_path / "list.csv", only_flagged=True)
+    assert pl.read_csv(tmp_path / "list.csv")["weight"].to_list() == [470]
+
+
+@pytest.mark.parametrize("also_the_old_one", [False, True])
+def test_a_known_rule_does_not_hide_another_row_that_breaks_it(also_the_old_one):
+    old = {(3, "total"): 77777.0}
+    known = aloof.detect(with_cells(ledger(500), old)).findings
+    later = with_cells(ledger(500), {(40, "total"): 77777.0} | (old if also_the_old_one else {}))
+    assert aloof.detect(later, known=known).findings["known"].to_list() == [False]
+
+
+def test_a_findings_file_may_be_edited_in_a_spreadsheet(orders, tmp_path):
+    kept = aloof.detect(orders).findings.filter(pl.col("kind") != "rule").reverse()
+    edited = kept.drop("score", "finding").with_columns(comment=pl.lit("checked; fine"))
+    edited.rename(str.title).write_csv(tmp_path / "seen.csv", separator=";")
+    findings = aloof.detect(orders, known=tmp_path / "seen.csv").findings
+    assert findings.filter(~pl.col("known"))["kind"].to_list() == ["rule"]
+
+
+def test_another_table_is_not_taken_for_findings(orders):
+    with pytest.raises(aloof.AloofError, match="no column kind or column or text"):
+        aloof.detect(orders, known=orders)
+
+
+@pytest.mark.parametrize("method", ["auto", "lof", "mahalanobis"])
+@pytest.mark.parametrize(
+    ("column", "change", "words"),
+    [
+        ("price", pl.lit(None, pl.Float64), "gone empty"),
+        ("weight", pl.lit(10.0), "in every row"),
+        ("weight", pl.col("weight") * 2.2, "moved"),
+    ],
+)
+def test_a_saved_model_finds_a_column_that_has_drifted(tmp_path, method, column, change, words):
+    aloof.detect(ledger(600), method).model.save(tmp_path / "model.aloof")
+    model, healthy = aloof.load(tmp_path / "model.aloof"), ledger(300, seed=1)
+    assert "drift" not in model.score(healthy).findings["kind"]
+    worst = model.score(healthy.with_columns(change.alias(column))).findings.row(0, named=True)
+    assert (worst["kind"], worst["column"], worst["rows"]) == ("drift", column, 0)
+    assert words in worst["text"]
+
+
+@pytest.mark.parametrize("method", ["auto", "knn"])
+def test_a_column_that_was_constant_is_still_checked(method):
+    fitted = ledger(300).with_columns(rate=pl.lit(0.2))
+    later = with_cells(fitted[:20], {(2, "rate"): 20.0})
+    assert "rate" in aloof.detect(fitted, method).model.score(later).findings["column"]
+
+
+def test_one_unusable_row_does_not_fail_its_batch():
+    rows = np.random.default_rng(0).normal(5, 1, (100, 3))
+    model = aloof.detect(rows, "knn", metric="cosine", scale="none").model
+    result = model.score([[5, 5, 5], [np.inf, 5, 5], [0, 0, 0], [5, -5, 5]])
+    assert np.isnan(result.scores).tolist() == [False, True, True, False]
+    assert result.is_outlier[3]
+    assert [rows.tolist() for rows in result.unscored.values()] == [[1], [2]]
+
+
+@pytest.mark.parametrize("method", ["auto", "lof"])
+def test_an_empty_batch_is_an_empty_result(tmp_path, method):
+    model = aloof.detect(ledger(200), method).model
+    ledger(200)[:0].write_csv(tmp_path / "none.csv")
+    for empty in (ledger(200)[:0], tmp_path / "none.csv"):
+        result = model.score(empty)
+        assert (len(result.scores), result.findings.height, result.to_frame().height) == (0, 0, 0)
+        assert result.summary()["rows"] == 0
+    assert not len(aloof.detect(np.eye(9), method).model.score(np.empty((0, 9))).scores)
