@@ -62,10 +62,10 @@ class Event:
     text: str
     score: float  # on the scale of the rows' scores
     column: int | None = None  # its place in the matrix
-    name: str | None = None  # or else, for a column that the matrix lacks, its name
     rows: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     expected: Floats | None = None  # for each of the rows, what the column should have held
     originals: Integers | None = None  # for each of the rows, the one that it is a copy of
     group: str | None = None
     start: str | None = None  # in ISO 8601, or a number if time is a column of plain numbers
     end: str | None = None
+    name: str | None = None  # of its column, if the matrix lacks that

@@ -82,4 +82,4 @@ def under_cut(run: Run, cut: Cut | None) -> Run:
     remarks = list(judged.remarks)
     if not (judged.scores > threshold).any():
         remarks += filter(None, [calibration.explain_silence(judged.scores, cut.fdr)])
-    return replace(judged, threshold=threshold, cut=cut, remarks=remarks)
+    return replace(judged, threshold=threshold, cut=cut, remarks=remarks, known=run.known)
