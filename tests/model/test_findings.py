@@ -41,7 +41,7 @@ def test_each_problem_is_one_finding_and_the_worst_is_first(orders):
 @pytest.mark.parametrize("method", ["knn", "zscore", "peaks"])
 def test_other_methods_give_a_finding_for_each_flagged_row(method):
     result = aloof.detect(with_cells(ledger(300), {(9, "weight"): 480.0}), method, top=3)
-    assert result.findings["row"].to_list() == result.ranked(3).tolist()
+    assert result.findings["row"].to_list() == result.ranked(result.is_outlier.sum()).tolist()
     assert set(result.findings["kind"]) == {"row"}
     row = result.to_frame().row(9, named=True)
     assert (row["outlier_column"], row["outlier_finding"]) == ("weight", 1)

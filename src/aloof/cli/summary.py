@@ -39,6 +39,7 @@ def print_text(
     to_stderr: bool,
 ) -> None:
     console, findings = display.open_console(to_stderr), run.worst_findings(count, with_known=False)
+    worst = run.worst_findings(count) if run.known else findings
     console.print(_headline(run, sources))
     if findings:
         console.print()
@@ -60,7 +61,8 @@ def print_text(
     console.print()
     facts = describe_run(run.facts())
     display.print_facts(console, {t: f for t, f in facts.items() if verbose or t in _ALWAYS_SHOWN})
-    said = {(finding.kind, finding.column) for finding in findings}
+    said = {(finding.kind, finding.column) for finding in worst}
+    said |= {(kind, None) for kind, _ in said}
     notes = [
         note
         for note in run.notes

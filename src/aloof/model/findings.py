@@ -78,9 +78,7 @@ class Findings:
         own_rows = np.append(flagged[oddest], np.full(len(without_rows), -1))
         # A column that has changed as a whole casts doubt on every row, whatever their scale.
         is_drift = np.array([False] * len(oddest) + [e.kind == "drift" for e in without_rows], bool)
-        own_scores[is_drift] += max(
-            scores.max(initial=0.0) - own_scores[is_drift].min(initial=np.inf), 0
-        )
+        own_scores[is_drift] = np.maximum(own_scores[is_drift], scores.max(initial=-np.inf))
         order = np.lexsort((own_rows, -own_scores))
         numbers = np.empty(len(flagged), np.int64)
         numbers[by_score] = np.argsort(order)[inverse] + 1

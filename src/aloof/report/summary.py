@@ -25,7 +25,10 @@ def describe_run(summary: Mapping[str, Any]) -> dict[str, str]:
     }
     by = details.pop("by", [])
     if by:
-        facts["Groups"] = f"{details.pop('groups'):,}, by {', '.join(by)}"
+        count = details.pop("groups", None)
+        facts["Groups"] = (f"{count:,}, by " if count else "by ") + ", ".join(by)
+    facts["Rules"] = "\n".join(rule["rule"] for rule in details.pop("rules", ()))
+    series = details.pop("series", None) or {}  # A note says what was recognised.
     if algorithm := details.pop("algorithm", None):
         facts["Search"] = f"{algorithm}: {why}" if (why := details.get("reason")) else algorithm
     details.pop("reason", None)
@@ -33,7 +36,13 @@ def describe_run(summary: Mapping[str, Any]) -> dict[str, str]:
 
     roles, compared = summary["columns"], set(summary["compared"])
     facts["Compared"] = _by_role({name: roles[name] for name in summary["compared"]})
-    used = {*compared, *by, *summary["places"]}
+    used = {
+        *compared,
+        *by,
+        *summary["places"],
+        *series.get("time", ()),
+        *(series.get("entity") or ()),
+    }
     others = {name: role for name, role in roles.items() if name not in used}
     facts["Left out"] = _by_role(others)
     return facts
