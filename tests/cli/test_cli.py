@@ -146,7 +146,8 @@ def test_annotations_decide_how_flags_are_parsed():
 def test_bad_input_exits_with_2_and_writes_nothing(run, command, message):
     before = Path("loads.csv").read_bytes()
     status, output, errors = run(command if " -o " in command else f"{command} -o out.csv")
-    assert (status, output) == (2, "")
+    assert status == 2
+    assert message in json.loads(output)["error"] if "--json" in command else not output
     assert message in errors
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
 

@@ -191,7 +191,7 @@ class Run:
                 for note in self.table.notes
                 if note.code == "no-longer-constant"
             ]
-        return events
+        return sorted(events, key=lambda event: -event.score)
 
     # Output.
 
