@@ -63,30 +63,44 @@ class DistanceBased(Method):
             require_between("fraction", self.fraction, 0, 1)
         if self.max_count is not None:
             if self.fraction is not None:
-                raise AloofError("fraction and max_count say the same thing. Give only one.")
+                raise AloofError(
+                    "fraction-and-max-count",
+                    "`fraction` and `max_count` say the same thing. Give only one.",
+                )
             if self.max_count == 0:
                 raise AloofError(
-                    "A max_count of 0 can flag nothing, because each row counts itself. Use 1 for "
-                    "rows that are alone within the radius."
+                    "max-count-zero",
+                    "A `max_count` of 0 can flag nothing, because each row counts itself. Use 1 "
+                    "for rows that are alone within the radius.",
                 )
             require_count("max_count", self.max_count)
         if self.buffer is not None and self.buffer != 100:
-            require_between("buffer, a percentage,", self.buffer, 0, 100)
+            require_between(Message("buffer", "`buffer`, a percentage,"), self.buffer, 0, 100)
 
     def count_limit(self, rows: int) -> int:
         """The most rows that an outlier can have within the radius: the papers' M."""
         if self.fraction is None:
             most = int(self.max_count or max(min(_USUAL_MAX_COUNT, rows // 20), 1))
             if most >= rows:
-                message = f"A max_count of {most:,} flags all {rows:,} rows, whatever they are."
-                warnings.warn(message, AloofWarning, stacklevel=2)
+                warnings.warn(
+                    AloofWarning(
+                        "max-count-flags-all",
+                        "A `max_count` of {most:,} flags all {rows:,} rows, whatever they are.",
+                        most=most,
+                        rows=rows,
+                    ),
+                    stacklevel=2,
+                )
             return most
         if most := rows - count_of_share(self.fraction, rows):
             return most
         raise AloofError(
-            f"With {rows:,} rows, a fraction of {self.fraction} allows 0 rows within the radius. "
-            "That can flag nothing, because each row counts itself. Lower fraction, or use a "
-            "max_count of 1 instead."
+            "fraction-allows-none",
+            "With {rows:,} rows, a `fraction` of {fraction} allows 0 rows within the radius. That "
+            "can flag nothing, because each row counts itself. Lower `fraction`, or use a "
+            "`max_count` of 1 instead.",
+            rows=rows,
+            fraction=self.fraction,
         )
 
     def why_whole_table(self, on_cluster: bool) -> Message | None:

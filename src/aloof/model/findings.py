@@ -9,6 +9,7 @@ from aloof.methods.findings import Event
 from aloof.model.explaining import Explainer, Verdict
 from aloof.model.output import RowNumbers
 from aloof.runtime.arrays import Floats, Integers
+from aloof.table.read.forks import require_working_polars
 
 # Further rows with such a fault are nothing new. With any other, each row needs its own look.
 WHOLESALE_KINDS = ("batch", "typo")
@@ -154,6 +155,8 @@ def _text(verdict: Verdict, label: str | None, size: int) -> str:
 
 def as_frame(findings: Sequence[Finding]) -> Any:
     import polars as pl
+
+    require_working_polars()
 
     kinds = {"finding": pl.Int64, "rows": pl.Int64, "row": pl.Int64}
     kinds |= {"score": pl.Float64, "known": pl.Boolean}  # type: ignore[dict-item]

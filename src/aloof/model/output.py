@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from aloof.model.explaining import Explainer, View
 from aloof.runtime.arrays import Floats, Integers
+from aloof.table.read.forks import require_working_polars
 
 
 class RowNumbers(NamedTuple):
@@ -40,6 +41,8 @@ def added_columns(
 ) -> dict[str, Any]:
     """`look_at` gives an explainer that has these rows, and their positions in it."""
     import polars as pl
+
+    require_working_polars()
 
     def sparse(rows: Integers, values: Any, kind: Any = pl.String) -> pl.Series:
         column = pl.repeat(None, len(scores), dtype=kind, eager=True)

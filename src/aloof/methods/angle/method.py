@@ -5,7 +5,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, LiteralString
 
 import numpy as np
 
@@ -58,7 +58,9 @@ class AngleBased(NeighbourMethod):
             require_count("n_neighbors", self.n_neighbors)
         elif self.n_neighbors != "all":
             raise AloofError(
-                f"n_neighbors must be a whole number or all, not {self.n_neighbors!r}."
+                "bad-option-value",
+                "`n_neighbors` must be a whole number or all, not {value!r}.",
+                value=self.n_neighbors,
             )
         require_choice("factor", self.factor, FACTORS)
         if self.gap is None:
@@ -132,7 +134,11 @@ class AngleBased(NeighbourMethod):
     def usable_neighbors(self, rows: int) -> int:
         """The neighbours that so many distinct rows allow; 0 if they are too few to judge."""
         if rows <= _FEWEST_NEIGHBOURS:
-            _warn(f"Angles take at least 4 distinct rows, not {rows}, so every score is 0.")
+            _warn(
+                "too-few-for-angles",
+                "Angles take at least 4 distinct rows, not {rows}, so every score is 0.",
+                rows=rows,
+            )
             return 0
         usable = min(max(int(self.n_neighbors), _FEWEST_NEIGHBOURS), rows - 1)
         if usable != self.n_neighbors:
@@ -141,7 +147,13 @@ class AngleBased(NeighbourMethod):
                 if usable < int(self.n_neighbors)
                 else "A variance of angles takes three neighbours"
             )
-            _warn(f"{cause}, so n_neighbors is {usable} instead of {self.n_neighbors}.")
+            _warn(
+                "other-neighbours",
+                "{cause}, so `n_neighbors` is {used} instead of {asked}.",
+                cause=cause,
+                used=usable,
+                asked=self.n_neighbors,
+            )
         return usable
 
     def _check_time(self, index: Index, n_neighbors: int | str) -> None:
@@ -152,15 +164,25 @@ class AngleBased(NeighbourMethod):
             work = f"The pairs among {n_neighbors:,} neighbours"
             seconds = enumeration_seconds(factor, n_neighbors, columns)
         seconds *= rows / index.workers.count
-        work = f"{work} of {rows:,} distinct rows"
         if seconds > _TOO_LONG_SECONDS:
             raise AloofError(
-                f"{work} would take about {seconds / 3600:,.1f} hours, and the limit is one. Set "
-                "n_neighbors to a number such as 50, or fit a sample and score the rest with it."
+                "too-slow",
+                "{work} of {rows:,} distinct rows would take about {hours:,.1f} hours, and the "
+                "limit is one. Set `n_neighbors` to a number such as 50, or fit a sample and "
+                "score the rest with it.",
+                work=work,
+                rows=rows,
+                hours=seconds / 3600,
             )
         if seconds > _LONG_SECONDS:
-            _warn(f"{work} will take about {seconds / 60:.0f} minutes.")
+            _warn(
+                "slow",
+                "{work} of {rows:,} distinct rows will take about {minutes:.0f} minutes.",
+                work=work,
+                rows=rows,
+                minutes=seconds / 60,
+            )
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, AloofWarning, stacklevel=3)
+def _warn(code: LiteralString, template: LiteralString, /, **values: Any) -> None:
+    warnings.warn(AloofWarning(code, template, **values), stacklevel=3)

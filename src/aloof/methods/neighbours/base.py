@@ -69,12 +69,20 @@ class UsesNeighbours(Method):
 
     def usable_neighbors(self, rows: int) -> int:
         if rows < 2:
-            raise AloofError(f"{self.name} compares rows with each other, so it needs at least 2.")
+            raise AloofError(
+                "too-few-rows",
+                "{method} compares rows with each other, so it needs at least 2.",
+                method=self.name,
+            )
         if self.n_neighbors >= rows:
             warnings.warn(
-                f"There are only {rows} rows, so n_neighbors is {rows - 1} instead of "
-                f"{self.n_neighbors}.",
-                AloofWarning,
+                AloofWarning(
+                    "fewer-neighbours",
+                    "There are only {rows} rows, so `n_neighbors` is {used} instead of {asked}.",
+                    rows=rows,
+                    used=rows - 1,
+                    asked=self.n_neighbors,
+                ),
                 stacklevel=2,
             )
         return min(int(self.n_neighbors), rows - 1)

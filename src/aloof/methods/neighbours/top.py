@@ -45,8 +45,14 @@ class Farthest(NearestNeighbours):
 
     def usable_count(self, rows: int) -> int:
         if rows < self.n:
-            message = f"There are only {rows:,} rows, so all of them are listed."
-            warnings.warn(message, AloofWarning, stacklevel=2)
+            warnings.warn(
+                AloofWarning(
+                    "all-rows-listed",
+                    "There are only {rows:,} rows, so all of them are listed.",
+                    rows=rows,
+                ),
+                stacklevel=2,
+            )
         return min(self.n, rows)
 
     def row_seconds(self, width: int) -> float:

@@ -70,19 +70,27 @@ class DensityPeaksMethod(Method):
         if self.cutoff is not None:
             require_between("cutoff", self.cutoff, 0)
             if self.fraction != type(self).fraction:
-                raise AloofError("fraction and cutoff each set the cutoff. Give only one.")
+                raise AloofError(
+                    "fraction-and-cutoff",
+                    "`fraction` and `cutoff` each set the cutoff. Give only one.",
+                )
         for name in ("n_clusters", "min_cluster_size"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))
         if self.centers is None:
             return
         if self.n_clusters is not None:
-            raise AloofError("n_clusters and centers each choose the centres. Give only one.")
+            raise AloofError(
+                "n-clusters-and-centers",
+                "`n_clusters` and `centers` each choose the centres. Give only one.",
+            )
         rows = list(self.centers) if isinstance(self.centers, Iterable) else [self.centers]
         if not rows:
-            raise AloofError("centers names no row. Leave it out to have the centres found.")
+            raise AloofError(
+                "no-centers", "`centers` names no row. Leave it out to have the centres found."
+            )
         for row in rows:
-            require_count("Each of centers", row, minimum=0)
+            require_count(Message("center", "Each of `centers`"), row, minimum=0)
         object.__setattr__(self, "centers", tuple(map(int, rows)))
 
     def why_no_refit(self, state: State) -> Message | None:
@@ -95,8 +103,10 @@ class DensityPeaksMethod(Method):
             return self
         if unknown := [row for row in self.centers if row not in scored]:
             raise AloofError(
-                f"centers names row {unknown[0]} (counting from 0), which is not among the rows "
-                "that can be scored. Choose another."
+                "center-unscored",
+                "`centers` names row {center} (counting from 0), which is not among the rows that "
+                "can be scored. Choose another.",
+                center=unknown[0],
             )
         # A group in which the user picked no row has its centres found.
         own = np.flatnonzero(np.isin(members, self.centers)).tolist()
@@ -148,16 +158,24 @@ class DensityPeaksMethod(Method):
 
     def _check_against(self, index: Index) -> None:
         if len(index.rows) < 2:
-            raise AloofError("peaks compares rows with each other, so it needs at least 2.")
+            raise AloofError(
+                "too-few-rows",
+                "{method} compares rows with each other, so it needs at least 2.",
+                method=self.name,
+            )
         if (self.n_clusters or 0) > len(index.distinct_rows):
             raise AloofError(
-                f"n_clusters is {self.n_clusters:,}, but the table has only "
-                f"{count_of(len(index.distinct_rows), 'distinct row')}. Lower it."
+                "too-many-clusters",
+                "`n_clusters` is {asked:,}, but the table has only {rows}. Lower it.",
+                asked=self.n_clusters,
+                rows=count_of(len(index.distinct_rows), "distinct row"),
             )
         if self.centers is not None and max(self.centers) >= len(index.rows):
             raise AloofError(
-                f"centers names row {max(self.centers)}, but the rows are numbered from 0 to "
-                f"{len(index.rows) - 1}."
+                "center-out-of-range",
+                "`centers` names row {center}, but the rows are numbered from 0 to {last}.",
+                center=max(self.centers),
+                last=len(index.rows) - 1,
             )
 
     def _find_clusters(

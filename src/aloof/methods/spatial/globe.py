@@ -7,6 +7,7 @@ import numpy as np
 
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats
+from aloof.runtime.messages import Message, Option
 from aloof.runtime.threads import Workers
 
 _LONGITUDE = {"lon", "lng", "long", "longitude"}
@@ -25,15 +26,25 @@ def degree_columns(names: Sequence[str], geographic: bool | None) -> tuple[int, 
 
 
 def require_degrees(
-    rows: Floats, columns: tuple[int, int], names: Sequence[str], name_row: Callable[[int], str]
+    rows: Floats,
+    columns: tuple[int, int],
+    names: Sequence[str],
+    name_row: Callable[[int], str | Message],
 ) -> None:
     for column, what, limit in zip(columns, ("longitude", "latitude"), (360, 90), strict=True):
         if (beyond := np.abs(rows[:, column]) > limit).any():
             row = int(beyond.argmax())
             raise AloofError(
-                f"The {what} {names[column]!r} is {rows[row, column]:g} in {name_row(row)}, which "
-                f"is beyond {limit} degrees. Correct it, check that longitude and latitude are "
-                "not swapped, or turn geographic off if these are coordinates in a plane."
+                "degrees-out-of-range",
+                "The {what} {column!r} is {value:g} in {row}, which is beyond {limit} degrees. "
+                "Correct it, check that longitude and latitude are not swapped, or give {plane} "
+                "if these are coordinates in a plane.",
+                what=what,
+                column=names[column],
+                value=float(rows[row, column]),
+                row=name_row(row),
+                limit=limit,
+                plane=Option("geographic", False),
             )
 
 

@@ -68,15 +68,26 @@ class Spatial(UsesNeighbours):
             object.__setattr__(self, "coordinates", tuple(map(str, given if several else [given])))
         if (self.edges is None) == (not self.coordinates):
             raise AloofError(
-                "spatial must know which rows are neighbours. Give either coordinates, as in "
-                "X,Y, or edges, a file of pairs of IDs."
+                "no-places",
+                "spatial must know which rows are neighbours. Give either `coordinates`, as in "
+                "X,Y, or `edges`, a file of pairs of IDs.",
             )
         if self.geographic not in (None, True, False):
-            raise AloofError(f"geographic must be True or False, not {self.geographic!r}.")
+            raise AloofError(
+                "bad-option-value",
+                "`geographic` must be True or False, not {value!r}.",
+                value=self.geographic,
+            )
         if self.coordinates and self.node is not None:
-            raise AloofError("node goes with edges, and not with coordinates. Leave it out.")
+            raise AloofError(
+                "node-without-edges",
+                "`node` goes with `edges`, and not with `coordinates`. Leave it out.",
+            )
         if not self.coordinates and (self.geographic or self.n_neighbors != _DEFAULT_NEIGHBORS):
-            raise AloofError("edges says who the neighbours are. Omit n_neighbors and geographic.")
+            raise AloofError(
+                "unused-with-edges",
+                "`edges` says who the neighbours are. Omit `n_neighbors` and `geographic`.",
+            )
         if self.links is not None and ((self.links < 0) | (self.links >= len(self.nodes))).any():
             raise ValueError("its edges name nodes that it does not have")
 
@@ -115,7 +126,10 @@ class Spatial(UsesNeighbours):
     def degrees(self) -> tuple[int, int] | None:
         """Which coordinate is the longitude and which the latitude, if they are that."""
         if self.geographic and len(self.place_columns) != 2:
-            raise AloofError("geographic needs two coordinates: longitude, then latitude.")
+            raise AloofError(
+                "geographic-needs-two",
+                "`geographic` needs two coordinates: longitude, then latitude.",
+            )
         return degree_columns(self.place_columns, self.geographic)
 
     def fit(self, data: Dataset[Any]) -> Fit[Any]:
@@ -128,7 +142,10 @@ class Spatial(UsesNeighbours):
         differences = sites.values - expected
         alone = np.isnan(expected[:, 0])
         if alone.all():
-            raise AloofError("No edge joins two rows that have values. Check the edges and gaps.")
+            raise AloofError(
+                "no-usable-edge",
+                "No edge joins two rows that have values. Check the edges and gaps.",
+            )
         ellipsoid = Ellipsoid.around(differences[~alone] if alone.any() else differences)
         scores = np.empty(len(differences))
         scores[sites.order] = _lengths(ellipsoid, differences, index)

@@ -108,8 +108,10 @@ class Deviation(RowMethod):
         count, reach = int(copies.sum()), max(-core.min(), core.max())
         if reach and not 1 / _LARGEST < reach < _LARGEST:
             raise AloofError(
-                f"deviation squares its differences, which at {reach:.0e} are out of range. "
-                "Set scale to zscore."
+                "squares-out-of-range",
+                "deviation squares its differences, which at {size:.0e} are out of range. Set "
+                "`scale` to zscore.",
+                size=float(reach),
             )
         core = core - _moments(core, copies)[0]
         core *= (np.sqrt(copies) / (reach or 1.0))[:, None]

@@ -54,8 +54,11 @@ class Mahalanobis(RowMethod):
         index = data.index()
         if index.rows.shape[1] > MOST_COLUMNS:
             raise AloofError(
-                f"mahalanobis takes at most {MOST_COLUMNS} columns, and there are "
-                f"{index.rows.shape[1]:,}. Choose some with columns, or use knn."
+                "too-many-columns",
+                "mahalanobis takes at most {most} columns, and there are {count:,}. Choose some "
+                "with `columns`, or use knn.",
+                most=MOST_COLUMNS,
+                count=index.rows.shape[1],
             )
         # In the order of their values, so that the table's order cannot change the fit.
         rows = np.repeat(index.distinct_rows, index.copies, axis=0)
