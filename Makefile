@@ -2,16 +2,29 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST_NUMBA := $(shell sed -n 's/.*"numba>=\([0-9.]*\),.*/\1/p' pyproject.toml)
+OLDEST_PYTHON := PYTHONPATH=$(VENV)/numba-$(OLDEST_NUMBA) $(BIN)/python
 
-.PHONY: demo test test-gpu lint
+.PHONY: demo test test-oldest-numba test-gpu lint
 
 demo: $(VENV)/has-aloof
 	@mkdir -p build
 	$(BIN)/python examples/make_meters.py build/meters.csv
 	$(BIN)/aloof detect build/meters.csv -o build/meters-flagged.csv --report build/report.html
 
+# A file stays in one process, so that its cluster or browser is started once.
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --durations 10
+
+# `make test` has the newest Numba that pyproject.toml allows. Every kernel must be compiled again
+# for another, so this runs only the cache, one search and the default method.
+test-oldest-numba: $(VENV)/has-test $(VENV)/numba-$(OLDEST_NUMBA)
+	@mkdir -p build
+	$(OLDEST_PYTHON) -c "import numba; assert numba.__version__ == '$(OLDEST_NUMBA).0'"
+	$(OLDEST_PYTHON) -m pytest tests/runtime/test_cache.py \
+		"tests/engine/test_contract.py::test_queries_equal_brute_force[tree-euclidean]"
+	$(OLDEST_PYTHON) examples/make_meters.py build/meters.csv
+	$(OLDEST_PYTHON) -m aloof detect build/meters.csv
 
 # On the GPU if there is one, and otherwise in Triton's interpreter.
 test-gpu: $(VENV)/has-test $(VENV)/has-gpu
@@ -29,6 +42,11 @@ $(BIN)/python:
 $(VENV)/has-aloof: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
+
+# Beside the environment's own Numba, with the llvmlite and NumPy that it needs.
+$(VENV)/numba-%: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-warn-conflicts \
+		--target $@ numba==$*.0
 
 # An extra of pyproject.toml, such as test or lint.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python

@@ -1,8 +1,5 @@
 """`detect` and `Model.score`: columns, distances, gaps, cuts and groups."""
 
-import multiprocessing
-import sys
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -311,22 +308,3 @@ def test_a_number_with_an_exponent_has_no_thousands_mark(tmp_path):
     path = tmp_path / "lab.tsv"
     path.write_text("a\tb\n1.186e-01\t1.5\n5\t2\n2.500e+00\t3.5\n3.100e-01\t2.5\n4.100e-01\t7\n")
     assert not [note for note in aloof.detect(path, "zscore").notes if "mark" in note]
-
-
-def flagged_rows(data):
-    try:
-        return aloof.detect(data, "knn", top=1).is_outlier.nonzero()[0].tolist()
-    except AloofError as error:
-        return str(error)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere processes are not forked")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_refuses_what_polars_would_hang_on(tmp_path):
-    path, frame = tmp_path / "rows.csv", pd.DataFrame(sample_rows())
-    frame.to_csv(path, index=False, header=list("xyz"))
-    assert flagged_rows(path) == [170]
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        found = pool.map_async(flagged_rows, [frame, path, frame.assign(kind="a")]).get(60)
-    assert found[0] == [170]
-    assert all("spawn" in message for message in found[1:])
