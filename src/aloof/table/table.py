@@ -10,7 +10,6 @@ import numpy as np
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.messages import Message
 from aloof.table.column import FIRST_HASH, Column
-from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import Schema
 from aloof.table.spellings import require_name
 
@@ -82,7 +81,6 @@ class Table:
         """A column's cells, exactly as the input has them."""
         import polars as pl
 
-        require_working_polars()
         place = self._places[self.column(name).name]
         if isinstance(self.cells, np.ndarray):
             return pl.Series(name, self.cells[:, place])

@@ -21,9 +21,14 @@ NUMBERS = pd.DataFrame(ROWS, columns=list("xyz"))
 TABLES = {
     "array": ROWS,
     "numbers": NUMBERS,
+    "counts": NUMBERS.assign(y=(ROWS[:, 1] * 99).astype(int), z=NUMBERS.z.mask(NUMBERS.z < -2)),
+    "yes or no": NUMBERS.assign(is_open=ROWS[:, 1] > 0),
+    "ones": NUMBERS.assign(is_late=(ROWS[:, 2] > 0) * 1, same=7),
+    "with dates": NUMBERS.assign(day=pd.date_range("2024", periods=3000)[::-1]),
     "with an ID": NUMBERS.assign(id=np.arange(3000), shop=np.arange(3000) % 3),
     "in Polars": pl.DataFrame(ROWS).with_columns(id=pl.int_range(3000)),
     "with text": NUMBERS.assign(kind=["a", "b"] * 1500),
+    "categories": NUMBERS.assign(kind=pd.Categorical(["a", "b"] * 1500)),
     "file": "rows.csv",
 }
 USES = {
@@ -53,8 +58,8 @@ def test_after_the_parent_has_read_a_file(tmp_path, monkeypatch, method):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         for table in TABLES:
             for use in USES:
-                found = pool.apply_async(attempt, (method, table, use)).get(60)
-                must_work = use == "scores" and table not in ("with text", "file")
+                found = pool.apply_async(attempt, (method, table, use)).get(30)
+                must_work = use == "scores" and table in ("array", "numbers", "counts", "ones")
                 assert found == [0] or (found == "forked-after-polars" and not must_work)
 
 

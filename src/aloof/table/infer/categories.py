@@ -10,6 +10,7 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats
 from aloof.table.infer.date_overflow import tamed
+from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import DASHES, MISSING, TRUTHS, fold, listing, tidy
 
@@ -20,6 +21,7 @@ _NO = {"no", "n", "false", "f", "0", "-", "negative", "neg", "absent", "off", "n
 
 def column_text(column: pl.Series) -> pl.Series:
     """Any column as text, with whole floats spelled as integers."""
+    require_working_polars()
     if column.dtype == pl.String:
         return column
     column = tamed(column)

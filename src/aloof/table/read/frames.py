@@ -10,6 +10,7 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.table.cells import Cells, as_text, cells_from_columns, distinct_names
 from aloof.table.read.arrays import array_names, as_array
+from aloof.table.read.forks import require_working_polars
 from aloof.table.read.records import cells_from_records
 from aloof.table.read.totals import TotalFinder
 
@@ -59,6 +60,7 @@ def with_totals_set_aside(cells: Cells) -> Cells:
     kinds = cells.frame.dtypes
     numeric = [place for place, kind in enumerate(kinds) if kind.is_numeric()]
     if cells.frame.height > 3 and pl.String in kinds:
+        require_working_polars()
         cells.set_aside = TotalFinder.of(numeric, len(kinds)).find(cells.frame)
     return cells
 
