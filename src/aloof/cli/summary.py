@@ -15,7 +15,8 @@ from aloof.runtime.messages import count_of, share_of, some_of
 from aloof.stats.thresholds import Cut
 
 _ROWS_WITHOUT_FINDINGS = 3
-_ALWAYS_SHOWN = ("Groups", "Rules", "Compared", "Left out")
+_ALWAYS_SHOWN = ("Groups", "Rules", "Compared", "Also checked", "Left out")
+_MOST_RULES = 5
 # What a finding says better.
 _NOTES_OF_KINDS = {
     "unreadable-cells": "unreadable",
@@ -60,6 +61,9 @@ def print_text(
         display.print_columns(console, columns, numbers=("Row", "Score"))
     console.print()
     facts = describe_run(run.facts())
+    if not verbose and len(rules := facts["Rules"].splitlines()) > _MOST_RULES + 1:
+        more_rules = f"and {len(rules) - _MOST_RULES} more, which --verbose lists"
+        facts["Rules"] = "\n".join([*rules[:_MOST_RULES], more_rules])
     display.print_facts(console, {t: f for t, f in facts.items() if verbose or t in _ALWAYS_SHOWN})
     said = {(finding.kind, finding.column) for finding in worst}
     said |= {(kind, None) for kind, _ in said}

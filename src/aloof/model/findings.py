@@ -1,5 +1,6 @@
 """From flagged rows and events to findings: one for each problem, the worst first."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from aloof.table.read.forks import require_working_polars
 
 # Further rows with such a fault are nothing new. With any other, each row needs its own look.
 WHOLESALE_KINDS = ("batch", "typo")
+_FEWEST_ALIKE = 5  # A few odd values are more likely a few slips than one cause.
 
 
 class Finding(NamedTuple):
@@ -40,13 +42,19 @@ class Problem(NamedTuple):
 
     key: Any  # None for a row that is a finding of its own, and a number for an event
     group: str | None
+    fewest_rows: int  # With fewer, each row is a finding of its own.
 
 
 def problems_of(explainer: Explainer, rows: Integers) -> list[Problem]:
-    return [
-        Problem((own.kind, own.problem) if isinstance(own.problem, str) else own.problem, own.group)
-        for own in explainer.verdicts(rows)
-    ]
+    problems = []
+    for verdict in explainer.verdicts(rows):
+        key, fewest = verdict.problem, 1
+        if isinstance(key, str):
+            fewest = _FEWEST_ALIKE if verdict.kind in ("value", "row") else 1
+        problems.append(
+            Problem((verdict.kind, key) if isinstance(key, str) else key, verdict.group, fewest)
+        )
+    return problems
 
 
 def verdicts_and_labels(explainer: Explainer, rows: Integers) -> list[tuple[Verdict, str | None]]:
@@ -69,8 +77,9 @@ class Findings:
     ) -> None:
         """The `flagged` rows ascend. Without `problems`, each is a finding of its own."""
         firsts, seen = np.arange(len(flagged)), dict[Any, int]()
+        sizes = Counter(problem.key for problem in problems or ())
         for place, problem in enumerate(problems or ()):
-            if problem.key is not None:
+            if problem.key is not None and sizes[problem.key] >= problem.fewest_rows:
                 firsts[place] = seen.setdefault(problem.key, place)
         by_score = np.argsort(-scores, kind="stable")
         _, oddest, inverse = np.unique(firsts[by_score], return_index=True, return_inverse=True)
@@ -150,7 +159,7 @@ def _text(verdict: Verdict, label: str | None, size: int) -> str:
         return f"{worst}. It {verdict.problem}" if verdict.kind == "rule" else worst
     if verdict.kind in WHOLESALE_KINDS:
         return str(verdict.problem)
-    return f"{verdict.problem}, as in {worst}" if verdict.kind in ("rule", "unreadable") else worst
+    return f"{verdict.problem}, as in {worst}"
 
 
 def as_frame(findings: Sequence[Finding]) -> Any:

@@ -275,6 +275,7 @@ class Run:
             "details": self.details,
             "columns": {column.name: column.role for column in self.table.columns},
             "compared": [column.name for column in self.table.columns if column.name in compared],
+            "checked": list(selection.names[selection.judged.stop :]),
             "places": list(selection.names[: selection.judged.start]),
             "reading": self.table.reading,
         }

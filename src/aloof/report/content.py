@@ -50,7 +50,9 @@ def background(result: "Result") -> dict[str, Any]:
         "facts": {
             title: text
             for title, text in facts.items()
-            if text and title not in ("Compared", "Left out")  # The columns' table says more.
+            if text
+            and title
+            not in ("Compared", "Also checked", "Left out")  # The columns' table says more.
         },
         "columns": [column | {"use": uses.get(column["name"], "no")} for column in columns],
         "more_columns": len(result.table.columns) - len(columns),

@@ -27,8 +27,9 @@ def describe_run(summary: Mapping[str, Any]) -> dict[str, str]:
     if by:
         count = details.pop("groups", None)
         facts["Groups"] = (f"{count:,}, by " if count else "by ") + ", ".join(by)
-    facts["Rules"] = "\n".join(rule["rule"] for rule in details.pop("rules", ()))
-    series = details.pop("series", None) or {}  # A note says what was recognised.
+    rules = sorted(details.pop("rules", ()), key=lambda rule: rule["form"] != "equation")
+    facts["Rules"] = "\n".join(rule["rule"] for rule in rules)
+    details.pop("series", None)  # A note says what was recognised.
     if algorithm := details.pop("algorithm", None):
         facts["Search"] = f"{algorithm}: {why}" if (why := details.get("reason")) else algorithm
     details.pop("reason", None)
@@ -36,15 +37,11 @@ def describe_run(summary: Mapping[str, Any]) -> dict[str, str]:
 
     roles, compared = summary["columns"], set(summary["compared"])
     facts["Compared"] = _by_role({name: roles[name] for name in summary["compared"]})
-    used = {
-        *compared,
-        *by,
-        *summary["places"],
-        *series.get("time", ()),
-        *(series.get("entity") or ()),
-    }
-    others = {name: role for name, role in roles.items() if name not in used}
-    facts["Left out"] = _by_role(others)
+    used = {*compared, *by, *summary["places"]}
+    checked = {name: roles[name] for name in summary["checked"] if name in roles.keys() - used}
+    facts["Also checked"] = _by_role(checked)
+    used |= checked.keys()
+    facts["Left out"] = _by_role({name: role for name, role in roles.items() if name not in used})
     return facts
 
 
