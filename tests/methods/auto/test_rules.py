@@ -162,6 +162,20 @@ def test_rules_that_follow_from_others_are_left_out_and_the_rest_place_the_blame
     assert checked.blamed == ["quantity", "price", "total", "postage", "due"]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_rules_that_share_columns_are_stated_in_their_shortest_forms(seed):
+    random = np.random.default_rng(seed)
+    cost, bottles = money(random, size=2), counts(random)
+    ml = random.choice([50.0, 375, 750, 1000, 1750], ROWS)
+    price = np.floor(150 * cost + 0.5001) / 100
+    data = {"cost": cost, "price": price, "bottles": bottles, "ml": ml}
+    data |= {"sale": (price * bottles).round(2), "litres": ml * bottles / 1000}
+    for values in data.values():
+        values[random.integers(0, ROWS, 2)] *= 3
+    rules = {"1.5 x cost = price", "price x bottles = sale", "bottles x ml / 1000 = litres"}
+    assert Checked(data, "rule").rules == rules
+
+
 def test_rounding_is_allowed_for(random):
     a, b, rate = random.lognormal(3, 1, (3, ROWS))
     data = {"a": a.round(1), "b": b.round(1), "sum": (a + b).round(1)}

@@ -2,7 +2,8 @@
 
 - `rule` is the interface, and `equation`, `lookup` and `order` are its three kinds.
 - Equations are proposed by `regression`, made exact by `fitting`, completed by `exceptions`, judged
-  by `search` and put into words by `wording`. `precision` says how each column was rounded.
+  by `search`, stated once by `basis` and put into words by `wording`. `precision` says how each
+  column was rounded.
 - `blame` picks the likeliest wrong cell of a row that breaks a rule.
 """
 

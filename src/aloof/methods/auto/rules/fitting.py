@@ -53,6 +53,13 @@ def simplified(equation: Equation, rows: Floats, precision: Precision) -> Equati
         norms = np.linalg.norm(design[keeps], axis=0) + 1e-300
         inverse = np.linalg.pinv(design[keeps] / norms, rcond=1e-11) / norms[:, None]
         factors = inverse @ target[keeps]
+    # Cutting digits off, or rounding halves up, biases a lone factor by more than its error.
+    lone = [t for t, term in enumerate(terms) if term.columns]
+    if len(lone) == 1 and (short := float(f"{factors[lone[0]]:.2g}")):
+        misfit = np.abs(target - design[:, lone[0]] * short)[keeps]
+        if misfit.max() <= min(2, 10 * np.abs(target - design @ factors)[keeps].max()):
+            only = Term(short, terms[lone[0]].columns)
+            return replace(equation, terms=(Term(1.0, lead.columns), only), errors={})
     variance = np.square(target - design @ factors)[keeps].sum() / (keeps.sum() - len(terms))
     covariance = inverse @ inverse.T * (variance + np.square(1e-12 * target[keeps]).mean())
 
@@ -66,11 +73,6 @@ def simplified(equation: Equation, rows: Floats, precision: Precision) -> Equati
         if not terms[t].columns and len(lead.columns) == 1:
             margin += 0.6 * precision.step[equation.subject] * (variance > 1e-6)
             margin += (precision.relative_error * precision.size)[equation.subject]
-        if len(terms) == 1 and abs(factors[t] - (short := float(f"{factors[t]:.2g}"))) > margin:
-            bias = (
-                0.6 * precision.step[equation.subject] / median(np.abs(rows[:, equation.subject]))
-            )
-            factors[t] = short if abs(short / factors[t] - 1) < min(bias, 1e-3) else factors[t]
         options = _simple_numbers(factors[t], like=factors[order[:done]])
         simple = next((x for x in options if abs(x - factors[t]) <= margin), factors[t])
         if simple and terms[t].columns and digits(simple) >= SHORT:

@@ -1,13 +1,13 @@
 """Finds a sample's equations, and keeps those that are neither chance nor implied by the others."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aloof.methods.auto.roles import in_order_of_values, is_category, is_date, is_measurement
-from aloof.methods.auto.rules import exceptions, fitting
+from aloof.methods.auto.rules import basis, exceptions, fitting
 from aloof.methods.auto.rules.equation import Equation, Term
 from aloof.methods.auto.rules.precision import Precision
 from aloof.methods.auto.rules.regression import Proposal, propose
@@ -37,15 +37,21 @@ def find_equations(sample: Floats, columns: Sequence[ColumnInfo]) -> list[Equati
         categories=places(is_category),
         constants=constants,
     )
-    drafts: dict[frozenset[tuple[int, ...]], Equation] = {}
-    for draft in search.drafts():
-        shape = frozenset(tuple(sorted(term.columns)) for term in draft.terms if term.columns)
-        drafts.setdefault(shape, draft)
-    found: list[Equation] = []
-    for draft in sorted(drafts.values(), key=lambda d: len(d.columns))[:_MOST_TRIALS]:
-        if equation := search.confirmed(draft):
-            found.append(equation)
-    return _independent(found, sample[:_SEARCH_ROWS])
+    tried: set[frozenset[tuple[int, ...]]] = set()
+
+    def confirmed(drafts: Iterable[Equation]) -> list[Equation]:
+        new = {}
+        for draft in drafts:
+            shape = frozenset(tuple(sorted(term.columns)) for term in draft.terms if term.columns)
+            if shape not in tried:
+                new[shape] = draft
+                tried.add(shape)
+        shortest = sorted(new.values(), key=lambda draft: len(draft.columns))[:_MOST_TRIALS]
+        return [equation for draft in shortest if (equation := search.confirmed(draft))]
+
+    found = confirmed(search.drafts())
+    found += confirmed(basis.shorter_combinations(found))
+    return basis.independent(found, sample[:_SEARCH_ROWS])
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ class _Search:
         natural = fitting.with_natural_subject(equation, rows, precision, self.dates)
         if natural is None:
             return None
-        if natural.subject != equation.subject:
+        if natural.subject != equation.subject or len(natural.columns) < len(draft.columns):
             equation = fitting.simplified(natural, rows, precision)
         if equation is None or not self._is_plain(equation):
             return None
@@ -252,38 +258,3 @@ def _departs(equation: Equation, rows: Floats) -> Flags:
         cells = equation.cells(rows, column)
         departs |= np.abs(cells - fitting.median(cells[:_SEARCH_ROWS])) > 0
     return departs
-
-
-def _independent(equations: list[Equation], rows: Floats) -> list[Equation]:
-    """The shortest equations from which all follow.
-
-    One follows from others if its gradient lies in the span of theirs, which holds for sums and
-    products alike, and for one put into the other. A few rows are tried, since a wrong one may lie.
-    """
-    if len(equations) < 2:
-        return equations
-    equations.sort(key=lambda e: (len(e.columns), sum(fitting.digits(t.factor) for t in e.terms)))
-    used = list(dict.fromkeys(column for equation in equations for column in equation.columns))
-    filled = np.count_nonzero(np.abs(rows[:, used]) > 0, axis=1)
-    rows = np.nan_to_num(rows[np.argsort(-filled, kind="stable")[:7]])
-    sizes = np.abs(rows[:, used]).mean(axis=0)
-    sizes = np.where(sizes > 0, sizes, 1.0)
-    kept: list[Equation] = []
-    basis: list[Floats] = []
-    for equation in equations:
-        gradient = np.zeros((len(rows), len(used)))
-        for column in equation.columns:
-            gradient[:, used.index(column)] = equation.slope(rows, column)
-        gradient = _unit(gradient * sizes)
-        for earlier in basis:
-            gradient -= earlier * (gradient * earlier).sum(axis=1, keepdims=True)
-        # Rounding keeps a product from following exactly.
-        is_new = not {c for e in kept for c in e.columns}.issuperset(equation.columns)
-        if is_new or np.median(np.linalg.norm(gradient, axis=1)) > 0.05:
-            kept.append(equation)
-            basis.append(_unit(gradient))
-    return kept
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300)
