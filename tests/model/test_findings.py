@@ -78,12 +78,15 @@ def test_known_findings_are_recognised_in_a_reordered_longer_table(orders, tmp_p
     assert pl.read_csv(tmp_path / "list.csv")["weight"].to_list() == [470]
 
 
-@pytest.mark.parametrize("also_the_old_one", [False, True])
-def test_a_known_rule_does_not_hide_another_row_that_breaks_it(also_the_old_one):
-    old = {(3, "total"): 77777.0}
-    known = aloof.detect(with_cells(ledger(500), old)).findings
-    later = with_cells(ledger(500), {(40, "total"): 77777.0} | (old if also_the_old_one else {}))
-    assert aloof.detect(later, known=known).findings["known"].to_list() == [False]
+@pytest.mark.parametrize("columns", [pl.all(), pl.exclude("order")])
+@pytest.mark.parametrize("count", [1, 8])
+def test_a_known_rule_does_not_hide_a_further_row_that_breaks_it(count, columns):
+    old = {(row, "total"): 7000.0 + row for row in range(count)}
+    known = aloof.detect(with_cells(ledger(900), old).select(columns), checks="rule").findings
+    later = with_cells(ledger(900), old | {(40, "total"): 77777.0}).reverse().select(columns)
+    findings = aloof.detect(later, known=known, checks="rule").findings
+    assert sorted(findings.select("known", "rows").rows()) == [(False, 1), (True, count)]
+    assert findings.filter(~pl.col("known"))["row"].item() == 899 - 40
 
 
 def test_a_findings_file_may_be_edited_in_a_spreadsheet(orders, tmp_path):

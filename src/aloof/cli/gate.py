@@ -49,7 +49,7 @@ class Gate:
         """Why the run does not pass. Known findings never count."""
         failures = []
         if self.kinds:
-            kinds = [finding.kind for finding in run.worst_findings(with_known=False)]
+            kinds = [finding.kind for finding in run.worst_findings(with_known=False, most_names=0)]
             for kind in sorted(self.kinds.intersection(kinds)):
                 failures.append(f"{count_of(kinds.count(kind), 'finding')} of the kind {kind}")
         if self.most_rows is not None and (count := len(run.new_outliers)) > self.most_rows:

@@ -39,8 +39,9 @@ def print_text(
     written: Sequence[str],
     to_stderr: bool,
 ) -> None:
-    console, findings = display.open_console(to_stderr), run.worst_findings(count, with_known=False)
-    worst = run.worst_findings(count) if run.known else findings
+    console = display.open_console(to_stderr)
+    findings = run.worst_findings(count, with_known=False, most_names=0)
+    worst = run.worst_findings(count, most_names=0) if run.known else findings
     console.print(_headline(run, sources))
     if findings:
         console.print()
@@ -117,5 +118,5 @@ def _highest_rows(run: Run, count: int) -> list[dict[str, Any]]:
             "is_outlier": score > run.threshold,
             "reason": verdict.reason,
         }
-        for row, score, (verdict, label) in seen
+        for row, score, (verdict, label, _) in seen
     ]

@@ -9,11 +9,12 @@ import numpy as np
 from aloof.methods.findings import Event
 from aloof.model.explaining import Explainer, Verdict
 from aloof.model.output import RowNumbers
-from aloof.runtime.arrays import Floats, Integers
-from aloof.table.read.forks import require_working_polars
+from aloof.runtime.arrays import Flags, Floats, Integers
 
-# Further rows with such a fault are nothing new. With any other, each row needs its own look.
+# Further rows with such a fault are nothing new. With any other, each row needs its own look, so
+# a finding's text ends with the names of its further rows.
 WHOLESALE_KINDS = ("batch", "typo")
+FURTHER_ROWS, BETWEEN_NAMES, MOST_NAMES = ". Further rows: ", " | ", 100
 _FEWEST_ALIKE = 5  # A few odd values are more likely a few slips than one cause.
 
 
@@ -40,134 +41,155 @@ class Finding(NamedTuple):
 class Problem(NamedTuple):
     """What a flagged row has in common with others."""
 
-    key: Any  # None for a row that is a finding of its own, and a number for an event
+    kind: str | None
+    key: str | int | None  # as `Verdict.problem`
     group: str | None
-    fewest_rows: int  # With fewer, each row is a finding of its own.
+
+
+class NamedRow(NamedTuple):
+    verdict: Verdict
+    label: str | None  # if it has more than a number
+    name: str  # its label, or else its wrong cell
 
 
 def problems_of(explainer: Explainer, rows: Integers) -> list[Problem]:
-    problems = []
-    for verdict in explainer.verdicts(rows):
-        key, fewest = verdict.problem, 1
-        if isinstance(key, str):
-            fewest = _FEWEST_ALIKE if verdict.kind in ("value", "row") else 1
-        problems.append(
-            Problem((verdict.kind, key) if isinstance(key, str) else key, verdict.group, fewest)
+    return [Problem(own.kind, own.problem, own.group) for own in explainer.verdicts(rows)]
+
+
+def named_rows(explainer: Explainer, rows: Integers) -> list[NamedRow]:
+    verdicts, numbers = explainer.verdicts(rows), explainer.table.numbers_of(rows).tolist()
+    cells = {
+        name: explainer.table.text(name, rows.tolist())
+        for name in {verdict.column for verdict in verdicts}.intersection(
+            column.name for column in explainer.table.columns
         )
-    return problems
-
-
-def verdicts_and_labels(explainer: Explainer, rows: Integers) -> list[tuple[Verdict, str | None]]:
-    numbers = explainer.table.numbers_of(rows).tolist()
-    labels = zip(explainer.labels(rows), numbers, strict=True)
-    own = [None if label == f"row {number + 1}" else label for label, number in labels]
-    return list(zip(explainer.verdicts(rows), own, strict=True))
+        if name
+    }
+    named = []
+    for place, (verdict, label) in enumerate(zip(verdicts, explainer.labels(rows), strict=True)):
+        own = None if label == f"row {numbers[place] + 1}" else label
+        cell = cells[verdict.column][place] if verdict.column in cells else None
+        named.append(NamedRow(verdict, own, own or cell or label))
+    return named
 
 
 class Findings:
-    """Holds numbers alone, since a finding's words take a look at its oddest row."""
+    """Holds numbers alone, since a finding's words take a look at its rows."""
 
     def __init__(
         self,
         flagged: Integers,
         scores: Floats,
         problems: Sequence[Problem] | None,
+        is_known: Flags,
         events: Sequence[Event],
         without_rows: Sequence[Event],
     ) -> None:
         """The `flagged` rows ascend. Without `problems`, each is a finding of its own."""
-        firsts, seen = np.arange(len(flagged)), dict[Any, int]()
-        sizes = Counter(problem.key for problem in problems or ())
-        for place, problem in enumerate(problems or ()):
-            if problem.key is not None and sizes[problem.key] >= problem.fewest_rows:
-                firsts[place] = seen.setdefault(problem.key, place)
+        firsts = _first_with_the_same_problem(problems, is_known)
         by_score = np.argsort(-scores, kind="stable")
         _, oddest, inverse = np.unique(firsts[by_score], return_index=True, return_inverse=True)
         oddest = by_score[oddest]
-        own_scores = np.append(scores[oddest], [event.score for event in without_rows])
-        own_rows = np.append(flagged[oddest], np.full(len(without_rows), -1))
         # A column that has changed as a whole casts doubt on every row, whatever their scale.
-        is_drift = np.array([False] * len(oddest) + [e.kind == "drift" for e in without_rows], bool)
-        own_scores[is_drift] = np.maximum(own_scores[is_drift], scores.max(initial=-np.inf))
+        highest = scores.max(initial=-np.inf)
+        rowless = [max(e.score, highest) if e.kind == "drift" else e.score for e in without_rows]
+        own_scores = np.append(scores[oddest], rowless)
+        own_rows = np.append(flagged[oddest], np.full(len(rowless), -1))
         order = np.lexsort((own_rows, -own_scores))
-        numbers = np.empty(len(flagged), np.int64)
-        numbers[by_score] = np.argsort(order)[inverse] + 1
+        ranks, places = np.argsort(order), np.empty(len(flagged), np.int64)
+        places[by_score] = ranks[inverse]
 
-        self.of_rows = RowNumbers(flagged, numbers)
-        self.scores, self.oddest_rows = own_scores[order], own_rows[order]
-        self.sizes = np.bincount(numbers - 1, minlength=len(order))
-        places = np.argsort(order)[len(oddest) :].tolist()
-        self.events = dict(zip(places, without_rows, strict=True))
-        self.events |= {
-            int(numbers[first]) - 1: events[key]
-            for key, first in seen.items()
-            if isinstance(key, int)
-        }
-        self._in_several_groups = {
-            int(numbers[place]) - 1
-            for place, problem in enumerate(problems or ())
-            if problems and problem.group != problems[firsts[place]].group
-        }
+        self.of_rows = RowNumbers(flagged, places + 1)
+        self.scores, self.sizes = own_scores[order], np.bincount(places, minlength=len(order))
+        self.is_known = np.append(is_known[oddest], np.zeros(len(rowless), bool))[order]
+        self.events = dict(zip(ranks[len(oddest) :].tolist(), without_rows, strict=True))
+        self._by_finding = flagged[by_score[np.argsort(places[by_score], kind="stable")]]
+        self._starts, self._in_several_groups = np.cumsum(self.sizes) - self.sizes, set()
+        for place, first, problem in zip(places.tolist(), firsts, problems or (), strict=False):
+            if isinstance(problem.key, int):
+                self.events[place] = events[problem.key]
+            if problems and problem.group != problems[first].group:
+                self._in_several_groups.add(place)
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def members(self) -> list[Integers]:
-        """For each finding, the places of its rows among the flagged ones."""
-        order = np.argsort(self.of_rows.numbers, kind="stable")
-        return np.split(order, np.cumsum(self.sizes)[:-1]) if len(self) else []
+    def rows_of(self, place: int) -> Integers:
+        """A finding's rows, the oddest first. Findings count from 0 here."""
+        return self._by_finding[self._starts[place] :][: self.sizes[place]]
 
     def spell(
         self,
         places: Integers,
-        names: Sequence[str],
-        look_at: Callable[[Integers], list[tuple[Verdict, str | None]]],
+        columns: Sequence[str],
+        look_at: Callable[[Integers], list[NamedRow]],
+        most_names: int = MOST_NAMES,
     ) -> list[Finding]:
-        """These findings, counted from 0. `names` are those of the matrix's columns."""
-        rows = self.oddest_rows[places]
-        seen = dict(zip(rows[rows >= 0].tolist(), look_at(rows[rows >= 0]), strict=True))
-        findings = []
-        for place, row in zip(places.tolist(), rows.tolist(), strict=True):
-            size, event = int(self.sizes[place]), self.events.get(place)
-            verdict, label = seen.get(row, (Verdict(None, ""), None))
-            column, group = verdict.column, verdict.group
-            if event:
-                column = event.name if event.column is None else names[event.column]
-            findings.append(
-                Finding(
-                    finding=place + 1,
-                    kind=event.kind if event else verdict.kind or "row",
-                    column=column,
-                    rows=size,
-                    row=row if size else None,
-                    group=(event and event.group)
-                    or (None if place in self._in_several_groups else group),
-                    start=event.start if event else None,
-                    end=event.end if event else None,
-                    score=float(self.scores[place]),
-                    known=False,
-                    text=event.text if event else _text(verdict, label, size),
-                )
-            )
-        return findings
+        """`columns` are the names of the matrix's."""
+        rows = [
+            self.rows_of(place)[: 1 if place in self.events else 1 + most_names]
+            for place in places.tolist()
+        ]
+        seen = iter(look_at(np.concatenate([np.empty(0, np.int64), *rows])))
+        return [
+            self._finding(place, columns, [next(seen) for _ in own])
+            for place, own in zip(places.tolist(), rows, strict=True)
+        ]
+
+    def _finding(self, place: int, columns: Sequence[str], rows: list[NamedRow]) -> Finding:
+        size, event = int(self.sizes[place]), self.events.get(place)
+        verdict = rows[0].verdict if rows else Verdict(None, "")
+        finding = Finding(
+            finding=place + 1,
+            kind=verdict.kind or "row",
+            column=verdict.column,
+            rows=size,
+            row=int(self.rows_of(place)[0]) if size else None,
+            group=None if place in self._in_several_groups else verdict.group,
+            start=None,
+            end=None,
+            score=float(self.scores[place]),
+            known=bool(self.is_known[place]),
+            text="" if event else _text(rows, size),
+        )
+        if not event:
+            return finding
+        return finding._replace(
+            kind=event.kind,
+            column=event.name if event.column is None else columns[event.column],
+            group=event.group or finding.group,
+            start=event.start,
+            end=event.end,
+            text=event.text,
+        )
 
 
-def _text(verdict: Verdict, label: str | None, size: int) -> str:
-    """It names a row wherever the problem alone would not tell these rows from later ones."""
+def _first_with_the_same_problem(problems: Sequence[Problem] | None, is_known: Flags) -> Integers:
+    """Rows that have been looked at and new ones are never one finding."""
+    firsts, seen = np.arange(len(is_known)), dict[Any, int]()
+    keys = [(p.kind, p.key, known) for p, known in zip(problems or (), is_known, strict=False)]
+    sizes = Counter(keys)
+    for place, key in enumerate(keys):
+        if key[1] is not None and (key[0] not in ("value", "row") or sizes[key] >= _FEWEST_ALIKE):
+            firsts[place] = seen.setdefault(key, place)
+    return firsts
+
+
+def _text(rows: list[NamedRow], size: int) -> str:
+    (verdict, label, _), *further = rows
     worst = f"{label}: {verdict.reason}" if label else verdict.reason
     if size == 1:
         return f"{worst}. It {verdict.problem}" if verdict.kind == "rule" else worst
     if verdict.kind in WHOLESALE_KINDS:
         return str(verdict.problem)
-    return f"{verdict.problem}, as in {worst}"
+    names = BETWEEN_NAMES.join(row.name for row in further)
+    return f"{verdict.problem}, as in {worst}" + (FURTHER_ROWS + names if further else "")
 
 
 def as_frame(findings: Sequence[Finding]) -> Any:
     import polars as pl
 
-    require_working_polars()
-
-    kinds = {"finding": pl.Int64, "rows": pl.Int64, "row": pl.Int64}
-    kinds |= {"score": pl.Float64, "known": pl.Boolean}  # type: ignore[dict-item]
+    kinds: dict[str, Any] = {"finding": pl.Int64, "rows": pl.Int64, "row": pl.Int64}
+    kinds |= {"score": pl.Float64, "known": pl.Boolean}
     schema = {name: kinds.get(name, pl.String) for name in Finding._fields}
     return pl.DataFrame(findings, schema=schema, orient="row")

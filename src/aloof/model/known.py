@@ -6,7 +6,7 @@ a row's label and its wrong value, a problem's sentence, and an event's place in
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,9 +15,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aloof.errors import AloofError
-from aloof.model.explaining import Explainer, Verdict
-from aloof.model.findings import WHOLESALE_KINDS, Finding, verdicts_and_labels
-from aloof.runtime.arrays import Integers
+from aloof.model.explaining import Explainer
+from aloof.model.findings import (
+    BETWEEN_NAMES,
+    FURTHER_ROWS,
+    WHOLESALE_KINDS,
+    Finding,
+    NamedRow,
+    named_rows,
+)
+from aloof.runtime.arrays import Flags, Integers
 from aloof.runtime.options import option
 from aloof.table import read_frame
 
@@ -37,12 +44,12 @@ class _Earlier(NamedTuple):
     group: str | None
     start: str | None
     end: str | None
-    text: str
+    text: str  # without the names of its further rows
+    further: Sequence[str]
 
 
 class RowFacts(NamedTuple):
-    verdict: Verdict
-    label: str | None
+    named: NamedRow
     cells: Mapping[str, str]  # as reasons spell them, in the columns of the earlier findings
 
 
@@ -51,9 +58,9 @@ class KnownFindings:
         self.path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         self._earlier = list(_read(source))
         self._by_word: dict[tuple[str | None, str], list[int]] = defaultdict(list)
-        self._by_kind: dict[tuple[str, str | None], list[_Earlier]] = defaultdict(list)
+        self._by_kind: dict[str, list[_Earlier]] = defaultdict(list)
         for number, earlier in enumerate(self._earlier):
-            self._by_kind[earlier.kind, earlier.column].append(earlier)
+            self._by_kind[earlier.kind].append(earlier)
             for word in set(_words(earlier.text)):
                 self._by_word[earlier.column, word].append(number)
 
@@ -64,45 +71,66 @@ class KnownFindings:
 
     @property
     def facts_of(self) -> Any:
-        """Gives what `recognise` needs to know of some flagged rows."""
+        """Gives what `recognise_rows` needs to know of some flagged rows."""
         return partial(_facts, {earlier.column for earlier in self._earlier})
 
-    def recognise(
-        self, findings: Sequence[Finding], rows: Sequence[Sequence[RowFacts]], are_events: Any
-    ) -> list[bool]:
-        """For each finding, given its rows. An earlier one vouches for no more rows than it had."""
-        spare = [earlier.rows for earlier in self._earlier]
+    def recognise_rows(self, rows: Sequence[RowFacts]) -> Flags:
+        """For each flagged row. A name in an earlier finding vouches for one row alone."""
+        is_known, is_spent = np.zeros(len(rows), bool), set[int]()
+        alike: dict[tuple[str | None, Any], list[int]] = defaultdict(list)
+        for place, row in enumerate(rows):
+            verdict = row.named.verdict
+            if isinstance(verdict.problem, int):
+                continue  # An event is recognised as a whole.
+            alike[verdict.kind, verdict.problem].append(place)
+            if (
+                number := next((n for n in self._naming(row) if n not in is_spent), None)
+            ) is not None:
+                is_known[place] = True
+                is_spent.add(number)
+        for (kind, problem), places in alike.items():
+            for earlier in self._by_kind.get(kind or "", ()) if problem else ():
+                if _has(earlier.text, problem) or _is_same_batch(earlier, rows[places[0]]):
+                    is_known[places] = _vouches(
+                        earlier, [rows[p] for p in places], is_known[places]
+                    )
+        return is_known
 
-        def is_vouched_for(row: RowFacts, count: int) -> bool:
-            for number in self._naming(row):
-                if spare[number] >= count:
-                    spare[number] -= count
-                    return True
-            return False
-
-        def is_known(finding: Finding, own: Sequence[RowFacts], is_event: bool) -> bool:
-            alike = self._by_kind.get((finding.kind, finding.column), ())
-            if is_event:
-                return any(_is_same_event(earlier, finding) for earlier in alike)
-            if finding.kind in WHOLESALE_KINDS:
-                cell, problem = own[0].cells.get(finding.column or ""), own[0].verdict.problem
-                return any(_has(e.text, cell) or _has(e.text, str(problem)) for e in alike)
-            # One earlier finding had them all and names one of them, or each was its own.
-            return any(is_vouched_for(row, len(own)) for row in own) or (
-                len(own) > 1 and all(is_vouched_for(row, 1) for row in own)
-            )
-
-        return list(map(is_known, findings, rows, are_events))
+    def has_event(self, finding: Finding) -> bool:
+        return any(_is_same_event(own, finding) for own in self._by_kind.get(finding.kind, ()))
 
     def _naming(self, row: RowFacts) -> Iterator[int]:
         """The earlier findings whose text has this row's label and wrong value."""
+        verdict, label, _ = row.named
         # A row that is odd only as a whole has no wrong value, and its reason stands for one.
-        for column, cell in [*row.cells.items(), (None, row.verdict.reason)]:
+        for column, cell in [*row.cells.items(), (None, verdict.reason)]:
             for number in self._by_word.get((column, next(iter(_words(cell)), "")), ()):
                 earlier = self._earlier[number]
-                has_label = not row.label or _has(earlier.text, f"{row.label}:")
+                has_label = not label or _has(earlier.text, f"{label}:")
                 if has_label and _has(_without_expectation(earlier.text, column), cell):
                     yield number
+
+
+def _is_same_batch(earlier: _Earlier, row: RowFacts) -> bool:
+    """Its sentence may list other columns now, but it still has the code or the misspelling."""
+    cell = row.cells.get(earlier.column or "")
+    is_same_column = earlier.column == row.named.verdict.column
+    return earlier.kind in WHOLESALE_KINDS and is_same_column and _has(earlier.text, cell)
+
+
+def _vouches(earlier: _Earlier, rows: Sequence[RowFacts], is_known: Flags) -> Flags:
+    """Which of the rows that have an earlier finding's problem were in it, or are known anyway."""
+    if earlier.kind in WHOLESALE_KINDS:
+        return np.ones(len(rows), bool)
+    names, is_known = Counter(earlier.further), is_known.copy()
+    for place in np.flatnonzero(~is_known).tolist():
+        if names[rows[place].named.name] > 0:
+            names[rows[place].named.name] -= 1
+            is_known[place] = True
+    # A long finding names only its oddest rows. If those are here, so are the others, unless there
+    # are more than it had.
+    unnamed = earlier.rows - 1 - len(earlier.further)
+    return is_known | (is_known.any() and np.count_nonzero(~is_known) <= unnamed)
 
 
 def _facts(names: set[str | None], explainer: Explainer, rows: Integers) -> list[RowFacts]:
@@ -113,8 +141,8 @@ def _facts(names: set[str | None], explainer: Explainer, rows: Integers) -> list
             pairs = zip(values.tolist(), typed, strict=True)
             shown[column.name] = [column.show(v) if np.isfinite(v) else t or "" for v, t in pairs]
     return [
-        RowFacts(verdict, label, {name: cells[place] for name, cells in shown.items()})
-        for place, (verdict, label) in enumerate(verdicts_and_labels(explainer, rows))
+        RowFacts(named, {name: cells[place] for name, cells in shown.items()})
+        for place, named in enumerate(named_rows(explainer, rows))
     ]
 
 
@@ -134,7 +162,7 @@ def _without_expectation(text: str, column: str | None) -> str:
 
 
 def _is_same_event(earlier: _Earlier, finding: Finding) -> bool:
-    if earlier.group != finding.group:
+    if (earlier.column, earlier.group) != (finding.column, finding.group):
         return False
     if finding.start is None:  # Only its figures may differ.
         gist = partial(re.sub, r"[:;].*|[^ ]*\d[^ ]*", "")
@@ -168,7 +196,11 @@ def _read(source: Any) -> Iterable[_Earlier]:
             lacking=" or ".join(lacking),
         )
     for line in frame.iter_rows(named=True):
-        cell = {name: (line.get(name) or "").strip() or None for name in _Earlier._fields}
-        if cell["kind"] and cell["text"]:
-            count = re.sub(r"\.0+$|\D", "", cell["rows"] or "") or "1"
-            yield _Earlier(**cell | {"kind": cell["kind"].lower(), "rows": int(count)})  # type: ignore[arg-type]
+        kind, column, rows, group, start, end, text = (
+            (line.get(name) or "").strip() or None for name in _Earlier._fields[:-1]
+        )
+        if kind and text:
+            count = int(re.sub(r"\.0+$|\D", "", rows or "") or 1)
+            text, _, names = text.partition(FURTHER_ROWS)
+            further = names.split(BETWEEN_NAMES) if names else []
+            yield _Earlier(kind.lower(), column, count, group, start, end, text, further)

@@ -16,7 +16,15 @@ from aloof.methods.series.view import SeriesView
 from aloof.model.drift import profile_positions
 from aloof.model.events import NO_EVENTS, Events
 from aloof.model.explaining import Explainer, Verdict, View, require_row
-from aloof.model.findings import Finding, Findings, as_frame, problems_of, verdicts_and_labels
+from aloof.model.findings import (
+    MOST_NAMES,
+    Finding,
+    Findings,
+    NamedRow,
+    as_frame,
+    named_rows,
+    problems_of,
+)
 from aloof.model.fitted import FittedModel
 from aloof.model.known import KnownFindings
 from aloof.model.output import Annotations, RowNumbers
@@ -132,9 +140,8 @@ class Run:
     def verdicts(self, rows: Sequence[int] | Integers) -> list[Verdict]:
         return self.scored.visit(self.view, self._positions(rows), Explainer.verdicts)
 
-    def labelled(self, rows: Integers) -> list[tuple[Verdict, str | None]]:
-        """Each row's verdict, and its label if it has more than a number."""
-        return self.scored.visit(self.view, rows, verdicts_and_labels) if len(rows) else []
+    def labelled(self, rows: Integers) -> list[NamedRow]:
+        return self.scored.visit(self.view, rows, named_rows) if len(rows) else []
 
     def _positions(self, rows: Sequence[int] | Integers) -> Integers:
         return np.array([require_row(row, self.row_count) for row in rows], np.int64)
@@ -148,27 +155,29 @@ class Run:
         without_rows = [
             event for event in events if not len(event.rows) and event.score > self.threshold
         ]
-        return Findings(flagged, scores, problems, events, [*without_rows, *self._drift()])
+        is_known = np.zeros(len(flagged), bool)
+        if self.known and len(flagged):
+            facts = self.scored.visit(self.view, flagged, self.known.facts_of)
+            is_known = self.known.recognise_rows(facts)
+        without_rows += self._drift()
+        findings = Findings(flagged, scores, problems, is_known, events, without_rows)
+        if self.known:
+            places = np.array(list(findings.events), np.int64)
+            spelled = findings.spell(places, self.model.selection.names, self.labelled)
+            findings.is_known[places] = list(map(self.known.has_event, spelled))
+        return findings
 
-    def worst_findings(self, count: int | None = None, with_known: bool = True) -> list[Finding]:
+    def worst_findings(
+        self, count: int | None = None, with_known: bool = True, most_names: int = MOST_NAMES
+    ) -> list[Finding]:
+        """`most_names` limits the further rows that a finding's text names."""
         places = np.flatnonzero(~self.is_known | with_known)[:count]
-        found = self.findings.spell(places, self.model.selection.names, self.labelled)
-        return [own._replace(known=bool(self.is_known[own.finding - 1])) for own in found]
+        return self.findings.spell(places, self.model.selection.names, self.labelled, most_names)
 
-    @cached_property
+    @property
     def is_known(self) -> Flags:
         """For each finding, whether the user has seen it before."""
-        findings = self.findings
-        if not self.known:
-            return np.zeros(len(findings), bool)
-        places = np.arange(len(findings))
-        facts = self.scored.visit(self.view, findings.of_rows.rows, self.known.facts_of)
-        known = self.known.recognise(
-            findings.spell(places, self.model.selection.names, self.labelled),
-            rows=[[facts[place] for place in members.tolist()] for members in findings.members()],
-            are_events=[place in findings.events for place in places.tolist()],
-        )
-        return np.array(known, bool)
+        return self.findings.is_known
 
     @property
     def new_outliers(self) -> Integers:
