@@ -73,9 +73,16 @@ def saved_models():
 
 @pytest.mark.parametrize(("path", "expected"), list(saved_models()))
 def test_models_saved_by_earlier_versions_still_score(path, expected, tmp_path):
-    model, later = aloof.load(path), path.with_name("later.csv")
-    result = model.score(later)
-    assert_allclose(result.scores, np.array(expected["scores"], float), rtol=1e-9)
+    later, scores = path.with_name("later.csv"), np.array(expected["scores"], float)
+    if path.match("version-1/auto*"):  # The method has changed, so only its verdicts can last.
+        with pytest.warns(aloof.AloofWarning, match="fitted again"):
+            model = aloof.load(path)
+        result = model.score(later)
+        assert_array_equal(np.isnan(result.scores), np.isnan(scores))
+    else:
+        model = aloof.load(path)
+        result = model.score(later)
+        assert_allclose(result.scores, scores, rtol=1e-9)
     assert np.flatnonzero(result.is_outlier).tolist() == expected["flagged"]
     assert result.to_frame().height == len(result.scores)
     model.save(tmp_path / "again.aloof")
@@ -199,7 +206,7 @@ def test_a_state_array_that_is_cut_short_is_refused(tmp_path, method):
     content = store.read_archive(tmp_path / "whole", lambda content, version: content)
     for holder, key in arrays_in(content["groups"][0]["fit"]["state"]):
         whole = holder[key]
-        is_free = key == "points" and "allowances" in holder  # `auto`'s core may have any size.
+        is_free = key == "core"  # `auto`'s core may have any size.
         if whole.size and not is_free:
             holder[key] = whole[:-1]
             store.write_archive(tmp_path / "short", content)

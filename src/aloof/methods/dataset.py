@@ -46,6 +46,7 @@ class Context:
     metric: Metric  # over the same columns; a weight of 0 means that a column is not compared
     search: SearchSettings
     by: tuple[int, ...] = ()  # the places of the columns that the user groups rows by
+    min_group_size: int = 5  # A smaller group says nothing of what is usual for it.
     is_later: bool = False  # whether the rows are scored by a model of an earlier table
 
     @property

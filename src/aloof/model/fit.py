@@ -96,11 +96,11 @@ def fit_prepared(
     _require_enough_rows(prepared, options)
     columns = selection.columns_in(table)
     outlines = [column.outline() for column in columns]  # A model must not keep the table alive.
-    by = selection.by_places
+    by, smallest = selection.by_places, selection.row_options.min_group_size
 
     def describe(statistics: ColumnStatistics, row_count: int) -> Context:
         metric = build_metric(statistics, options.distance, layout)
-        return Context(columns, row_count, metric, options.search, by)
+        return Context(columns, row_count, metric, options.search, by, smallest)
 
     def fit_group(key: GroupKey) -> _Group:
         data = prepared.dataset(key, describe)

@@ -42,7 +42,9 @@ class RowOptions:
     by: Sequence[str] | None = option(
         None, "Judge each row within its group, named by these columns: site,meter."
     )
-    min_group_size: int = option(5, "Leave the rows of smaller groups unscored.")
+    min_group_size: int = option(
+        5, "Judge smaller groups against the whole table (auto), or leave them unscored."
+    )
 
     def __post_init__(self) -> None:
         if self.missing is None:

@@ -21,9 +21,14 @@ from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats
 
-# All checks score on one scale: about 0 for a typical row, this at the cut, and more for a worse
-# fault, growing with the logarithm of its size.
+# All checks score on one scale: from 0 up to this at the cut, and more for a worse fault, growing
+# with the logarithm of its size.
 THRESHOLD = 1.0
+
+
+def softplus(values: Floats) -> Floats:
+    """Near 0 for values far below 0, near the value itself far above, and never level."""
+    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
 
 
 @dataclass(frozen=True)

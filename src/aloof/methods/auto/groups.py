@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from aloof.engine.distance import ColumnKind, Metric
+from aloof.engine.distance import ColumnKind
+from aloof.methods.dataset import Context
 from aloof.methods.row_hashes import Hashes, hash_rows
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.stats.spread import Spread, measure_spread
 
-SMALLEST_GROUP = 5  # Fewer values than this say nothing of what is usual for their group.
 ROWS_PER_GROUP = 256  # `Groups.learn` has no use for more.
 _PRIOR_ROWS = 4  # What the other groups suggest of a group's spread counts as this many rows.
 _LARGEST = float(np.finfo(float).max)
@@ -32,18 +32,18 @@ class Groups:
     spreads: Floats  # as in `stats.spread`, and always above 0
 
     @classmethod
-    def learn(cls, stratified: Floats, sample: Floats, by: Sequence[int], metric: Metric) -> Self:
+    def learn(cls, stratified: Floats, sample: Floats, context: Context) -> Self:
         """From some rows of every group, and a uniform sample of the table."""
-        by = tuple(by)
+        by, fewest = context.by, min(context.min_group_size, ROWS_PER_GROUP)
         hashes = _hash_keys(stratified[:, by])
-        members = _members(hashes)
+        members = _members(hashes, fewest)
         centres = np.zeros((len(members) + 1, sample.shape[1]))
         spreads = np.ones_like(centres)
-        for column in np.flatnonzero(metric.columns_of(ColumnKind.NUMERIC)):
+        for column in np.flatnonzero(context.metric.columns_of(ColumnKind.NUMERIC)):
             if column not in by:
                 lines = np.where(members < 0, np.nan, _finite(stratified[:, column])[members])
                 whole = measure_spread(_finite(sample[None, :, column]))
-                centres[:, column], spreads[:, column] = _centres_and_spreads(lines, whole)
+                centres[:, column], spreads[:, column] = _measure_groups(lines, whole, fewest)
         return cls(
             by, len(np.unique(hashes)), stratified[np.ix_(members[:, 0], by)], centres, spreads
         )
@@ -84,22 +84,22 @@ class Groups:
         return cls(tuple(by), int(state["count"]), keys, centres, spreads)
 
 
-def _members(hashes: Hashes) -> Integers:
+def _members(hashes: Hashes, fewest: int) -> Integers:
     """A line of row numbers for each group that is large enough, padded with -1."""
     order = np.argsort(hashes, kind="stable")
     _, starts, sizes = np.unique(hashes[order], return_index=True, return_counts=True)
-    starts, sizes = starts[sizes >= SMALLEST_GROUP], sizes[sizes >= SMALLEST_GROUP]
+    starts, sizes = starts[sizes >= fewest], sizes[sizes >= fewest]
     # A few large groups among very many small ones must not set the length of every line.
     longest = min(sizes.max(initial=1), ROWS_PER_GROUP, 8 * len(hashes) // max(len(sizes), 1))
     ranks = np.arange(longest)
     return np.where(ranks < sizes[:, None], order.take(starts[:, None] + ranks, mode="clip"), -1)
 
 
-def _centres_and_spreads(lines: Floats, whole: Spread) -> tuple[Floats, Floats]:
+def _measure_groups(lines: Floats, whole: Spread, fewest: int) -> tuple[Floats, Floats]:
     """Of one column, for each line of values and then for the whole table."""
     table_centre, table_spread = np.nan_to_num(whole.centres[0]), whole.spreads[0] or 1.0
     own = measure_spread(lines)
-    is_known = np.count_nonzero(~np.isnan(lines), axis=1) >= SMALLEST_GROUP
+    is_known = np.count_nonzero(~np.isnan(lines), axis=1) >= fewest
     # The one value that departs from a constant group must not become its measure.
     evidence = np.maximum(own.departures - 1, 0) * is_known
     own_share = evidence / (evidence + _PRIOR_ROWS)

@@ -159,7 +159,7 @@ class _CohortScorer:
 
 def _only(scorer: SuiteScorer, is_wanted: Callable[[str], bool]) -> SuiteScorer:
     checks: Sequence[Any] = [check for check in scorer.suite.checks if is_wanted(check.kind)]
-    return replace(scorer, suite=CheckSuite(checks))
+    return replace(scorer, suite=replace(scorer.suite, checks=checks))
 
 
 def _without_faults(suite: CheckSuite, rows: Floats, layout: Layout) -> Floats:

@@ -137,7 +137,7 @@ def learn_suite(
         if len(sample) < len(data):
             strata = Strata([context.by], ROWS_PER_GROUP, _GROUP_CELLS // width)
             stratified = draw_sample(data, _sample_size(width), strata=strata).rows
-        groups = Groups.learn(stratified, sample, context.by, context.metric)
+        groups = Groups.learn(stratified, sample, context)
     suite = CheckSuite.learn(sample, check.Context.of(context, groups), kinds)
     return {"checks": suite.to_state(), "groups": groups and groups.to_state()}, suite
 

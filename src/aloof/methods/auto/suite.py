@@ -1,12 +1,12 @@
 """The checks that were learned from one table, run in order and joined into one score."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from aloof.methods.auto.check import THRESHOLD, Check, Context
+from aloof.methods.auto.check import THRESHOLD, Check, Context, softplus
 from aloof.methods.auto.registry import CHECKS
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
@@ -16,31 +16,54 @@ from aloof.runtime.threads import Workers, slices
 # From the most specific kind of fault to the least.
 ORDER = ("unreadable", "batch", "typo", "rule", "value", "row")
 _PIECE_CELLS, _SMALLEST_PIECE = 2**17, 1024
+_CALIBRATING_ROWS = 1024
+_LEAST_SPREAD = 0.02  # of suspicion, which is the same for every row in some tables
+_SUSPICION_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
 class CheckSuite:
-    """Each check sees the rows without the faults that the checks before it condemn."""
+    """Each check sees the rows without the faults that the checks before it condemn.
+
+    A flagged row has the highest score that any check gives it. The others are ranked by the `row`
+    check and by their *suspicion*, the highest score of the checks of cells, together: the first
+    alone misses wrong values, and the second alone misses rows of another kind.
+    """
 
     checks: Sequence[Check]  # from the most specific kind to the least
+    usual_suspicion: float = 0.0  # the median in the fitted table
+    suspicion_spread: float = 1.0  # from there to the 90th percentile
 
     @classmethod
     def learn(cls, sample: Floats, context: Context, kinds: Collection[str] = ORDER) -> Self:
-        checks = []
+        checks, calibrating = [], sample[:_CALIBRATING_ROWS]
         for check_type in sorted(CHECKS, key=lambda check: ORDER.index(check.kind)):
             if check_type.kind != "unreadable":
                 sample = _without_infinities(sample)
             if check_type.kind in kinds and (check := check_type.learn(sample, context)):
                 checks.append(check)
                 sample = check.without_faults(sample)
-        return cls(checks)
+        of_cells = cls([check for check in checks if check.kind != "row"])
+        suspicion = of_cells.scores_by_check(calibrating).max(axis=0, initial=0)
+        unflagged = suspicion[suspicion <= THRESHOLD]
+        middle, high = np.quantile(unflagged, [0.5, 0.9]) if len(unflagged) else (0, 1)
+        return cls(checks, float(middle), float(high - middle + _LEAST_SPREAD))
 
-    def for_later_table(self, columns: Sequence[ColumnInfo]) -> "CheckSuite":
-        return CheckSuite([check.for_later_table(columns) for check in self.checks])
+    def for_later_table(self, columns: Sequence[ColumnInfo]) -> Self:
+        return replace(self, checks=[check.for_later_table(columns) for check in self.checks])
 
     def score(self, rows: Floats) -> Floats:
         """One score for each row, which depends on no other row."""
-        return self.scores_by_check(rows).max(axis=0) if self.checks else np.zeros(len(rows))
+        scores = self.scores_by_check(rows)
+        highest: Floats = scores.max(axis=0, initial=0)
+        if len(self.checks) < 2 or self.checks[-1].kind != "row":
+            return highest
+        suspicion = scores[:-1].max(axis=0, initial=0)
+        excess = softplus((suspicion - self.usual_suspicion) / self.suspicion_spread)
+        # Their odds add up, and so the score stays under the cut.
+        left = np.maximum(1 - scores[-1] / THRESHOLD, 0)
+        joined = THRESHOLD * (1 - left / (1 + left * _SUSPICION_WEIGHT * excess**2))
+        return np.where(highest > THRESHOLD, highest, joined)
 
     def scores_by_check(self, rows: Floats) -> Floats:
         """A line for each check, with a score for each row."""
@@ -80,15 +103,19 @@ class CheckSuite:
                 rows = check.without_faults(rows)
 
     def to_state(self) -> State:
-        return {check.kind: check.to_state() for check in self.checks}
+        return {
+            "kinds": {check.kind: check.to_state() for check in self.checks},
+            "usual_suspicion": self.usual_suspicion,
+            "suspicion_spread": self.suspicion_spread,
+        }
 
     @classmethod
     def from_state(cls, state: State, context: Context) -> Self:
-        types = {check.kind: check for check in CHECKS}
-        if unknown := set(state) - set(types):
+        types, saved = {check.kind: check for check in CHECKS}, state["kinds"]
+        if unknown := set(saved) - set(types):
             raise ValueError(f"unknown checks: {sorted(unknown)}")
-        kinds = [kind for kind in ORDER if kind in state]
-        return cls([types[kind].from_state(state[kind], context) for kind in kinds])
+        checks = [types[kind].from_state(saved[kind], context) for kind in ORDER if kind in saved]
+        return cls(checks, float(state["usual_suspicion"]), float(state["suspicion_spread"]))
 
 
 @dataclass(frozen=True)

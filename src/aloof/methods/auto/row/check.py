@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from aloof.methods.auto.check import THRESHOLD, Check, Context
-from aloof.methods.auto.groups import SMALLEST_GROUP, Groups
+from aloof.methods.auto.check import THRESHOLD, Check, Context, softplus
+from aloof.methods.auto.groups import Groups
 from aloof.methods.auto.row.isolation import CLEARED, Peers, peer_count
 from aloof.methods.auto.row.kernels import KNOTS
 from aloof.methods.auto.row.levels import Levels
@@ -20,8 +20,8 @@ from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats
 
-_HIGHEST_UNFLAGGED = 0.9 * THRESHOLD  # what oddness alone approaches
-_HALFWAY = 2.5  # the oddness, from the median, that scores half of that
+_HALFWAY = 4.0  # the oddness, from the median, that scores half of the threshold
+_SUPPORT, _LEAST_SUPPORT = 5, 3  # the rows that make a group, in a table and in a sample of one
 _RISE = 0.5  # of the score past a cut, with the logarithm of a sign
 _CLEARLY_WRONG = 3.0  # A cell that is off by so many standard deviations explains its row.
 
@@ -48,9 +48,9 @@ class RowCheck(Check):
             return None
         placed, peers = space.place(sample), None
         if len(space.numbers):
-            points = placed.points[: peer_count(len(space.numbers))]
+            points = placed.filled[: peer_count(len(space.numbers))]
             support = _support(len(points), context.row_count)
-            peers = Peers.learn(points, space.order, support, context.row_count)
+            peers = Peers.learn(points, space.order, support, context.row_count, bool(context.by))
         unexcused = np.zeros((3, len(space.levels.codes)))
         self = cls(context.groups, space, Oddness.learn(placed, space), peers, unexcused, 0.0, 0.0)
         signs = self._signs(placed)
@@ -85,9 +85,8 @@ class RowCheck(Check):
     def _scores_by_sign(self, rows: Floats) -> Floats:
         placed = self.space.place(self.groups.standardise(rows) if self.groups else rows)
         oddness, log_isolation, remoteness = self._excuse(self._signs(placed), placed)
-        lead = oddness - self.median_oddness - _HALFWAY
-        # Above 0 throughout, where the other checks have nothing to say, and never level.
-        ranked = _HIGHEST_UNFLAGGED * (1 + lead / np.sqrt(lead * lead + 1)) / 2
+        lead = softplus(oddness - self.median_oddness)
+        ranked = THRESHOLD * lead / (lead + _HALFWAY)
         slopes = np.where(log_isolation > 0, _RISE, -THRESHOLD / math.log(CLEARED))
         excess = np.maximum(remoteness - self.remoteness_cut, 0)
         if not self.space.is_adaptive:  # Otherwise it is a logarithm already.
@@ -99,8 +98,7 @@ class RowCheck(Check):
         """Oddness, the logarithm of isolation, and remoteness: scales on which to subtract."""
         count = len(rows.points)
         isolation = self.peers.measure(rows.points) if self.peers else np.full(count, CLEARED)
-        points = np.where(np.isnan(rows.points), 0.0, rows.points)
-        remoteness = np.sqrt(np.einsum("ij,ij->i", points, points))
+        remoteness = np.sqrt(np.einsum("ij,ij->i", rows.filled, rows.filled))
         return np.array([self.oddness.measure(rows), np.log(isolation), remoteness])
 
     def _excuse(self, signs: Floats, rows: Placed) -> Floats:
@@ -121,8 +119,7 @@ class RowCheck(Check):
             "allowances": self.allowances,
             "knots": oddness.marginals.knots,
             "heights": oddness.marginals.heights,
-            "sigmas": oddness.marginals.sigmas,
-            "weights": oddness.weights,
+            "fullness": oddness.fullness,
             "core": oddness.core,
             "offset": float(oddness.offset),
             "slopes": oddness.slopes,
@@ -152,8 +149,8 @@ class RowCheck(Check):
         )
         oddness = Oddness(
             space=space,
-            marginals=Marginals(state["knots"], state["heights"], state["sigmas"]),
-            weights=state["weights"],
+            marginals=Marginals(state["knots"], state["heights"]),
+            fullness=state["fullness"],
             core=state["core"],
             offset=float(state["offset"]),
             slopes=state["slopes"],
@@ -181,7 +178,7 @@ class RowCheck(Check):
 
 def _support(size: int, row_count: int) -> int:
     """How many rows of a sample make a group. Each row of a long table's sample stands for many."""
-    return min(max(math.ceil(SMALLEST_GROUP * size / row_count), 3), max(size // 2, 1))
+    return min(max(math.ceil(_SUPPORT * size / row_count), _LEAST_SUPPORT), max(size // 2, 1))
 
 
 def _require_fitting_arrays(state: State, width: int) -> None:
@@ -189,14 +186,14 @@ def _require_fitting_arrays(state: State, width: int) -> None:
     edges, peers = state["level_edges"], state.get("peers", {})
     levels, peer_rows = len(state["level_codes"]), len(peers.get("points", ()))
     shapes = {
-        **dict.fromkeys(("numbers", "centres", "units", "sigmas", "resolutions"), (numbers,)),
+        **dict.fromkeys(("numbers", "centres", "units", "resolutions"), (numbers,)),
         **dict.fromkeys(("level_codes", "level_counts"), (levels,)),
         **dict.fromkeys(("radii", "isolations"), (peer_rows,)),
         "level_edges": (categories + 1,),
         "allowances": (3, levels),
         "knots": (numbers, KNOTS),
         "heights": (numbers, KNOTS, 2),
-        "weights": (numbers + categories,),
+        "fullness": (numbers + categories,),
         "core": (max(len(state["core"]), 1), numbers + categories),
         "slopes": (2,),
         "points": (max(peer_rows, 1), numbers),

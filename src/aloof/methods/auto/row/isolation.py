@@ -16,6 +16,9 @@ _LOWEST_CUT = 2.0
 # Isolation counts from this share of its cut. So most points are cleared by the first few peers.
 CLEARED = 0.75
 _FIRST_PEERS = 128
+# The least resolution, in spreads, is what single precision allows. It is coarse on a line, where
+# chance leaves wide gaps, and for groups, whose centres are known only roughly.
+_FINE, _COARSE = 1e-6, 0.2
 
 
 def peer_count(width: int) -> int:
@@ -34,9 +37,10 @@ class Peers:
     cut: float
 
     @classmethod
-    def learn(cls, sample: Floats, order: float, support: int, row_count: int) -> Self:
+    def learn(
+        cls, sample: Floats, order: float, support: int, row_count: int, is_grouped: bool = False
+    ) -> Self:
         """A place is ordinary if `support` other rows of the sample are near it."""
-        sample = np.nan_to_num(sample)
         firsts, copies = _distinct(sample)
         points, width = sample[firsts], sample.shape[1]
         count = min(_NEIGHBOURS, len(points) - 1)
@@ -44,14 +48,14 @@ class Peers:
         radii = distances.sum(axis=1) / max(count, 1) / width ** (1 / order)
         # An outlier's own radius is huge, so each takes that of its neighbours.
         radii = np.median(radii[neighbours], axis=1)
-        self = cls(order, points, radii, _resolutions(sample), np.empty(0), 0.0)
+        self = cls(order, points, radii, _resolutions(sample, is_grouped), np.empty(0), 0.0)
 
         ranks = (np.cumsum(copies[neighbours], axis=1) <= support).sum(axis=1).clip(max=count)
         supporters = points[neighbours[np.arange(len(points)), ranks]]
         differences = np.abs(supporters - points) * self._weights
         largest = np.maximum(differences.max(axis=1, keepdims=True), 1e-300)
         isolations = np.linalg.norm(differences / largest, order, axis=1) * largest[:, 0]
-        cut = _cut(isolations.repeat(copies), row_count, width)
+        cut = _cut(isolations.repeat(copies), row_count)
         return replace(self, isolations=isolations, cut=cut)
 
     def measure(self, points: Floats) -> Floats:
@@ -86,7 +90,7 @@ def _distinct(points: Floats) -> tuple[Integers, Integers]:
     return np.sort(firsts), copies[np.argsort(firsts)]
 
 
-def _resolutions(points: Floats) -> Floats:
+def _resolutions(points: Floats, is_grouped: bool) -> Floats:
     """Each column's spread, times the chance that two of its values are equal.
 
     That is about half a step for counts, and nearly the whole spread if most values are 0.
@@ -96,13 +100,12 @@ def _resolutions(points: Floats) -> Floats:
     earlier_equals = places - np.maximum.accumulate(places * is_new, axis=1)
     chances = 2 * earlier_equals.mean(axis=1) / len(points)
     spreads = measure_spread(columns).spreads
-    # Single precision resolves no less, and a constant column has no spread.
-    return np.where(spreads > 0, np.maximum(chances, 1e-6) * spreads, 1.0)
+    least = _COARSE if is_grouped or np.count_nonzero(spreads) == 1 else _FINE
+    return np.where(spreads > 0, np.maximum(chances, least) * spreads, 1.0)
 
 
-def _cut(isolations: Floats, row_count: int, width: int) -> float:
+def _cut(isolations: Floats, row_count: int) -> float:
     """Beyond the table's own tail, the farther the longer the table, and warier in a short one."""
     middle, high = np.quantile(isolations, [0.5, 0.9], method="lower")
     reach = max(2.0, np.log(row_count / 500))
-    lowest = _LOWEST_CUT if width > 1 else _LOWEST_CUT**2  # Chance leaves wider gaps on a line.
-    return float(max(lowest, high + reach * (high - middle)) * (1 + 8 / row_count))
+    return float(max(_LOWEST_CUT, high + reach * (high - middle)) * (1 + 8 / row_count))

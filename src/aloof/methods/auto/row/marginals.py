@@ -1,4 +1,4 @@
-"""What each column says of a value on its own: its position, and how rare it is."""
+"""What each column says of a value on its own: its rank, and how rare it is."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +12,6 @@ from aloof.runtime.arrays import Floats
 
 _WINDOW = 0.25  # A value's share is that of the rows within this many sigmas of it.
 _NEGLIGIBLE = 0.002  # the share of a column's rows that cannot set its sigma or vouch for a value
-_SIZE_WEIGHT = 1.75  # of a value's size in its position, where its rank counts 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,43 +20,26 @@ class Marginals:
 
     knots: Floats  # by column and knot
     heights: Floats  # at each knot, its normal score and its rarity
-    sigmas: Floats
 
     @classmethod
     def learn(cls, deviations: Floats) -> Self:
         """From deviations from the median. Each column has at least one."""
         width = deviations.shape[1]
         knots, heights = np.empty((width, KNOTS)), np.empty((width, KNOTS, 2))
-        sigmas = np.empty(width)
         for column, values in enumerate(np.sort(deviations.T)):
             values = values[~np.isnan(values)]
             places = (_normal_curve()[0] * len(values)).astype(int)
-            trimmed = int(_NEGLIGIBLE * len(values))
-            sigma = values.clip(values[trimmed], values[-1 - trimmed]).std() or values.std() or 1.0
-            knots[column], sigmas[column] = values[places], max(sigma, 1e-12)
+            knots[column] = values[places]
             heights[column, :, 0] = _normal_scores(values)[places]
-            heights[column, :, 1] = _rarities(values, knots[column], sigma)
-        return cls(knots, heights, sigmas)
+            heights[column, :, 1] = _rarities(values, knots[column])
+        return cls(knots, heights)
 
     def describe(self, deviations: Floats) -> tuple[Floats, Floats]:
-        """Each cell's position and rarity. A gap is typical, which is 0 for both.
-
-        Rank alone would hide how far out a value is, and size alone all detail of a skewed column.
-        """
-        deviations = np.where(is_gap := np.isnan(deviations), 0.0, deviations)
-        positions, rarities = interpolate(deviations, self.knots, self.heights)
-        positions += _SIZE_WEIGHT * arcsinh(deviations / self.sigmas)
-        rarities[is_gap] = 0
-        return positions, rarities
-
-
-def arcsinh(values: Floats) -> Floats:
-    """Several times as quick as NumPy's, whose logarithm alone is vectorised everywhere."""
-    sizes = values * values
-    sizes += 1
-    np.sqrt(sizes, out=sizes)
-    sizes += np.abs(values)
-    return np.copysign(np.log(sizes, out=sizes), values, out=sizes)
+        """Each cell's normal score and rarity. A gap is typical, which is 0 for both."""
+        found = interpolate(deviations, self.knots, self.heights)
+        if (is_gap := np.isnan(deviations)).any():
+            found[:, is_gap] = 0
+        return found[0], found[1]
 
 
 def rarity_of(shares: Floats) -> Floats:
@@ -71,9 +53,10 @@ def _normal_scores(values: Floats) -> Floats:
     return (scores - scores[len(values) // 2]) / (scores.std() or 1.0)
 
 
-def _rarities(values: Floats, knots: Floats, sigma: float) -> Floats:
+def _rarities(values: Floats, knots: Floats) -> Floats:
     """At the knots, less the mean of the column."""
-    reach = _WINDOW * sigma
+    trimmed = int(_NEGLIGIBLE * len(values))
+    reach = _WINDOW * values.clip(values[trimmed], values[-1 - trimmed]).std()
     near = values.searchsorted(knots + reach, "right") - values.searchsorted(knots - reach)
     rarities = rarity_of(near / len(values))
     return rarities - float(rarities @ _knot_shares())

@@ -12,6 +12,7 @@ from aloof.runtime.arrays import Floats
 
 _POOL, _CORE_SHARE = 512, 0.85
 _SUBSET_ROWS, _FEWEST_SUBSETS = 20, 8
+_SIZE_WEIGHT = 3.0  # of a value's size in its position, where its normal score counts 1
 _RARITY_WEIGHT = 0.6  # where the distance counts 1
 _MISMATCH = 4.0  # the distance between two categories: about that between two values of a number
 
@@ -22,7 +23,7 @@ class Oddness:
 
     space: Space
     marginals: Marginals
-    weights: Floats  # of the numbers and the categories; less for a column with gaps
+    fullness: Floats  # the share of each column that has no gap, which is how much it counts
     core: Floats
     offset: float  # added to a distance before its logarithm
     slopes: Floats  # of that logarithm, and of the rarity
@@ -31,7 +32,7 @@ class Oddness:
     def learn(cls, sample: Placed, space: Space) -> Self:
         filled = np.r_[1 - np.isnan(sample.deviations).mean(axis=0), np.ones(len(space.categories))]
         marginals = Marginals.learn(sample.deviations)
-        self = cls(space, marginals, space.weights * filled, np.empty(0), 0.0, np.empty(0))
+        self = cls(space, marginals, filled, np.empty(0), 0.0, np.empty(0))
         positions, rarities = self._describe(sample)
         pool = positions[:_POOL]
         # Smaller subsets look farther, past a tight group of outliers.
@@ -51,18 +52,27 @@ class Oddness:
         oddness: Floats = self.slopes[0] * logs + self.slopes[1] * rarities
         return oddness
 
+    @property
+    def _weights(self) -> Floats:
+        return self.space.weights * self.fullness
+
+    @property
+    def _mismatches(self) -> Floats:
+        return _MISMATCH * self.space.weights[len(self.space.numbers) :]
+
     def _describe(self, rows: Placed) -> tuple[Floats, Floats]:
         """Each row's position, and the total rarity of its cells."""
         if not self.space.is_adaptive:
-            return np.nan_to_num(rows.points), np.zeros(len(rows.points))
-        positions, rarities = self.marginals.describe(rows.deviations)
+            return rows.filled, np.zeros(len(rows.points))
+        # Rank alone would hide how far out a value is, and size alone a skewed column's detail.
+        ranks, rarities = self.marginals.describe(rows.deviations)
+        positions = ranks * self.space.weights[: ranks.shape[1]] + _SIZE_WEIGHT * rows.filled
         if rows.levels.size:
-            positions = np.c_[positions, _MISMATCH * rows.levels]
+            positions = np.c_[positions, self._mismatches * rows.levels]
             rarities = np.c_[rarities, self.space.levels.rarities[rows.levels]]
-        return positions * self.weights, np.einsum("ij,j->i", rarities, self.weights)
+        return positions * self.fullness, np.einsum("ij,j->i", rarities, self._weights)
 
     def _distances(self, positions: Floats, subset_rows: int = _SUBSET_ROWS) -> Floats:
         subsets = max(len(self.core) // subset_rows, min(len(self.core), _FEWEST_SUBSETS))
-        most = _MISMATCH * self.weights
-        most[: len(self.space.numbers)] = np.inf
+        most = np.r_[np.full(len(self.space.numbers), np.inf), self._mismatches]
         return mean_nearest(positions, self.core, subsets, self.space.order, most)

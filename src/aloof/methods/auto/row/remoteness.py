@@ -1,7 +1,7 @@
 """A point's *remoteness*: its distance from the median row.
 
 A group of outliers is not isolated, since its rows keep each other company. What gives it away is
-the empty stretch between it and the rest, which a long but natural tail does not have.
+the nearly empty stretch between it and the rest, which a long natural tail does not have.
 """
 
 import numpy as np
@@ -9,17 +9,19 @@ import numpy as np
 from aloof.runtime.arrays import Floats
 
 _EMPTY_STRETCH = 0.75  # in units, or as the logarithm of a ratio far out
+_MOST_INSIDE = 0.3  # rows in such a stretch, for each that lies beyond it
 _LOWEST_CUT = 2.0  # above the median remoteness
 _LARGEST_SHARE = 0.1  # More rows than this are a part of the table, wherever they lie.
 
 
 def remoteness_cut(sample: Floats, row_count: int) -> float:
-    """The end of the first empty stretch beyond the bulk of the sample's remoteness."""
+    """The end of the first nearly empty stretch beyond the bulk of the sample's remoteness."""
     rising, size = np.sort(sample), len(sample)
     most = max(int(_LARGEST_SHARE * size), min(3, (size - 1) // 2))
     tail = rising[size - 1 - most :]
     stretch = _EMPTY_STRETCH * (1 + 8 / size)
-    # The rows beyond the sample carry the tail on, and a half as many lie past each such step.
+    # The rows beyond the sample carry the tail on, and half as many lie past each such step.
     step = (tail[len(tail) // 2] - tail[0]) * np.log2(max(row_count / size, 1))
     cuts = np.maximum(tail + stretch + step, rising[size // 2] + _LOWEST_CUT)
-    return float(cuts[np.argmax(np.append(tail[1:], np.inf) > cuts)])
+    starts, ends = tail.searchsorted(tail, "right"), tail.searchsorted(cuts, "right")
+    return float(cuts[np.argmax(ends - starts <= _MOST_INSIDE * (len(tail) - ends))])

@@ -1,13 +1,13 @@
 """How the `row` check puts columns of any unit and shape on one scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from aloof.engine.distance import ColumnKind, Metric
 from aloof.methods.auto.row.levels import Levels
-from aloof.methods.auto.row.marginals import arcsinh
 from aloof.runtime.arrays import Floats, Integers
 from aloof.stats.spread import measure_spread
 
@@ -21,6 +21,7 @@ class Placed(NamedTuple):
 
     deviations: Floats  # the numbers, in units from their medians
     points: Floats  # the same, weighted, and by default with long tails drawn in
+    filled: Floats  # the points with the median, 0, for a gap
     levels: Integers  # the categories, as `Levels` numbers them
 
 
@@ -56,7 +57,7 @@ class Space:
         """Of the Minkowski distance between points."""
         return {"gower": 1.0, "cosine": 2.0}.get(self.metric.family, self.metric.order)
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """Of the numbers and then of the categories. The heaviest is 1."""
         weights = np.abs(self.metric.weights[np.r_[self.numbers, self.categories]])
@@ -69,14 +70,25 @@ class Space:
             deviations = (rows.take(self.numbers, axis=1) - self.centres) / self.units
         deviations.clip(-_FARTHEST, _FARTHEST, out=deviations)
         levels = self.levels.number(rows.take(self.categories, axis=1))
-        return Placed(deviations, self._points(deviations), levels)
+        points = self._points(deviations)
+        filled = np.where(is_gap, 0.0, points) if (is_gap := np.isnan(points)).any() else points
+        return Placed(deviations, points, filled, levels)
 
     def _points(self, deviations: Floats) -> Floats:
         weights = self.weights[: len(self.numbers)]
         if self.metric.family != "cosine":
-            return (arcsinh(deviations) if self.is_adaptive else deviations) * weights
+            return (_arcsinh(deviations) if self.is_adaptive else deviations) * weights
         origin = 0.0 if self.metric.centre is None else self.metric.centre[self.numbers]
         points = np.nan_to_num(deviations + (self.centres - origin) / self.units) * weights
         lengths = np.linalg.norm(points, axis=1, keepdims=True)
         directions: Floats = points / np.where(lengths > 0, lengths, 1.0)
         return directions
+
+
+def _arcsinh(values: Floats) -> Floats:
+    """Several times as quick as NumPy's, whose logarithm alone is vectorised everywhere."""
+    sizes = values * values
+    sizes += 1
+    np.sqrt(sizes, out=sizes)
+    sizes += np.abs(values)
+    return np.copysign(np.log(sizes, out=sizes), values, out=sizes)
