@@ -103,7 +103,8 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score the rows of `X`, and keep them for scoring new ones. `y` is ignored."""
         self.__dict__.pop("detector_", None)  # A failed fit must not leave parts of two fits.
-        names = declared_options(METHODS[self._method], *COMMON_OPTIONS)
+        declared = declared_options(METHODS[self._method], *COMMON_OPTIONS)
+        names = [field.name for field in fields(self) if field.name in declared]
         options = Options.from_keywords(self._method, {name: getattr(self, name) for name in names})
         rows = self._validate(X, fitting=True)
         require_two_rows(len(rows))
