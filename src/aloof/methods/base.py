@@ -249,6 +249,7 @@ class PlainColumn(NamedTuple):
     levels: tuple[str, ...] = ()
     decimals: int | None = None
     repeats: bool = False
+    names_files: bool = False
 
     def show(self, value: float) -> str:
         return f"{value:.6g}"

@@ -28,6 +28,9 @@ class ColumnInfo(Protocol):
     @property
     def levels(self) -> tuple[str, ...]: ...
 
+    @property
+    def names_files(self) -> bool: ...
+
     def show(self, value: float) -> str:
         """A value as the file would spell it."""
 

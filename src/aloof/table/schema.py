@@ -41,6 +41,7 @@ class ColumnSchema:
     # For the cells that differ from their column in having a percent sign.
     percent_factor: float = field(default=1, compare=False)
     usual_days: tuple[float, float] = field(default=(-math.inf, math.inf), compare=False)
+    names_files: bool = False  # Whether it says which of several files a row came from.
 
     @property
     def used(self) -> bool:
@@ -67,6 +68,7 @@ class ColumnSchema:
             "decimals": self.decimals,
             "thousands": self.thousands,
             "unit_last": self.unit_last,
+            "names_files": self.names_files,
         }
         given = {k: v for k, v in saved.items() if v or (k == "decimals" and v is not None)}
         return {"name": self.name, "role": self.role, **given}
@@ -94,6 +96,7 @@ class ColumnSchema:
             decimals=_one_of(data.get("decimals"), (None, *range(16))),
             thousands=_typed(data, "thousands", ""),
             unit_last=_typed(data, "unit_last", False),
+            names_files=_typed(data, "names_files", False),
         )
 
 

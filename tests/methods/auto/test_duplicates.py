@@ -84,3 +84,11 @@ def test_copies_are_one_finding_in_memory_on_disk_and_in_a_later_table(random, t
         reasons = pl.read_parquet(tmp_path / "out.parquet")["outlier_reason"].to_list()
         assert reasons[9000:] == ["a copy of row 4", "a copy of row 41"]
     assert "duplicate" not in aloof.detect(frame, checks="value").findings["kind"]
+
+
+def test_exports_that_overlap_have_copies(random, tmp_path):
+    frame = pl.DataFrame(payments(random, 300))
+    frame[:160].write_csv(tmp_path / "first.csv")
+    frame[150:].write_csv(tmp_path / "second.csv")
+    flags = aloof.detect(tmp_path, checks="duplicate").is_outlier
+    assert np.flatnonzero(flags).tolist() == list(range(160, 170))

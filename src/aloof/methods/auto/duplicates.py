@@ -27,15 +27,18 @@ _TREE_ROWS = 4096
 
 def find_duplicates(data: Dataset[Any], sample_size: int, derived: Collection[int]) -> Event | None:
     """`derived` columns follow from others, and so add no evidence."""
-    every_column = range(len(data.context.columns))
+    columns = data.context.columns
+    # Exports of dated rows may overlap. Without dates, files are snapshots of the same things.
+    is_dated = any(column.role == "date" for column in columns)
+    compared = [p for p, column in enumerate(columns) if not (column.names_files and is_dated)]
     # In memory it is quicker to see that there are no copies. On disk, that they may be chance.
-    found = data.further_copies(every_column) if data.is_in_memory else None
+    found = data.further_copies(compared) if data.is_in_memory else None
     if found and not len(found[0]):
         return None
-    model = _RowModel.learn(draw_sample(data, sample_size).rows, len(data), derived)
+    model = _RowModel.learn(draw_sample(data, sample_size).rows, len(data), compared, derived)
     if model is None:
         return None
-    positions, firsts = found or data.further_copies(every_column)
+    positions, firsts = found or data.further_copies(compared)
     if not len(positions):
         return None
     pieces = np.split(positions, range(data.chunk_rows, len(positions), data.chunk_rows))
@@ -45,7 +48,7 @@ def find_duplicates(data: Dataset[Any], sample_size: int, derived: Collection[in
     is_flagged = chances <= _highest_chance(chances, model.usual * len(data), len(data))
     # Without an ID or a date, rows may be different things that measure the same. Then many copies,
     # or copies that are in part chance, are what the table is like, unless it was pasted twice.
-    is_named = any(column.role in ("id", "date") for column in data.context.columns)
+    is_named = is_dated or any(c.role == "id" and not c.names_files for c in columns)
     is_doubled = len(sizes) > 0.9 * (len(data) - len(positions))
     is_rare = len(positions) <= max(_MOST_UNNAMED * len(data), 3) or is_doubled
     if not (is_flagged.any() if is_named else is_rare and is_flagged.mean() >= 0.8):
@@ -117,17 +120,18 @@ class _RowModel:
     with_predictor: dict[int, _Counts]
 
     @classmethod
-    def learn(cls, sample: Floats, row_count: int, derived: Collection[int]) -> Self | None:
+    def learn(
+        cls, sample: Floats, row_count: int, compared: list[int], derived: Collection[int]
+    ) -> Self | None:
         """None if nearly any copy may be chance."""
-        every_column = range(sample.shape[1])
-        distinct = sample[np.sort(np.unique(_keys(sample, every_column), return_index=True)[1])]
-        places = [place for place in every_column if place not in derived]
+        distinct = sample[np.sort(np.unique(_keys(sample, compared), return_index=True)[1])]
+        places = [place for place in compared if place not in derived]
         if len(distinct) < 10 or len(places) < 2:
             return None
         links = _tree(distinct[:_TREE_ROWS], places)
         model = cls(
             distinct=distinct,
-            whole_rows=_Counts.of(distinct, every_column),
+            whole_rows=_Counts.of(distinct, compared),
             alone={column: _Counts.of(distinct, [column]) for column, _ in links},
             with_predictor={c: _Counts.of(distinct, [c, p]) for c, p in links if p is not None},
         )

@@ -140,6 +140,9 @@ class Inference:
         decided = _for_each_column(roles.with_role, raws, specs, guesses, choices)
         if not any(spec.used for spec in decided):
             decided = list(map(roles.as_last_resort, raws, specs, guesses, choices))
+        decided = [
+            replace(c, names_files=True) if c.name == self.cells.file_column else c for c in decided
+        ]
         self.notes += roles.doubt_notes(raws, decided, guesses)
         # A column that `columns` leaves out may still label the rows.
         candidates = [

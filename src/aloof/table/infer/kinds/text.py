@@ -1,8 +1,8 @@
 """Text: categories, the IDs of rows and of things that many rows share, and remarks."""
 
 import re
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -149,12 +149,21 @@ def hashed(raw: RawColumn, spec: ColumnSchema, known: Floats | None = None) -> P
     text = (raw.text if len(rows) == len(values) else raw.text.gather(rows)).str.strip_chars()
     text = text.set(text.is_in(list(missing_spellings(spec))).fill_null(False), None)
     values[rows] = hash_texts(text)
-    return Parsed(values, text_of=partial(_text_with, values[rows], text))
+    return Parsed(values, text_of=_TextsByHash(values[rows], text))
 
 
-def _text_with(hashes: Floats, text: pl.Series, value: float) -> str | None:
-    rows = np.flatnonzero(hashes == value)
-    return text[int(rows[0])] if len(rows) else None
+@dataclass(eq=False)
+class _TextsByHash:
+    hashes: Floats
+    text: pl.Series
+
+    @cached_property
+    def _order(self) -> Integers:
+        return np.argsort(self.hashes, kind="stable")
+
+    def __call__(self, value: float) -> str | None:
+        places = self._order[np.searchsorted(self.hashes, value, sorter=self._order) :][:1]
+        return next((self.text[row] for row in places.tolist() if self.hashes[row] == value), None)
 
 
 def _words_in(text: str) -> float:
