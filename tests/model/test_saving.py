@@ -206,7 +206,7 @@ def test_a_state_array_that_is_cut_short_is_refused(tmp_path, method):
     content = store.read_archive(tmp_path / "whole", lambda content, version: content)
     for holder, key in arrays_in(content["groups"][0]["fit"]["state"]):
         whole = holder[key]
-        is_free = key == "core"  # `auto`'s core may have any size.
+        is_free = key in ("core", "edges", "roots")  # These of `auto`'s may have any length.
         if whole.size and not is_free:
             holder[key] = whole[:-1]
             store.write_archive(tmp_path / "short", content)

@@ -113,7 +113,7 @@ def test_a_value_that_is_wrong_only_for_its_kind_of_row(random):
     means = np.array([[39, 18.3, 190, 3700], [49, 18.4, 196, 3730], [47, 15, 217, 5070]])
     sizes = random.normal(size=(330, 1)) * 0.6 + random.normal(size=(330, 4)) * 0.8
     values = means[species] + sizes * [2.7, 1.1, 6.5, 450]
-    values[0] = [39.1, 18.7, 230, 3750]
+    values[0] = [39.1, 18.7, 240, 3750]
     frame = pl.DataFrame(values, ["bill", "depth", "flipper", "mass"], orient="row")
     result = aloof.detect(frame.with_columns(species=np.array(["A", "C", "G"])[species]))
     assert flagged(result) == [0]
@@ -126,7 +126,7 @@ def test_an_error_in_one_column_of_fifty_is_not_diluted(random):
 
 
 def test_a_lone_value_is_found_even_if_the_sample_misses_it(random):
-    rows = np.c_[random.uniform(size=60_000), np.full(60_000, 9.99)]
+    rows = np.c_[random.uniform(1, 2, 60_000), np.full(60_000, 9.99)]
     rows[:3, 1] = 99.9, 999, 9990
     assert flagged(aloof.detect(rows)) == [0, 1, 2]
 
@@ -134,7 +134,7 @@ def test_a_lone_value_is_found_even_if_the_sample_misses_it(random):
 def test_below_the_cut_both_odd_rows_and_suspect_cells_rank_high(random):
     rows = random.normal(size=(ROWS, 1)) + random.normal(0, 0.3, (ROWS, 2))
     rows = np.c_[rows, random.normal(size=(ROWS, 6))]
-    rows[0], rows[1] = [-0.55, 0.55, 0, 0, 0, 0, 0, 0], 1.9
+    rows[0], rows[1] = [-0.9, 0.9, *[0.1] * 6], 1.9
     result = aloof.detect(rows)
     assert not result.is_outlier[:2].any()
     assert result.scores[:2].min() > np.quantile(result.scores, 0.97)

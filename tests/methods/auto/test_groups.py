@@ -42,6 +42,8 @@ def test_a_row_is_judged_within_its_group(groups, size, checks):
 def test_a_small_or_unseen_group_is_judged_against_the_whole_table(checks):
     others = pl.DataFrame({"vendor": ["new", "new", None], "amount": [90.0, 9e7, 110]})
     frame = payments(8, 50)
+    frame = frame.with_columns(payment_id=pl.int_range(400) + 1000)
+    others = others.with_columns(payment_id=pl.int_range(3) + 997)
     fitted = aloof.detect(pl.concat([others, frame]), by="vendor", checks=checks)
     later = aloof.detect(frame, by="vendor", checks=checks).model.score(others)
     for result in (fitted, later):

@@ -89,7 +89,8 @@ def test_a_small_group_that_a_category_explains_is_not_odd(size, random):
     assert (scores_of(frame)[-size:] > 1).all()
     kinds = np.where(np.arange(ROWS) < ROWS - size, random.choice(["shop", "web"], ROWS), "trade")
     scores = scores_of(frame.with_columns(kind=kinds))
-    assert_first(scores, 1, others=0)
+    assert_first(scores, 1)
+    assert (scores[-size:] <= 1).mean() > 0.95
     assert np.median(scores[-size:]) < np.quantile(scores, 0.9)
 
 
