@@ -21,7 +21,6 @@ _LONG_TABLE, _ROWS_POWER = 5000, 0.25
 _HUGE = 300.0  # An error of so many widths of its column has its odds doubled.
 _CERTAINTY, _PER_DECADE = 0.5, 0.25  # what a flagged row's odds, and its size, add to its score
 _RIVAL = 0.3  # A cell with this share of the blamed one's odds is named as well.
-_MANY_CELLS = 1_000_000  # A larger table gets fewer trees.
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,12 @@ class ValueCheck(Check):
         columns = ValueColumns.choose(sample, context)
         if not (len(sample) and columns.places):
             return None
-        is_large = context.row_count * len(columns.places) > _MANY_CELLS
         predictor = CellPredictor.learn(
             columns.rows(sample),
             nominal=columns.nominal,
             judged=columns.judged,
             bounded=columns.dates,
-            tree_pairs=2 if is_large or len(columns.places) > 40 else 4,
+            row_count=context.row_count,
             workers=Workers(context.search.threads or available_cores()),
         )
         if not predictor.models:
@@ -56,7 +54,7 @@ class ValueCheck(Check):
         scores = np.empty(len(rows))
         for piece, odds, sizes in self.predictor.odds(self.columns.rows(rows)):
             odds *= 1 + sizes / _HUGE
-            total = odds.cumsum(axis=0)[-1]  # Unlike a sum, it adds in one order at any length.
+            total = sum(odds[1:], odds[0])  # NumPy would add a lone row's in another order.
             scores[piece] = np.log1p(total) / np.log1p(self.cut)
             if len(flagged := np.flatnonzero(total > self.cut)):
                 size = sizes[odds[:, flagged].argmax(axis=0), flagged]

@@ -19,7 +19,7 @@ from aloof.runtime.arrays import Floats, Integers
 _STRATA = 6
 _FOREST_AGREES, _KEY_AGREES = 0.9, 0.8
 _GROUP_MERIT = 0.9  # The user's groups come before any view but one that has nearly all the weight.
-_SURPRISING = 10.0  # odds
+_SURPRISING = 10.0  # odds, or widths of the column
 _PRIOR = 0.15  # rows for each component
 
 
@@ -34,24 +34,30 @@ class _Opinions(NamedTuple):
 class ColumnModel:
     column: int
     marginal: Marginal | None  # None for a category
-    views: list[View]  # The first has a constant baseline.
+    views: list[View]
     weights: Floats  # for each component and stratum
 
     @classmethod
     def learn(cls, sample: Sample, column: int) -> Self:
         cells = sample.cells
         marginal = None if cells.nominal[column] else Marginal.learn(cells, column)
-        model, odds = cls._weighed(cells, column, marginal, _learn_views(sample, column, marginal))
-        if (key := key_of_segments(cells, column, is_odd=odds > _SURPRISING)) == NO_KEY:
+        baselines = _baselines(sample, column, marginal)
+        views = [View.learn(sample, column, baseline) for baseline in baselines]
+        if (key := int(sample.keys[column])) != NO_KEY:
+            views.append(View.learn(sample, column, baselines[0], key))
+        model, opinions = cls._weighed(cells, column, marginal, views)
+        if len(useful := model._useful(cells, opinions, sample.effort.least_gain)) < len(views):
+            model, opinions = cls._weighed(cells, column, marginal, useful)
+        is_odd = model._odds(cells, opinions) > _SURPRISING
+        if (key := key_of_segments(cells, column, is_odd)) == NO_KEY:
             return model
-        segments = View.learn(sample, column, model.views[0].baseline, key)
+        segments = View.learn(sample, column, baselines[0], key)
         return cls._weighed(cells, column, marginal, [*model.views, segments])[0]
 
     @classmethod
     def _weighed(
         cls, cells: Cells, column: int, marginal: Marginal | None, views: list[View]
-    ) -> tuple[Self, Floats]:
-        """The model with its weights fitted, and the odds of the cells that it was fitted to."""
+    ) -> tuple[Self, _Opinions]:
         model = cls(column, marginal, views, np.empty((0, 0)))
         opinions, filled = model._opinions(cells), cells.filled(column)
         weights = fit_weights(
@@ -61,25 +67,55 @@ class ColumnModel:
             stratum_count=_STRATA,
             prior=_PRIOR,
         )
-        model = replace(model, weights=weights)
-        return model, model._odds(cells, opinions)
+        return replace(model, weights=weights), opinions
+
+    def _useful(self, cells: Cells, opinions: _Opinions, least_gain: float) -> list[View]:
+        """The views that are left when those that add too little are dropped, one by one."""
+        kept = list(range(len(self.views)))
+        if not least_gain or len(kept) == 1:
+            return self.views
+        filled = cells.filled(self.column)
+        weights = self.weights.take(opinions.strata[filled], axis=1)
+        chances = self._by_view(weights * opinions.components.take(filled, axis=1))
+        weights, as_errors = self._by_view(weights), ERROR_RATE * opinions.as_error[filled]
+
+        def likelihood(views: list[int]) -> float:
+            lines = [0, *(1 + view for view in views)]
+            return float(np.log(chances[lines].sum(0) / weights[lines].sum(0) + as_errors).mean())
+
+        while len(kept) > 1:
+            spared = (view for view in kept if not self.views[view].is_by_group)
+            rest = max(([other for other in kept if other != v] for v in spared), key=likelihood)
+            if likelihood(kept) - likelihood(rest) >= least_gain:
+                break
+            kept = rest
+        return [self.views[view] for view in kept]
+
+    def _by_view(self, lines: Floats) -> Floats:
+        """The marginal's line, and then the sum of each view's components."""
+        ends = np.cumsum([1] + [view.component_count for view in self.views])
+        return np.array([part.sum(axis=0) for part in np.split(lines, ends[:-1])])
 
     def odds(self, cells: Cells) -> tuple[Floats, Floats]:
         """How much likelier each cell is as an error than as right, and how large that error is.
 
         The size is in widths of the column, and is 1 for a category. A gap's odds are 0.
         """
-        opinions, values = self._opinions(cells), cells.values[self.column]
-        sizes = np.ones(len(values))
-        if self.marginal is not None:
-            sizes = np.abs(values - self.marginal.bulk[1])
+        opinions = self._opinions(cells)
+        odds, values = self._odds(cells, opinions), cells.values[self.column]
+        if self.marginal is None:
+            return odds, np.ones(len(odds))
+        width = self.marginal.width
+        sizes = np.fmax(np.abs(values - self.marginal.bulk[1]) / width, 0)
+        # Only where the size matters is it worth measuring from the nearest expectation.
+        if len(rows := np.flatnonzero((odds > _SURPRISING) | (sizes > _SURPRISING))):
+            some, misses = cells.take(rows), []
             for view, pooled in zip(self.views, opinions.pooled, strict=True):
-                if isinstance(view.peers, Forest) or view.has_key or not view.has_modes:
-                    sizes = np.fmin(
-                        sizes, np.abs(values - view.middles(cells, self.column, pooled))
-                    )
-            sizes /= self.marginal.width
-        return self._odds(cells, opinions), np.fmax(sizes, 0)
+                misses.append(
+                    np.abs(values[rows] - view.middles(some, self.column, pooled[:, rows]))
+                )
+            sizes[rows] = np.nan_to_num(np.fmin.reduce(misses) / width, nan=sizes[rows])
+        return odds, sizes
 
     def _odds(self, cells: Cells, opinions: _Opinions) -> Floats:
         as_right = np.zeros(len(cells.folds))
@@ -91,9 +127,7 @@ class ColumnModel:
     def expect(self, cells: Cells) -> Expectations:
         """By the view with the most weight, among those that dispute the cell if any do."""
         own, rows = cells.values[self.column], np.arange(len(cells.folds))
-        weights = self.weights[:, self._opinions(cells).strata]
-        starts = np.cumsum([1] + [view.component_count for view in self.views[:-1]])
-        merits = np.add.reduceat(weights, starts)
+        merits = self._by_view(self.weights.take(self._opinions(cells).strata, axis=1))[1:]
         candidates = [view.expect(cells, self.column) for view in self.views]
         for merit, view, candidate in zip(merits, self.views, candidates, strict=True):
             merit += _GROUP_MERIT * view.is_by_group
@@ -116,10 +150,10 @@ class ColumnModel:
         for view in self.views:
             lines = components[start : (start := start + view.component_count)]
             pooled = view.fill_chances(cells, self.column, self.marginal, alone, out=lines)
-            if view.has_key and len(all_pooled) == 1:
+            if view.has_key and not any(other.has_key for other in self.views[: len(all_pooled)]):
                 strata += 2 * (pooled[PEERS] > 0)
                 strata += 2 * ((pooled[PEERS] > 1) & (pooled[TOP_SHARE] > _KEY_AGREES))
-            elif not all_pooled:
+            elif view.has_modes and not all_pooled:
                 strata += pooled[TOP_SHARE] > _FOREST_AGREES
             all_pooled.append(pooled)
         return _Opinions(components, strata, as_error, all_pooled)
@@ -166,19 +200,19 @@ def _tidy(expected: Expectations, own: Floats, marginal: Marginal) -> Expectatio
     return expected._replace(value=value, low=low, high=high, strength=strength, grounds=grounds)
 
 
-def _learn_views(sample: Sample, column: int, marginal: Marginal | None) -> list[View]:
-    cells = sample.cells
-    baselines: list[Baseline | None] = [None]
-    if marginal is not None:
-        low, middle, high = marginal.bulk
-        if marginal.is_log:
-            low, middle, high = to_logs(marginal.bulk, cells.codings[column].knee)
-        baselines = [Baseline(marginal.is_log, float(middle), float(high - low) or marginal.step)]
-        if (linear := sample.fitter.fit(column, marginal.step)) is not None:
-            baselines.append(linear)
-        if not np.isnan(cells.in_groups(column, is_log=False)[0][cells.filled(column)]).all():
-            baselines.append(Baseline(marginal.is_log, 0.0, 1.0, is_by_group=True))
-    views = [View.learn(sample, column, baseline) for baseline in baselines]
-    if (key := int(sample.keys[column])) != NO_KEY:
-        views.insert(1, View.learn(sample, column, baselines[0], key))
-    return views
+def _baselines(sample: Sample, column: int, marginal: Marginal | None) -> list[Baseline | None]:
+    """A constant first; then a sum or product of other columns, and the group's centre."""
+    if marginal is None:
+        return [None]
+    cells, is_log = sample.cells, marginal.is_log
+    low, middle, high = (
+        to_logs(marginal.bulk, cells.codings[column].knee) if is_log else marginal.bulk
+    )
+    baselines: list[Baseline | None] = [
+        Baseline(is_log, intercept=float(middle), unit=float(high - low) or marginal.step)
+    ]
+    if (linear := sample.fitter.fit(column, marginal.step)) is not None:
+        baselines.append(linear)
+    if not np.isnan(cells.in_groups(column, is_log=False)[0][cells.filled(column)]).all():
+        baselines.append(Baseline(is_log, intercept=0.0, unit=1.0, is_by_group=True))
+    return baselines

@@ -18,13 +18,17 @@ from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import kernel
 
 # The lines that `pool` fills.
-PEERS, MIDDLE, LOWER_SPREAD, UPPER_SPREAD, OWN_SHARE, OTHER_SHARE, TOP_SHARE = range(7)
+PEERS, MIDDLE, LOWER_SPREAD, UPPER_SPREAD, OTHER_SHARE, TOP_SHARE, OWN_SHARE = range(7)
 POOLED_LINES = 7
+# A node's entries are the same up to the last, which comes from its modes' codes and shares.
+_CODES, _OWN_SHARES = OWN_SHARE, OWN_SHARE + MODES
 
 STEP_IN_SPREADS = 0.4  # No spread is less than this much of the step between values.
-STUDENT_3, _STUDENT_7 = 0.367553, 0.384991  # the densities at 0, by degrees of freedom
+_STUDENT_3, _STUDENT_7 = 0.367553, 0.384991  # the densities at 0, by degrees of freedom
 _FIRM_SHARE = 1 / 8  # A smaller share counts for less, lest two like errors vouch for each other.
 _OTHER_SIDE = 0.15  # how much of each side's spread is taken from the other side
+_WILD_SIGMAS = 2.5  # the spread of a wild value's logarithm
+_WILD_POSITIVE, _WILD_NEGATIVE, _WILD_NEARBY = 0.55, 0.15, 0.2
 _ROUNDS = 16
 _ITSELF = 1.0  # rows taken from each component at the end, so that none vouches for itself
 
@@ -42,35 +46,48 @@ def locate(ordered: Floats, values: Floats, places: Integers) -> None:
         size -= half
 
 
+def node_table(summaries: Singles, itself: int) -> Singles:
+    """What `pool` adds up for each node. `itself` is 1 if a summary counts the row that asks."""
+    peers = np.maximum(summaries[:, [COUNT]] - itself, 0)
+    counts, each = summaries[:, MODE_COUNTS:], (peers > 0) / np.maximum(peers, 1)
+    shares, own_shares = (
+        share * np.minimum(share / _FIRM_SHARE, 1)
+        for share in (counts * each, np.maximum(counts - itself, 0) * each)
+    )
+    exchanged = _OTHER_SIDE * (summaries[:, ABOVE] - summaries[:, BELOW])
+    table = np.empty((len(summaries), _OWN_SHARES + MODES), np.float32)
+    table[:, PEERS], table[:, MIDDLE] = peers[:, 0], summaries[:, CENTRE]
+    table[:, LOWER_SPREAD] = summaries[:, BELOW] + exchanged
+    table[:, UPPER_SPREAD] = summaries[:, ABOVE] - exchanged
+    table[:, OTHER_SHARE] = np.maximum(1 - own_shares[:, 0] - shares[:, 1:].sum(axis=1), 0)
+    table[:, TOP_SHARE] = shares[:, 0]  # for a row that has another value
+    table[:, _CODES:_OWN_SHARES] = summaries[:, MODE_CODES:MODE_COUNTS]
+    table[:, _OWN_SHARES:] = own_shares
+    return table
+
+
 @kernel
-def pool(
-    summaries: Singles, leaves: Integers, codes: Integers, itself: int, pooled: Floats
-) -> None:
-    """Average the summaries that each row reaches. `itself` is 1 if they count the row too."""
-    trees = len(leaves)
+def pool(table: Singles, leaves: Integers, codes: Integers, pooled: Floats) -> None:
+    """Average the nodes that each row reaches. Where they disagree, the spreads widen."""
+    each = 1 / len(leaves)
     for row in range(len(codes)):
-        peers = middle = squares = below = above = own = listed = top = 0.0
-        for tree in range(trees):
-            leaf = np.uint32(leaves[tree, row])
-            count, centre = summaries[leaf, COUNT] - itself, float(summaries[leaf, CENTRE])
-            peers, middle, squares = peers + count, middle + centre, squares + centre * centre
-            below, above = below + summaries[leaf, BELOW], above + summaries[leaf, ABOVE]
-            each, largest = 1 / count if count > 0 else 0.0, 0.0
+        peers = middle = squares = lower = upper = own = other = top = 0.0
+        for tree in range(len(leaves)):
+            node, code = table[np.uint32(leaves[tree, row])], np.float32(codes[row])
+            centre = float(node[MIDDLE])
+            peers, middle, squares = peers + node[PEERS], middle + centre, squares + centre * centre
+            lower, upper = lower + node[LOWER_SPREAD], upper + node[UPPER_SPREAD]
+            other += node[OTHER_SHARE]
+            top += node[_OWN_SHARES if node[_CODES] == code else TOP_SHARE]
             for mode in range(MODES):
-                is_own = summaries[leaf, MODE_CODES + mode] == codes[row]
-                share = (summaries[leaf, MODE_COUNTS + mode] - itself * is_own) * each
-                share *= share / _FIRM_SHARE if share < _FIRM_SHARE else 1.0
-                own, listed = own + share * is_own, listed + share
-                largest = share if share > largest else largest
-            top += largest
-        each = 1 / trees
-        middle, exchanged = middle * each, _OTHER_SIDE * (above - below)
+                own += node[_OWN_SHARES + mode] * np.float32(node[_CODES + mode] == code)
+        middle *= each
         disagreement = abs(squares * each - middle * middle)
         pooled[PEERS, row], pooled[MIDDLE, row] = peers * each, middle
-        pooled[LOWER_SPREAD, row] = math.sqrt(((below + exchanged) * each) ** 2 + disagreement)
-        pooled[UPPER_SPREAD, row] = math.sqrt(((above - exchanged) * each) ** 2 + disagreement)
-        pooled[OWN_SHARE, row], pooled[TOP_SHARE, row] = own * each, top * each
-        pooled[OTHER_SHARE, row] = 1 - listed * each if listed < trees else 0.0
+        pooled[LOWER_SPREAD, row] = math.sqrt((lower * each) * (lower * each) + disagreement)
+        pooled[UPPER_SPREAD, row] = math.sqrt((upper * each) * (upper * each) + disagreement)
+        pooled[OTHER_SHARE, row], pooled[TOP_SHARE, row] = other * each, top * each
+        pooled[OWN_SHARE, row] = own * each
 
 
 @kernel
@@ -97,10 +114,24 @@ def kernel_density(
     """A sum of Student's t densities, with 3 degrees of freedom, added to `densities`."""
     for place in range(len(centres)):
         centre, square = centres[place], 3 * widths[place] * widths[place]
-        height = STUDENT_3 * shares[place] / widths[place]
+        height = _STUDENT_3 * shares[place] / widths[place]
         for row in range(len(values)):
             base = square / (square + (values[row] - centre) * (values[row] - centre))
             densities[row] += height * base * base
+
+
+@kernel
+def wild_density(
+    values: Floats, log_sizes: Floats, step: float, middle: float, reach: float, densities: Floats
+) -> None:
+    """An error of any magnitude, or one within some `reach` of the column's middle."""
+    for row in range(len(values)):
+        base = 3 / (3 + log_sizes[row] * log_sizes[row] / (_WILD_SIGMAS * _WILD_SIGMAS))
+        side = _WILD_NEGATIVE if values[row] < 0 else _WILD_POSITIVE
+        anywhere = side * (_STUDENT_3 / _WILD_SIGMAS) * base * base / (abs(values[row]) + step)
+        offset = values[row] - middle
+        nearby = _WILD_NEARBY / math.pi * reach / (reach * reach + offset * offset)
+        densities[row] = anywhere + nearby
 
 
 @kernel
@@ -122,7 +153,7 @@ def fit_weights(
     weights = np.full((len(chances), stratum_count), 1 / len(chances))
     for stratum in np.flatnonzero(np.bincount(strata)):
         rows = np.flatnonzero(strata == stratum)
-        relative, own = chances[:, rows] / as_errors[rows], weights[:, stratum]
+        relative, own = chances.take(rows, axis=1) / as_errors[rows], weights[:, stratum]
         for _ in range(_ROUNDS):
             counts = own * (relative @ (1 / (own @ relative + 1)))
             own = (counts + prior) / (counts + prior).sum()

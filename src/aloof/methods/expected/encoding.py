@@ -67,7 +67,8 @@ class Coding:
     def codes(self, values: Floats, out: Integers) -> None:
         if len(self.repeated):
             locate(self.repeated[:-1], values, out)
-            out[:] = np.where(self.repeated.take(out) == values, out + FIRST_CODE, RARE_CODE)
+            is_repeated = self.repeated.take(out) == values
+            out[:] = RARE_CODE + is_repeated * (out + (FIRST_CODE - RARE_CODE))
         else:
             out[:] = RARE_CODE
         out[np.isnan(values)] = GAP_CODE
@@ -91,7 +92,7 @@ class Coding:
         bins[kept] = np.arange(1, len(kept) + 1)
         return bins * (counts > 0)
 
-    @property
+    @cached_property
     def level_bins(self) -> int:
         """How many bins a category can fall in."""
         return min(len(self.counts) + 1, BIN_COUNT) if self.is_nominal else 1
@@ -146,6 +147,10 @@ class Cells(NamedTuple):
                 logs[column] = to_logs(values[column], coding.knee)
         nominal = np.array([coding.is_nominal for coding in codings])
         return cls(codings, nominal, values, logs, codes, bins, hashes.astype(np.uint8))
+
+    def take(self, rows: Integers) -> "Cells":
+        arrays = (None if part is None else part.take(rows, axis=-1) for part in self[2:])
+        return Cells(self.codings, self.nominal, *arrays)
 
     def filled(self, column: int) -> Integers:
         return np.flatnonzero(self.codes[column] != GAP_CODE)
@@ -212,7 +217,7 @@ def scramble(numbers: Hashes) -> Hashes:
 
 
 def hash_cells(values: Floats) -> Hashes:
-    return scramble(np.where(np.isnan(values), np.inf, values).view(np.uint64))
+    return scramble(np.fmin(values, np.inf).view(np.uint64))  # NaNs differ in their bits.
 
 
 def require(condition: Any) -> None:

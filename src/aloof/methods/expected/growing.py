@@ -232,7 +232,7 @@ def descend(
 
     All rows take a step in turn, so that the processor overlaps their loads.
     """
-    count = len(reached)
+    count, has_routes = len(reached), len(routes) > 1
     for row in range(count):
         moving[row] = row
     for _ in range(most_steps):
@@ -240,12 +240,13 @@ def descend(
         for place in range(count):
             row = np.uint32(moving[place])  # Unsigned, an index needs no test for its sign.
             node = np.uint32(reached[row])
-            feature, split, child = nodes[node, FEATURE], nodes[node, SPLIT], nodes[node, CHILD]
-            own, is_nominal = bins[np.uint32(feature), row], nominal[np.uint32(feature)]
-            route = np.int64(routes[np.uint32(split * is_nominal), np.uint32(own * is_nominal)])
-            side = route if is_nominal else _side_of_cut(own, split)
-            moves = (child > 0) & (side != STAY)
-            reached[row] = node + moves * (child + side - LEFT - node)
+            feature, split = np.uint32(nodes[node, FEATURE]), nodes[node, SPLIT]
+            side = _side_of_cut(bins[feature, row], split)
+            if has_routes and nominal[feature]:
+                side = np.int64(routes[np.uint32(split), bins[feature, row]])
+            is_placed = (nodes[node, CHILD] > 0) & (side != STAY)
+            node = np.uint32(nodes[node, CHILD] + side - LEFT) if is_placed else node
+            reached[row], moves = node, is_placed & (nodes[node, CHILD] > 0)
             moving[np.uint32(kept)] = row
             kept += moves
         if (count := kept) == 0:

@@ -92,12 +92,14 @@ class LinearFitter:
         rows = self._cells.filled(column)[:_ROWS]
         if not len(inputs := self._choose_inputs(column, len(rows))):
             return None
-        columns, knee = np.append(inputs, column)[:, None], self._cells.codings[column].knee
-        values, logs = self._cells.values[columns, rows], self._cells.logs[columns, rows]
+        columns, knee = np.append(inputs, column), self._cells.codings[column].knee
+        values, logs = (
+            part[columns].take(rows, 1) for part in (self._cells.values, self._cells.logs)
+        )
         is_whole = ~np.isnan(values).any(axis=0)
         if is_whole.sum() < _ROWS_PER_INPUT * len(inputs) / 2:
             return None
-        values, logs = values[:, is_whole], logs[:, is_whole]
+        values, logs = values.compress(is_whole, axis=1), logs.compress(is_whole, axis=1)
         fits = []
         for is_log, scaled in ((False, values), (True, logs)):
             if (fit := _trimmed_fit(scaled)) is not None:

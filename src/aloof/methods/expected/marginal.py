@@ -9,9 +9,9 @@ import numpy as np
 from aloof.methods.base import State
 from aloof.methods.expected.densities import (
     STEP_IN_SPREADS,
-    STUDENT_3,
     fit_weights,
     kernel_density,
+    wild_density,
 )
 from aloof.methods.expected.encoding import (
     Cells,
@@ -29,12 +29,11 @@ _SMALLEST = 1e-150  # of any probability that is divided by
 
 # What errors look like: another row's value, or a wild one.
 _MISPLACED, _MISPLACED_LEVEL, _NEW_LEVEL = 0.4, 0.5, 0.02
-_WILD_SIGMAS = 2.5  # the spread of a wild value's logarithm
-_WILD_POSITIVE, _WILD_NEGATIVE, _WILD_ZERO, _WILD_NEARBY = 0.55, 0.15, 0.08, 0.2
+_WILD_ZERO = 0.08
 _MOST_FOR_A_WILD_VALUE = 0.004
 _LONE_NONZERO = 0.1
 
-_CENTRES = 32
+_CENTRES = 24
 _OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
 _WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
 _PRIOR = 0.2  # rows for each component, and for each sign
@@ -127,11 +126,10 @@ class Marginal:
 
     def within_signs(self, chances: Floats, values: Floats) -> Floats:
         """No tail reaches zero, or across it, unless the column does."""
-        negative, zero, positive = self.signs
-        reach = min(100 * negative, 1.0)
-        below = np.minimum(chances, negative) * reach
-        above = np.minimum(chances, np.where(values == 0, zero, positive))
-        return np.maximum(np.where(values < 0, below, above), _SMALLEST)
+        signs = (values >= 0).view(np.uint8) + (values > 0).view(np.uint8)
+        reaches = np.array([min(100 * self.signs[0], 1.0), 1.0, 1.0])
+        bounded: Floats = np.minimum(chances, self.signs.take(signs)) * reaches.take(signs)
+        return bounded + _SMALLEST
 
     def steps(self, cells: Cells, column: int, is_log: bool) -> Floats:
         """The step at each value, on either scale."""
@@ -153,12 +151,8 @@ class Marginal:
     def _parts(self, cells: Cells, column: int) -> tuple[Floats, Floats, Floats]:
         """Each value's probability as a novel one, as one that recurs, and as a wild one."""
         values, coding = cells.values[column], cells.codings[column]
-        sizes = np.abs(values) + self.step
-        base = 3 / (3 + (np.log(sizes / self.size) / _WILD_SIGMAS) ** 2)
-        wild = np.where(values < 0, _WILD_NEGATIVE, _WILD_POSITIVE) / sizes
-        wild *= (STUDENT_3 / _WILD_SIGMAS) * base * base
-        reach = 2 * self.width
-        wild += _WILD_NEARBY / math.pi / reach / (1 + ((values - self.bulk[1]) / reach) ** 2)
+        log_sizes, wild = np.log((np.abs(values) + self.step) / self.size), np.empty(len(values))
+        wild_density(values, log_sizes, self.step, self.bulk[1], 2 * self.width, wild)
         wild = np.clip(wild * self.step, _SMALLEST, _MOST_FOR_A_WILD_VALUE)
 
         smooth = np.zeros(len(values))

@@ -124,7 +124,7 @@ class Forest:
         nodes[:, CHILD] += np.repeat(roots, sizes) * is_inner
         on_levels = np.flatnonzero(is_inner & cells.nominal[nodes[:, FEATURE]])
         nodes[on_levels, SPLIT] = np.arange(1, len(on_levels) + 1)
-        routes = np.vstack([np.zeros_like(routes[:1]), routes[on_levels]])
+        routes = np.vstack([np.zeros_like(routes[:1]), routes[on_levels]])  # The first is a leaf's.
         return cls(roots.reshape(pairs, 2), nodes, routes, summaries)
 
     def leaves(self, cells: Cells) -> Integers:
@@ -277,8 +277,9 @@ def key_of_segments(cells: Cells, column: int, is_odd: Flags) -> int:
 
 
 def _rising(targets: Floats) -> Integers:
-    """The rows that have a target, from the lowest. Ties keep their order on any machine."""
-    return np.argsort(targets, kind="stable")[: np.count_nonzero(~np.isnan(targets))]
+    """The rows that have a target, from the lowest."""
+    filled = np.flatnonzero(~np.isnan(targets))
+    return filled[np.argsort(targets[filled])]
 
 
 def _saved_summaries(saved: object, count: int, coding: Coding) -> Singles:

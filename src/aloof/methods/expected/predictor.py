@@ -21,12 +21,14 @@ from aloof.methods.expected.encoding import (
 )
 from aloof.methods.expected.linear import LinearFitter
 from aloof.methods.expected.peers import best_keys
-from aloof.methods.expected.view import Expectations, Sample
+from aloof.methods.expected.view import Effort, Expectations, Sample
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.threads import Workers, serial_blas, slices
 
 _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 200_000, 2048, 16_384
 _FEWEST_VALUES = 5
+_MANY_CELLS, _MANY_COLUMNS = 1_000_000, 40
+_TREE_PAIRS, _LEAST_GAIN = 4, 0.05
 _PIECE_CELLS, _SMALLEST_PIECE, _LARGEST_PIECE = 2**20, 1024, 8192
 
 
@@ -57,12 +59,13 @@ class CellPredictor:
         nominal: Flags,
         judged: Flags,
         bounded: Flags,
-        tree_pairs: int,
+        row_count: int,
         workers: Workers,
     ) -> Self:
         """Model the `judged` columns. The others only help to predict them.
 
         A `bounded` column, such as a date, predicts nothing outside of the range that it has here.
+        `row_count` is that of the whole table, whose scoring must not take too long.
         """
         resolutions = [
             0.0 if is_nominal else resolution_of(values)
@@ -86,8 +89,10 @@ class CellPredictor:
         ]
         with serial_blas():
             fitter = LinearFitter(cells, can_be_input=~bounded[columns])
-            shared = Sample(cells, halves, tree_pairs, best_keys(cells), fitter)
-            models = workers.for_size(len(rows)).map(
+            shared = Sample(
+                cells, halves, _effort(row_count, len(columns)), best_keys(cells), fitter
+            )
+            models = workers.for_size(cells.values.size // 8).map(
                 lambda column: ColumnModel.learn(shared, column), targets
             )
         return cls(columns, codings, models)
@@ -135,6 +140,17 @@ class CellPredictor:
         codings = [Coding.from_state(coding) for coding in state["codings"]]
         require(sorted(columns) == list(range(len(codings))))
         return cls(columns, codings, [ColumnModel.from_state(m, codings) for m in state["models"]])
+
+
+def _effort(row_count: int, width: int) -> Effort:
+    """A wide table gets fewer trees, which are slow to grow, and a long one fewer views too."""
+    cells = row_count * width
+    return Effort(
+        tree_pairs=_TREE_PAIRS // 2
+        if cells > _MANY_CELLS or width > _MANY_COLUMNS
+        else _TREE_PAIRS,
+        least_gain=_LEAST_GAIN if cells > 3 * _MANY_CELLS else 0.0,
+    )
 
 
 def _canonical_order(values: Floats, hashes: Hashes) -> Integers:

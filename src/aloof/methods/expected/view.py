@@ -1,6 +1,7 @@
 """One way to predict a column: a baseline, and what a row's peers have beyond it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from aloof.methods.expected.densities import (
     PEERS,
     POOLED_LINES,
     UPPER_SPREAD,
+    node_table,
     pool,
     skewed_student,
 )
@@ -25,6 +27,7 @@ from aloof.methods.expected.growing import (
     MODE_CODES,
     MODE_COUNTS,
     Bytes,
+    Singles,
 )
 from aloof.methods.expected.linear import Baseline, LinearFitter
 from aloof.methods.expected.marginal import Marginal
@@ -50,12 +53,19 @@ class Expectations(NamedTuple):
     is_by_group: Flags  # whether it rests on the row's group instead
 
 
+class Effort(NamedTuple):
+    """How much accuracy is worth its time."""
+
+    tree_pairs: int
+    least_gain: float  # A view is kept if it adds this much to a cell's mean log-likelihood.
+
+
 class Sample(NamedTuple):
     """The rows to learn from, and what all the columns' models share."""
 
     cells: Cells
     halves: Bytes  # as `Cells.folds`, but the copies of a row take turns
-    tree_pairs: int
+    effort: Effort
     keys: Integers
     fitter: LinearFitter
 
@@ -78,7 +88,8 @@ class View:
             modes = modes if baseline.is_constant else np.zeros_like(modes)
         forest = None
         if key == NO_KEY:
-            forest = Forest.learn(cells, column, targets, modes, sample.tree_pairs, sample.halves)
+            pairs = sample.effort.tree_pairs
+            forest = Forest.learn(cells, column, targets, modes, pairs, sample.halves)
         return cls(baseline, forest or Lookup.learn(cells, key, targets, modes))
 
     @property
@@ -99,11 +110,13 @@ class View:
         return self.has_modes + (0 if self.baseline is None else len(WIDENINGS))
 
     def pooled(self, cells: Cells, column: int) -> Floats:
-        pooled, peers = np.empty((POOLED_LINES, len(cells.folds))), self.peers
-        pool(
-            peers.summaries, peers.leaves(cells), cells.codes[column], peers.counts_own_row, pooled
-        )
+        pooled = np.empty((POOLED_LINES, len(cells.folds)))
+        pool(self._table, self.peers.leaves(cells), cells.codes[column], pooled)
         return pooled
+
+    @cached_property
+    def _table(self) -> Singles:
+        return node_table(self.peers.summaries, self.peers.counts_own_row)
 
     def fill_chances(
         self, cells: Cells, column: int, marginal: Marginal | None, alone: Floats, out: Floats
