@@ -16,7 +16,7 @@ from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers, available_cores
 
 # The odds that flag a row of one column. They rise with the columns, and with a long table's rows.
-_CUT, _COLUMNS_POWER = 16.0, 0.7
+_CUT, _COLUMNS_POWER = 20.0, 0.7
 _LONG_TABLE, _ROWS_POWER = 5000, 0.25
 _HUGE = 300.0  # An error of so many widths of its column has its odds doubled.
 _CERTAINTY, _PER_DECADE = 0.5, 0.25  # what a flagged row's odds, and its size, add to its score

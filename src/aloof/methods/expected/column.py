@@ -20,7 +20,7 @@ _STRATA = 6
 _FOREST_AGREES, _KEY_AGREES = 0.9, 0.8
 _GROUP_MERIT = 0.9  # The user's groups come before any view but one that has nearly all the weight.
 _SURPRISING = 10.0  # odds, or widths of the column
-_PRIOR = 0.15  # rows for each component
+_PRIOR = 0.25  # rows for each component
 
 
 class _Opinions(NamedTuple):

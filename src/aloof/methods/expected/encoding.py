@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aloof.methods.base import State
 from aloof.methods.expected.densities import locate
 from aloof.methods.expected.growing import BIN_COUNT, FIRST_CODE, GAP_CODE, RARE_CODE, Bytes
+from aloof.methods.row_hashes import Hashes, hash_rows
 from aloof.runtime.arrays import Flags, Floats, Integers
-
-Hashes = NDArray[np.uint64]
 
 _DIGITS = 11  # Beyond these, a difference is a computer's rounding, as in 0.1 + 0.2.
 _LARGEST = 1e100  # so that no square overflows
@@ -137,7 +135,9 @@ class Cells(NamedTuple):
     group_spreads: Floats | None = None
 
     @classmethod
-    def encode(cls, codings: Sequence[Coding], values: Floats, hashes: Hashes) -> "Cells":
+    def encode(cls, codings: Sequence[Coding], rows: Floats) -> "Cells":
+        rows = rounded(rows, np.array([coding.resolution for coding in codings]))
+        values, hashes = np.ascontiguousarray(rows.T), hash_values(rows)
         logs, codes = np.empty(values.shape), np.empty(values.shape, np.int32)
         bins = np.empty(values.shape, np.uint8)
         for column, coding in enumerate(codings):
@@ -173,11 +173,18 @@ def resolution_of(values: Floats) -> float:
     return 10.0 ** (_DIGITS - math.floor(math.log10(size)))
 
 
-def rounded(values: Floats, resolution: float) -> Floats:
-    """Without the last digits, or the sign of a zero. Codes, of resolution 0, are as they were."""
-    if not resolution:
-        return values
-    return np.rint(np.clip(values, -_LARGEST, _LARGEST) * resolution) / resolution + 0.0
+def rounded(rows: Floats, resolutions: Floats) -> Floats:
+    """Without the last digits, or the sign of a zero. Codes, of resolution 0, stay as they are."""
+    factors = np.where(resolutions > 0, resolutions, 1.0)
+    numbers = np.rint(np.clip(rows, -_LARGEST, _LARGEST) * factors) / factors + 0.0
+    if not resolutions.all():
+        numbers[:, resolutions == 0] = rows[:, resolutions == 0]
+    return numbers
+
+
+def hash_values(rows: Floats) -> Hashes:
+    """A hash of each row that is the same in any order of the columns."""
+    return hash_rows(rows, salts=np.ones(rows.shape[1], np.int64))
 
 
 def typical_size(filled: Floats) -> float:
@@ -207,17 +214,6 @@ def is_far(values: Floats, ordered: Floats, knee: float) -> Flags:
     logs = to_logs(values, knee)
     far: Flags = ((logs < low - margin) | (logs > high + margin)) & (values != 0)
     return far
-
-
-def scramble(numbers: Hashes) -> Hashes:
-    """The finaliser of SplitMix64."""
-    numbers = (numbers ^ (numbers >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    numbers = (numbers ^ (numbers >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return numbers ^ (numbers >> np.uint64(31))
-
-
-def hash_cells(values: Floats) -> Hashes:
-    return scramble(np.fmin(values, np.inf).view(np.uint64))  # NaNs differ in their bits.
 
 
 def require(condition: Any) -> None:

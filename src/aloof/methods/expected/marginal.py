@@ -30,11 +30,14 @@ _SMALLEST = 1e-150  # of any probability that is divided by
 # What errors look like: another row's value, or a wild one.
 _MISPLACED, _MISPLACED_LEVEL, _NEW_LEVEL = 0.4, 0.5, 0.02
 _WILD_ZERO = 0.08
-_MOST_FOR_A_WILD_VALUE = 0.004
-_LONE_NONZERO = 0.1
+_SHARP_EDGE = 30  # times as many values just beside zero as at it
+_LEAST_WILD = 0.05  # Below this share of the column's size, smaller errors are no likelier.
+_MOST_FOR_A_WILD_VALUE = 0.006
+_LONE_NONZERO = 0.02
 
 _CENTRES = 24
 _OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
+_TAIL_WIDTH = 0.25  # of the outermost kernels, as a share of their distance from the middle
 _WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
 _PRIOR = 0.2  # rows for each component, and for each sign
 _TAIL_SHARE, _TAIL_ROWS = 0.02, 15
@@ -64,7 +67,7 @@ class Marginal:
     step: float  # between neighbouring values
     size: float  # the median magnitude, zeros aside
     bulk: Floats  # the low end, the middle and the high end of its values other than zero
-    usual: Floats  # the low end, the middle and the high end of 95% of its values
+    usual: Floats  # the low end, the middle and the high end of 90% of its values
     centres: Floats  # of the smooth density's kernels, on the column's scale
     widths: Floats
     shares: Floats
@@ -90,10 +93,14 @@ class Marginal:
         padded = np.concatenate([centres[:1], centres, centres[-1:]])
         widths = padded[2:] - padded[:-2]
         widths[1:-1] *= 0.6
+        if len(centres):  # The last gap is a matter of chance, and these kernels make the tails.
+            tails = np.abs(centres[[0, -1]] - centres[len(centres) // 2]) * _TAIL_WIDTH
+            widths[[0, -1]] = np.maximum(widths[[0, -1]], tails)
         signs = np.bincount(np.sign(ordered).astype(np.int64) + 1, minlength=3)
         wild_nonzero = min(2 * len(nonzero) / len(ordered), 1.0)
-        # Zero is a likely error only where it is not simply the next value down.
-        is_zero_apart = len(tame) and np.abs(tame).min() > 2 * step
+        # Zero is a likely error unless the column's values thin out towards it, as counts do.
+        near_zero = np.count_nonzero(np.abs(tame) <= 2 * step)
+        is_zero_apart = len(tame) and not 0 < near_zero < _SHARP_EDGE * max(signs[1], 1)
         marginal = cls(
             is_log=bool(is_log),
             step=step,
@@ -151,8 +158,9 @@ class Marginal:
     def _parts(self, cells: Cells, column: int) -> tuple[Floats, Floats, Floats]:
         """Each value's probability as a novel one, as one that recurs, and as a wild one."""
         values, coding = cells.values[column], cells.codings[column]
-        log_sizes, wild = np.log((np.abs(values) + self.step) / self.size), np.empty(len(values))
-        wild_density(values, log_sizes, self.step, self.bulk[1], 2 * self.width, wild)
+        least, wild = max(self.step, _LEAST_WILD * self.size), np.empty(len(values))
+        log_sizes = np.log((np.abs(values) + least) / self.size)
+        wild_density(values, log_sizes, least, self.bulk[1], 2 * self.width, wild)
         wild = np.clip(wild * self.step, _SMALLEST, _MOST_FOR_A_WILD_VALUE)
 
         smooth = np.zeros(len(values))
@@ -215,7 +223,7 @@ def _step(coding: Coding, ordered: Floats, distinct: Floats) -> float:
 
 def _usual(tame: Floats, ordered: Floats) -> Floats:
     tame = tame if len(tame) else ordered
-    strays = max(len(tame) // 40, min(len(tame) // 5, 1))
+    strays = max(len(tame) // 20, min(len(tame) // 5, 1))
     return tame[[strays, (len(tame) - 1) // 2, -1 - strays]]
 
 

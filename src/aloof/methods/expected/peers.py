@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from aloof.methods.base import State
-from aloof.methods.expected.encoding import Cells, Coding, hash_cells, require, saved_array
+from aloof.methods.expected.encoding import Cells, Coding, require, saved_array
 from aloof.methods.expected.growing import (
     ABOVE,
     BELOW,
@@ -30,6 +30,7 @@ from aloof.methods.expected.growing import (
     grow_tree,
     summarise_groups,
 )
+from aloof.methods.row_hashes import hash_rows
 from aloof.runtime.arrays import Flags, Floats, Integers
 
 NO_KEY = -1
@@ -110,7 +111,7 @@ class Forest:
         order, trees = _rising(targets), []
         for pair in range(pairs):
             if cells.nominal[column]:  # Levels have no order, so each pair of trees draws one.
-                drawn = hash_cells(cells.values[column] + pair / 8) >> np.uint64(48)
+                drawn = hash_rows(cells.values[column, :, None], np.array([1 + pair])) >> 44
                 targets = np.where(np.isnan(targets), np.nan, drawn * (codes >= FIRST_CODE))
                 order = _rising(targets)
             sides = (halves[order] >> pair) & 1

@@ -11,17 +11,16 @@ from aloof.methods.expected.column import ColumnModel
 from aloof.methods.expected.encoding import (
     Cells,
     Coding,
-    Hashes,
-    hash_cells,
+    hash_values,
     require,
     resolution_of,
     rounded,
     saved_array,
-    scramble,
 )
 from aloof.methods.expected.linear import LinearFitter
 from aloof.methods.expected.peers import best_keys
 from aloof.methods.expected.view import Effort, Expectations, Sample
+from aloof.methods.row_hashes import hash_rows
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.threads import Workers, serial_blas, slices
 
@@ -67,17 +66,13 @@ class CellPredictor:
         A `bounded` column, such as a date, predicts nothing outside of the range that it has here.
         `row_count` is that of the whole table, whose scoring must not take too long.
         """
-        resolutions = [
-            0.0 if is_nominal else resolution_of(values)
-            for values, is_nominal in zip(sample.values.T, nominal, strict=True)
-        ]
-        values = np.array(list(map(rounded, sample.values.T, resolutions)))
-        hashes = hash_cells(values)
-        columns = _canonical_order(values, hashes)
-        rows, copy_numbers = _shuffle(hashes[columns])
+        resolutions = np.array(list(map(resolution_of, sample.values.T))) * ~nominal
+        values = rounded(sample.values, resolutions)
+        columns = _canonical_order(values)
+        rows, copy_numbers = _shuffle(values.take(columns, axis=1))
         rows = rows[: np.clip(_SAMPLE_CELLS // len(columns), _FEWEST_SAMPLED, _MOST_SAMPLED)]
         codings = [
-            Coding.learn(values[column, rows], resolutions[column], bool(bounded[column]))
+            Coding.learn(values[rows, column], float(resolutions[column]), bool(bounded[column]))
             for column in columns
         ]
         cells = cls(columns, codings, [])._encode(sample.take(rows))
@@ -121,10 +116,10 @@ class CellPredictor:
             yield piece, self._encode(rows.take(piece))
 
     def _encode(self, rows: Rows) -> Cells:
-        values, centres, spreads = (None if p is None else p.T[self.columns] for p in rows)
-        values = np.array(list(map(rounded, values, (c.resolution for c in self.codings))))
-        hashes = scramble(hash_cells(values).sum(axis=0))
-        cells = Cells.encode(self.codings, values, hashes)
+        cells = Cells.encode(self.codings, rows.values.take(self.columns, axis=1))
+        if rows.group_centres is None or rows.group_spreads is None:
+            return cells
+        centres, spreads = rows.group_centres.T[self.columns], rows.group_spreads.T[self.columns]
         return cells._replace(group_centres=centres, group_spreads=spreads)
 
     def to_state(self) -> State:
@@ -153,21 +148,21 @@ def _effort(row_count: int, width: int) -> Effort:
     )
 
 
-def _canonical_order(values: Floats, hashes: Hashes) -> Integers:
+def _canonical_order(rows: Floats) -> Integers:
     """The order in which ties between columns are broken, which one row seldom changes."""
-    ordered = np.sort(np.nan_to_num(values), axis=1)
-    in_their_rows = scramble(hashes + scramble(hashes.sum(axis=0))).sum(axis=1)
-    return np.lexsort((in_their_rows, ordered.sum(axis=1)))
+    filled = np.nan_to_num(rows)
+    weighted = filled * (hash_values(rows) >> 54)[:, None]
+    return np.lexsort([np.sort(lines.T).sum(axis=1) for lines in (weighted, filled)])
 
 
-def _shuffle(hashes: Hashes) -> tuple[Integers, Integers]:
+def _shuffle(rows: Floats) -> tuple[Integers, Integers]:
     """The rows in an order that their values give, and how many copies come before each."""
-    # A plain sum is the same for rows with the same values in other columns.
-    places = np.arange(len(hashes), dtype=np.uint64)[:, None]
-    identities = scramble(hashes + places).sum(axis=0)
+    identities = hash_rows(rows, salts=np.arange(1, rows.shape[1] + 1))
     order = np.argsort(identities)
     first_copies = np.searchsorted(identities[order], identities[order])
     copy_numbers = np.empty(len(order), np.int64)
     copy_numbers[order] = np.arange(len(order)) - first_copies
-    keys = scramble(hashes.sum(axis=0) + copy_numbers.astype(np.uint64))
+    # Not by `identities`, all of which change if two columns change places in the canonical order.
+    keys = hash_values(np.column_stack([rows, -0.5 - copy_numbers]))
+    keys *= (2 * copy_numbers + 1).astype(np.uint64)
     return order[np.argsort(keys[order], kind="stable")], copy_numbers

@@ -35,7 +35,7 @@ from aloof.methods.expected.peers import NO_KEY, Forest, Lookup
 from aloof.runtime.arrays import Flags, Floats, Integers
 
 # The peers' spread is tried at each of these multiples, and the column's weights choose.
-WIDENINGS = np.array([0.3, 1.0, 2.2, 5.0])
+WIDENINGS = np.array([0.4, 1.0, 2.0, 4.0])
 _FEWEST_PEERS = 4  # for a spread
 _LARGEST_RESIDUAL = 1e15
 RANGE_IN_SPREADS = 2.0
@@ -46,7 +46,7 @@ class Expectations(NamedTuple):
     """What some cells should be. Each array has an entry, or a line, for each."""
 
     value: Floats  # NaN if nothing is known
-    low: Floats  # Of the usual range, which holds about 95%. NaN for a category.
+    low: Floats  # Of the usual range. NaN for a category.
     high: Floats
     strength: Floats  # about how many standard deviations the cell is off
     grounds: Floats  # for each column, its share in the expectation; all 0 if there are none
