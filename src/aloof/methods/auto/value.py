@@ -8,18 +8,19 @@ import numpy as np
 
 from aloof.methods.auto.check import THRESHOLD, Check, Context
 from aloof.methods.auto.value_columns import ValueColumns
-from aloof.methods.auto.value_reasons import CellWriter
+from aloof.methods.auto.value_reasons import CellWriter, Fault
 from aloof.methods.base import State
-from aloof.methods.expected import CellPredictor
+from aloof.methods.expected import CellPredictor, Rows
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.threads import Workers, available_cores
 
 # The odds that flag a row of one column. They rise with the columns, and with a long table's rows.
 _CUT, _COLUMNS_POWER = 20.0, 0.7
 _LONG_TABLE, _ROWS_POWER = 5000, 0.25
 _HUGE = 300.0  # An error of so many widths of its column has its odds doubled.
 _CERTAINTY, _PER_DECADE = 0.5, 0.25  # what a flagged row's odds, and its size, add to its score
+_SUSPECT = 3.0  # the least odds at which a cell is named
+_MOST_BLAMED = 3
 _RIVAL = 0.3  # A cell with this share of the blamed one's odds is named as well.
 
 
@@ -42,7 +43,7 @@ class ValueCheck(Check):
             judged=columns.judged,
             bounded=columns.dates,
             row_count=context.row_count,
-            workers=Workers(context.search.threads or available_cores()),
+            workers=context.workers,
         )
         if not predictor.models:
             return None
@@ -70,28 +71,56 @@ class ValueCheck(Check):
         return misfit
 
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
-        """The likeliest wrong cell of each row, whether or not this check flags the row."""
-        values, writer = self.columns.rows(rows), CellWriter(self.columns, columns)
-        blamed, rivals = np.empty((2, len(rows)), np.int64)
-        for piece, odds, sizes in self.predictor.odds(values):
-            blamed[piece], rivals[piece] = self._suspects(odds * (1 + sizes / _HUGE))
-        diagnoses = [Diagnosis(self.kind, "")] * len(rows)
-        for column in np.unique(blamed[blamed >= 0]).tolist():
-            own = np.flatnonzero(blamed == column)
-            expected = self.predictor.expect(values.take(own), column)
-            written = writer.diagnoses(rows[own], values.values[own], column, expected, rivals[own])
-            for row, diagnosis in zip(own.tolist(), written, strict=True):
-                diagnoses[row] = diagnosis
-        return diagnoses
+        """The likeliest wrong cells of each row, whether or not this check flags the row.
 
-    def _suspects(self, odds: Floats) -> tuple[Integers, Integers]:
-        rows, first = np.arange(odds.shape[1]), odds.argmax(axis=0)
-        highest, odds[first, rows] = odds[first, rows], 0
-        judged, is_rival = self.predictor.judged, odds.max(axis=0) > _RIVAL * highest
-        is_rival &= highest > self.cut / 2
-        return np.where(highest > 0, judged[first], -1), np.where(
-            is_rival, judged[odds.argmax(0)], -1
+        The reason is empty if no cell is at all suspect.
+        """
+        values, writer = self.columns.rows(rows), CellWriter(self.columns, columns)
+        blamed, rivals = self._suspects(values)
+        faults: list[list[Fault]] = [[] for _ in rows]
+        for line in blamed:
+            for column in np.unique(line[line >= 0]).tolist():
+                own = np.flatnonzero(line == column)
+                # One wrong cell must not be the grounds for what another should be.
+                some = _emptied(values.take(own), np.where(blamed == column, -1, blamed)[:, own])
+                expected = self.predictor.expect(some, column)
+                written = writer.faults(rows[own], some.values, column, expected)
+                for row, fault in zip(own.tolist(), written, strict=True):
+                    faults[row] += [fault] if fault else []
+        return list(map(writer.diagnosis, faults, rivals.tolist()))
+
+    def _suspects(self, values: Rows) -> tuple[Integers, Integers]:
+        """The columns to blame, in a line for each rank, and a rival to the first. -1 is none.
+
+        A wrong cell makes others look wrong. So a further one must still be odd without it.
+        """
+        blamed = np.full((_MOST_BLAMED, len(values.values)), -1)
+        (first, second), (highest, runner_up) = self._two_highest(values)
+        blamed[0] = np.where(highest > _SUSPECT, first, -1)
+        rows = np.flatnonzero(runner_up > self.cut)
+        for rank in range(1, _MOST_BLAMED):
+            columns, odds = self._two_highest(_emptied(values.take(rows), blamed[:, rows]))
+            blamed[rank, rows] = np.where(odds[0] > self.cut, columns[0], -1)
+            rows = rows[odds[1] > self.cut]
+        is_rival = (runner_up > _RIVAL * np.maximum(highest, self.cut)) & (blamed[1] < 0)
+        return blamed, np.where(is_rival, second, -1)
+
+    def _two_highest(self, values: Rows) -> tuple[Integers, Floats]:
+        """Each row's two columns with the highest odds, and those odds."""
+        columns, highest = (
+            np.zeros((2, len(values.values)), np.int64),
+            np.zeros((2, len(values.values))),
         )
+        for piece, odds, sizes in self.predictor.odds(values):
+            odds *= 1 + sizes / _HUGE
+            for rank in range(2):
+                best = odds.argmax(axis=0), np.arange(odds.shape[1])
+                columns[rank, piece], highest[rank, piece] = (
+                    self.predictor.judged[best[0]],
+                    odds[best],
+                )
+                odds[best] = 0
+        return columns, highest
 
     def to_state(self) -> State:
         return {
@@ -104,6 +133,12 @@ class ValueCheck(Check):
     def from_state(cls, state: State, context: Context) -> Self:
         columns = ValueColumns.from_state(state["columns"], context)
         count = len(columns.places) + len(columns.spans)
-        return cls(
-            columns, CellPredictor.from_state(state["predictor"], count), float(state["cut"])
-        )
+        predictor = CellPredictor.from_state(state["predictor"], count)
+        return cls(columns, predictor, float(state["cut"]))
+
+
+def _emptied(rows: Rows, columns: Integers) -> Rows:
+    """With a gap at each of the `columns`, which has lines of one for each row, or -1."""
+    values, (lines, places) = rows.values.copy(), np.nonzero(columns >= 0)
+    values[places, columns[lines, places]] = np.nan
+    return rows._replace(values=values)

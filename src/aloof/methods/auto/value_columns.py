@@ -8,7 +8,7 @@ import numpy as np
 
 from aloof.methods.auto.check import Context
 from aloof.methods.base import State
-from aloof.methods.expected.predictor import Rows
+from aloof.methods.expected import Rows
 from aloof.runtime.arrays import Flags, Floats
 
 _NOMINAL_ROLES = ("categorical", "binary", "ordinal", "id", "text")

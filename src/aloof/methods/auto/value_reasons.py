@@ -3,17 +3,27 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from aloof.methods.auto.value_columns import ValueColumns
 from aloof.methods.expected import Expectations
 from aloof.methods.findings import Blame, ColumnInfo, Diagnosis
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Floats
 
 _MOST_GROUNDS = 3
 _LEAST_GROUND = 0.3  # of the share of the first, for a further column to be named
+_MAJORITY = 0.5  # No category is expected unless this share of the row's peers have it.
 _DAY = 86_400
+
+
+class Fault(NamedTuple):
+    """One wrong cell."""
+
+    blame: Blame
+    text: str
+    problem: str
 
 
 @dataclass(frozen=True)
@@ -23,43 +33,58 @@ class CellWriter:
     layout: ValueColumns
     columns: Sequence[ColumnInfo]
 
-    def diagnoses(
-        self, rows: Floats, values: Floats, column: int, expected: Expectations, rivals: Integers
-    ) -> Iterator[Diagnosis]:
-        """For the table's `rows`, whose `values` the predictor has judged."""
+    def faults(
+        self, rows: Floats, values: Floats, column: int, expected: Expectations
+    ) -> Iterator[Fault | None]:
+        """Of one column of the table's `rows`, whose `values` the predictor has judged."""
         grounds = np.argsort(-expected.grounds, axis=1, kind="stable")[:, :_MOST_GROUNDS]
         shares = np.take_along_axis(expected.grounds, grounds, axis=1)
-        grounds[(shares <= _LEAST_GROUND * shares[:, :1])] = -1
+        grounds[shares <= _LEAST_GROUND * shares[:, :1]] = -1
         by = [self.layout.places.index(place) for place in self.layout.context.by]
-        numbers = zip(*(part.tolist() for part in expected[:4]), strict=True)
-        for row, (value, low, high, strength) in enumerate(numbers):
-            named = (
-                by if expected.is_by_group[row] else [g for g in grounds[row].tolist() if g >= 0]
+        numbers = zip(*(part.tolist() for part in expected[:5]), strict=True)
+        for row, (value, low, high, strength, share) in enumerate(numbers):
+            named = by if expected.is_by_group[row] else grounds[row].tolist()
+            basis = _listing(
+                [self._cell(other, values[row, other]) for other in named if other >= 0]
             )
-            basis = _listing([self._cell(ground, values[row, ground]) for ground in named])
-            blame = Blame(column, value, low, high, strength)
-            reason, problem = self._sentences(float(values[row, column]), blame, basis)
-            rival = int(rivals[row])
-            if rival >= 0:
-                reason += f" (or else {self._name(rival)} is off)"
-            or_else = self._place(rival) if rival >= 0 else None
-            yield Diagnosis("value", reason, [self._in_table(blame, rows[row])], problem, or_else)
+            own, blame = float(values[row, column]), Blame(column, value, low, high, strength)
+            if own == value:
+                yield None
+                continue
+            if math.isnan(low):
+                blame, verdict, problem = self._of_category(blame, share, basis)
+            else:
+                blame, verdict, problem = self._of_number(blame, own, basis)
+            yield Fault(
+                blame=self._in_table(blame, rows[row]),
+                text=f"{self._cell(column, own)}; {verdict}",
+                problem=f"{self._name(column)} {problem}",
+            )
 
-    def _sentences(self, own: float, blame: Blame, basis: str) -> tuple[str, str]:
-        column, value, low, high, _ = blame
-        cell, name = self._cell(column, own), self._name(column)
-        if math.isnan(value) or own == value or low <= own <= high:
-            rest = f"rows with {basis}" if basis else "rows"
-            return f"{cell}; few {rest} have such a value", f"{name} has a rare value"
-        ends = (value, value) if math.isnan(low) else (low, high)
-        usual = " to ".join(dict.fromkeys(self._show(column, end) for end in ends))
-        reason = f"{cell}; expected {usual} for {basis}" if basis else f"{cell}; usually {usual}"
-        if math.isnan(low):
-            fault = "does not fit the rest of its row" if basis else "has a rare value"
-        else:
-            fault = f"is far {'higher' if own > value else 'lower'} than "
-            fault += "the rest of its row suggests" if basis else "usual"
-        return reason, f"{name} {fault}"
+    def diagnosis(self, faults: list[Fault], rival: int) -> Diagnosis:
+        """From a row's faults, the likeliest first, and a column that may be to blame instead."""
+        if not faults:
+            return Diagnosis("value", "")
+        reason = ". Also ".join(fault.text for fault in faults)
+        if rival >= 0:
+            reason += f" (or else {self._name(rival)} is off)"
+        or_else = self._place(rival) if rival >= 0 else None
+        return Diagnosis("value", reason, [f.blame for f in faults], faults[0].problem, or_else)
+
+    def _of_category(self, blame: Blame, share: float, basis: str) -> tuple[Blame, str, str]:
+        problem = "does not fit the rest of its row" if basis else "has a rare value"
+        if not share > _MAJORITY:
+            return blame._replace(expected=np.nan), _rarely(basis), problem
+        return blame, _expected(self._show(blame.column, blame.expected), basis), problem
+
+    def _of_number(self, blame: Blame, own: float, basis: str) -> tuple[Blame, str, str]:
+        if blame.low <= own <= blame.high:  # as in the valley between two clusters
+            unknown = Blame(blame.column, np.nan, strength=blame.strength)
+            return unknown, _rarely(basis), "has a rare value"
+        ends = dict.fromkeys(self._show(blame.column, end) for end in (blame.low, blame.high))
+        side = "higher" if own > blame.expected else "lower"
+        problem = f"is {side} than {'the rest of its row suggests' if basis else 'usual'}"
+        return blame, _expected(" to ".join(ends), basis), problem
 
     def _in_table(self, blame: Blame, row: Floats) -> Blame:
         """A duration's fault is laid on its end."""
@@ -87,6 +112,14 @@ class CellWriter:
         if self.layout.span_at(column) is None:
             return self.columns[self._place(column)].show(value)
         return _duration(value)
+
+
+def _expected(usual: str, basis: str) -> str:
+    return f"expected {usual} for {basis}" if basis else f"usually {usual}"
+
+
+def _rarely(basis: str) -> str:
+    return f"rare for {basis}" if basis else "few rows have anything like it"
 
 
 def _listing(texts: list[str]) -> str:

@@ -12,7 +12,7 @@ It works on arrays alone. docs/internals/expected.md gives the model and its con
 - `growing`, `densities`  the kernels
 """
 
-from aloof.methods.expected.predictor import CellPredictor
+from aloof.methods.expected.predictor import CellPredictor, Rows
 from aloof.methods.expected.view import Expectations
 
-__all__ = ["CellPredictor", "Expectations"]
+__all__ = ["CellPredictor", "Expectations", "Rows"]

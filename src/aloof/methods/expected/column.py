@@ -127,7 +127,8 @@ class ColumnModel:
     def expect(self, cells: Cells) -> Expectations:
         """By the view with the most weight, among those that dispute the cell if any do."""
         own, rows = cells.values[self.column], np.arange(len(cells.folds))
-        merits = self._by_view(self.weights.take(self._opinions(cells).strata, axis=1))[1:]
+        opinions = self._opinions(cells)
+        merits = self._by_view(self.weights.take(opinions.strata, axis=1))[1:]
         candidates = [view.expect(cells, self.column) for view in self.views]
         for merit, view, candidate in zip(merits, self.views, candidates, strict=True):
             merit += _GROUP_MERIT * view.is_by_group
@@ -137,7 +138,10 @@ class ColumnModel:
         chosen = Expectations(
             *(np.array(part)[best, rows] for part in zip(*candidates, strict=True))
         )
-        return chosen if self.marginal is None else _tidy(chosen, own, self.marginal)
+        if self.marginal is not None:
+            return _tidy(chosen, own, self.marginal)
+        # A normal deviate that is as unlikely.
+        return chosen._replace(strength=np.sqrt(2 * np.log1p(self._odds(cells, opinions))))
 
     def _opinions(self, cells: Cells) -> _Opinions:
         if self.marginal is None:

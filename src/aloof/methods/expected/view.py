@@ -49,6 +49,7 @@ class Expectations(NamedTuple):
     low: Floats  # Of the usual range. NaN for a category.
     high: Floats
     strength: Floats  # about how many standard deviations the cell is off
+    share: Floats  # of the peers that have `value` itself
     grounds: Floats  # for each column, its share in the expectation; all 0 if there are none
     is_by_group: Flags  # whether it rests on the row's group instead
 
@@ -147,7 +148,8 @@ class View:
         return np.where(pooled[PEERS] < _FEWEST_PEERS, np.nan, numbers)
 
     def expect(self, cells: Cells, column: int) -> Expectations:
-        value, is_clear = self._commonest(cells, column)
+        value, share = self._commonest(cells, column)
+        is_clear = share >= _CLEAR_MAJORITY
         low, high, strength = np.full((3, len(value)), np.nan)
         grounds = _shares(self.peers.importances(cells))
         if self.baseline is not None:
@@ -160,10 +162,10 @@ class View:
                 grounds = np.zeros_like(grounds)
                 grounds[self.baseline.inputs] = self.baseline.importances[:, None]
         is_by_group = self.is_by_group & ~np.isnan(value)
-        return Expectations(value, low, high, strength, grounds.T, is_by_group)
+        return Expectations(value, low, high, strength, share, grounds.T, is_by_group)
 
-    def _commonest(self, cells: Cells, column: int) -> tuple[Floats, Flags]:
-        """The value that most of each row's peers have, and whether they nearly all do."""
+    def _commonest(self, cells: Cells, column: int) -> tuple[Floats, Floats]:
+        """The value that most of each row's peers have, and their share."""
         summaries = self.peers.summaries[self.peers.leaves(cells)]
         codes = summaries[..., MODE_CODES].astype(np.int64)
         shares = summaries[..., MODE_COUNTS] / summaries[..., COUNT].clip(1)
@@ -173,7 +175,7 @@ class View:
         # A row that is counted among its peers is not one of those that it differs from.
         counts = summaries[0, :, COUNT].clip(2)
         majority = votes.max(axis=0) * counts / (counts - self.peers.counts_own_row)
-        return by_code[winners], self.has_modes & (majority >= _CLEAR_MAJORITY)
+        return by_code[winners], np.minimum(majority, 1.0)
 
     def to_state(self) -> State:
         kind = "forest" if isinstance(self.peers, Forest) else "lookup"
