@@ -40,7 +40,7 @@ class ValueCheck(Check):
         predictor = CellPredictor.learn(
             columns.rows(sample),
             nominal=columns.nominal,
-            judged=columns.judged,
+            judged=columns.judged(sample),
             bounded=columns.dates,
             row_count=context.row_count,
             workers=context.workers,
@@ -86,7 +86,7 @@ class ValueCheck(Check):
                 expected = self.predictor.expect(some, column)
                 written = writer.faults(rows[own], some.values, column, expected)
                 for row, fault in zip(own.tolist(), written, strict=True):
-                    faults[row] += [fault] if fault else []
+                    faults[row].append(fault)
         return list(map(writer.diagnosis, faults, rivals.tolist()))
 
     def _suspects(self, values: Rows) -> tuple[Integers, Integers]:

@@ -13,7 +13,7 @@ from aloof.runtime.arrays import Flags, Floats
 
 _NOMINAL_ROLES = ("categorical", "binary", "ordinal", "id", "text")
 _SECONDS = {"date": 86_400, "time": 3_600}  # in the unit of each kind of column
-_REPEATED_IDS = 0.3  # An ID is a code if this share of the rows repeat an earlier one.
+_ROWS_TO_PREDICT, _ROWS_TO_JUDGE = 1.4, 10  # for each level of an ID, on average
 _IN_ORDER = 0.9  # Two times make a duration if they are in one order in this share of the rows.
 
 
@@ -40,7 +40,7 @@ class ValueColumns:
             if context.metric.weights[place] != 0
             or place in context.by
             or column.role in ("constant", "date")
-            or (column.role == "id" and _repeats(sample[:, place]))
+            or (column.role == "id" and _rows_per_level(sample[:, place]) >= _ROWS_TO_PREDICT)
         ]
         times = {k: [p for p in places if context.columns[p].kind == k] for k in _SECONDS}
         spans = [span for kind in times for span in _spans(sample, times[kind], kind)]
@@ -79,9 +79,15 @@ class ValueColumns:
         places = [place for place in self.places if self.context.columns[place].kind == "date"]
         return self._among(places)
 
-    @property
-    def judged(self) -> Flags:
-        return ~(self.dates | self._among(self.context.by))
+    def judged(self, sample: Floats) -> Flags:
+        """Too little is known of a code with few rows to a level to say what it should be."""
+        sparse_codes = [
+            place
+            for place in self.places
+            if self.context.columns[place].role == "id"
+            and _rows_per_level(sample[:, place]) < _ROWS_TO_JUDGE
+        ]
+        return ~(self.dates | self._among([*self.context.by, *sparse_codes]))
 
     def _among(self, places: list[int] | tuple[int, ...]) -> Flags:
         return np.array([place in places for place in self.places] + [False] * len(self.spans))
@@ -109,9 +115,9 @@ class ValueColumns:
         return cls(context, places, spans)
 
 
-def _repeats(values: Floats) -> bool:
+def _rows_per_level(values: Floats) -> float:
     filled = values[~np.isnan(values)]
-    return len(np.unique(filled)) < (1 - _REPEATED_IDS) * len(filled)
+    return len(filled) / max(len(np.unique(filled)), 1)
 
 
 def _seconds(rows: Floats, start: int, end: int, kind: str) -> Floats:

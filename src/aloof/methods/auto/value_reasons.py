@@ -13,7 +13,7 @@ from aloof.methods.findings import Blame, ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats
 
 _MOST_GROUNDS = 3
-_LEAST_GROUND = 0.3  # of the share of the first, for a further column to be named
+_LEAST_GROUND = 0.2  # of the share of the first, for a further column to be named
 _MAJORITY = 0.5  # No category is expected unless this share of the row's peers have it.
 _DAY = 86_400
 
@@ -35,7 +35,7 @@ class CellWriter:
 
     def faults(
         self, rows: Floats, values: Floats, column: int, expected: Expectations
-    ) -> Iterator[Fault | None]:
+    ) -> Iterator[Fault]:
         """Of one column of the table's `rows`, whose `values` the predictor has judged."""
         grounds = np.argsort(-expected.grounds, axis=1, kind="stable")[:, :_MOST_GROUNDS]
         shares = np.take_along_axis(expected.grounds, grounds, axis=1)
@@ -48,11 +48,8 @@ class CellWriter:
                 [self._cell(other, values[row, other]) for other in named if other >= 0]
             )
             own, blame = float(values[row, column]), Blame(column, value, low, high, strength)
-            if own == value:
-                yield None
-                continue
             if math.isnan(low):
-                blame, verdict, problem = self._of_category(blame, share, basis)
+                blame, verdict, problem = self._of_category(blame, share * (own != value), basis)
             else:
                 blame, verdict, problem = self._of_number(blame, own, basis)
             yield Fault(

@@ -8,7 +8,7 @@ import numpy as np
 from aloof.methods.base import State
 from aloof.methods.expected.densities import PEERS, STEP_IN_SPREADS, TOP_SHARE, fit_weights, mix
 from aloof.methods.expected.encoding import Cells, Coding, require, saved_array, to_logs
-from aloof.methods.expected.growing import GAP_CODE
+from aloof.methods.expected.growing import GAP_CODE, RARE_CODE
 from aloof.methods.expected.linear import Baseline
 from aloof.methods.expected.marginal import ERROR_RATE, Marginal, level_chances
 from aloof.methods.expected.peers import NO_KEY, Forest, key_of_segments
@@ -92,8 +92,8 @@ class ColumnModel:
         return [self.views[view] for view in kept]
 
     def _by_view(self, lines: Floats) -> Floats:
-        """The marginal's line, and then the sum of each view's components."""
-        ends = np.cumsum([1] + [view.component_count for view in self.views])
+        """The sum of the marginal's components, and then of each view's."""
+        ends = np.cumsum(_component_counts(self.marginal, self.views))
         return np.array([part.sum(axis=0) for part in np.split(lines, ends[:-1])])
 
     def odds(self, cells: Cells) -> tuple[Floats, Floats]:
@@ -138,6 +138,10 @@ class ColumnModel:
         chosen = Expectations(
             *(np.array(part)[best, rows] for part in zip(*candidates, strict=True))
         )
+        coding = cells.codings[self.column]
+        # What nearly every row has needs no grounds, and a tree's would be chance.
+        is_general = (chosen.value == coding.dominant) & ~(chosen.low < chosen.high)
+        chosen.grounds[is_general], chosen.is_by_group[is_general] = 0, False
         if self.marginal is not None:
             return _tidy(chosen, own, self.marginal)
         # A normal deviate that is as unlikely.
@@ -148,8 +152,11 @@ class ColumnModel:
             alone, as_error = level_chances(cells.codings[self.column], cells.codes[self.column])
         else:
             alone, as_error = self.marginal.chances(cells, self.column)
-        components = np.empty((1 + sum(view.component_count for view in self.views), len(alone)))
-        components[0], start, all_pooled = alone, 1, []
+        counts = _component_counts(self.marginal, self.views)
+        components, start, all_pooled = np.empty((sum(counts), len(alone))), counts[0], []
+        components[0] = alone
+        if self.marginal is None:  # How often a level is one of a kind differs between the strata.
+            components[1] = cells.codes[self.column] == RARE_CODE
         strata = np.zeros(len(alone), np.int32)
         for view in self.views:
             lines = components[start : (start := start + view.component_count)]
@@ -177,10 +184,14 @@ class ColumnModel:
         marginal = None if codings[column].is_nominal else Marginal.from_state(state["marginal"])
         views = [View.from_state(view, codings, column) for view in state["views"]]
         require(views)
-        count = 1 + sum(view.component_count for view in views)
+        count = sum(_component_counts(marginal, views))
         return cls(
             column, marginal, views, saved_array(state["weights"], np.float64, count, _STRATA)
         )
+
+
+def _component_counts(marginal: Marginal | None, views: list[View]) -> list[int]:
+    return [2 if marginal is None else 1, *(view.component_count for view in views)]
 
 
 def _tidy(expected: Expectations, own: Floats, marginal: Marginal) -> Expectations:

@@ -62,6 +62,12 @@ class Coding:
     def is_nominal(self) -> bool:
         return not self.resolution
 
+    @property
+    def dominant(self) -> float:
+        """The value that nearly all rows have, or NaN."""
+        values = self.repeated[self.counts[FIRST_CODE:] > 0.95 * self.counts[RARE_CODE:].sum()]
+        return float(values[0]) if len(values) else math.nan
+
     def codes(self, values: Floats, out: Integers) -> None:
         if len(self.repeated):
             locate(self.repeated[:-1], values, out)

@@ -15,6 +15,9 @@ _ROWS, _ROWS_PER_INPUT = 2048, 15
 _MOST_INPUTS = 10
 _MOST_GAPS = 0.1
 _KEPT_SHARES = (0.97, 0.93, 0.9)  # of the rows, after each round of trimming
+# A column with this share of zeros is a rare term if it mends this share of its other rows.
+_SPARSE, _MENDED = 0.85, 0.8
+_MOST_SPARSE, _FEWEST_TERMS = 20, 3
 _LEAST_TERM = 0.1  # of the residuals' size
 
 
@@ -80,6 +83,8 @@ class LinearFitter:
         self._cells = cells
         is_filled = cells.codes[:, :_ROWS] != GAP_CODE
         self._is_input = can_be_input & ~cells.nominal & (is_filled.mean(axis=1) > 1 - _MOST_GAPS)
+        is_sparse = (cells.values[:, :_ROWS] == 0).mean(axis=1) > _SPARSE
+        self._sparse = np.flatnonzero(self._is_input & is_sparse)[:_MOST_SPARSE]
         # Bins are about ranks, which no wild value sways.
         ranks = cells.bins[:, :_ROWS].astype(np.float64)
         ranks -= ranks.sum(axis=1, keepdims=True) / is_filled.sum(axis=1, keepdims=True).clip(1)
@@ -107,7 +112,28 @@ class LinearFitter:
                 in_units = misfits * (np.abs(values[-1]) + knee) if is_log else misfits
                 baseline = replace(baseline, is_log=is_log, inputs=inputs[baseline.inputs])
                 fits.append((np.log(in_units + step / 2).mean(), is_log, baseline))
-        return min(fits)[2] if fits and len(min(fits)[2].inputs) else None
+        if not fits or not len((best := min(fits)[2]).inputs):
+            return None
+        return best if best.is_log else self._with_rare_terms(best, column)
+
+    def _with_rare_terms(self, baseline: Baseline, column: int) -> Baseline:
+        """Add the terms that are nearly always 0, whose rows were trimmed as if they were wrong."""
+        values = self._cells.values
+        for other in np.setdiff1d(self._sparse, [column, *baseline.inputs]):
+            misfits = values[column] - baseline.guess(self._cells, column)[0]
+            rows = np.flatnonzero((np.abs(values[other]) > 0) & ~np.isnan(misfits))
+            misfits, terms, tolerance = misfits[rows], values[other, rows], 2 * baseline.unit
+            if np.count_nonzero(np.abs(misfits) > tolerance) < max(len(rows) / 2, _FEWEST_TERMS):
+                continue
+            coefficient = np.median(misfits / terms)
+            if np.mean(np.abs(misfits - coefficient * terms) <= tolerance) > _MENDED:
+                baseline = replace(
+                    baseline,
+                    inputs=np.append(baseline.inputs, other),
+                    coefficients=np.append(baseline.coefficients, coefficient),
+                    importances=np.append(baseline.importances, 0.0),
+                )
+        return baseline
 
     def _choose_inputs(self, column: int, row_count: int) -> Integers:
         """By forward selection. Once one is found, a narrow table gives all of its columns."""

@@ -28,7 +28,7 @@ ERROR_RATE = 0.001  # of the cells, as the fitting of weights assumes
 _SMALLEST = 1e-150  # of any probability that is divided by
 
 # What errors look like: another row's value, or a wild one.
-_MISPLACED, _MISPLACED_LEVEL, _NEW_LEVEL = 0.4, 0.5, 0.02
+_MISPLACED, _MISPLACED_LEVEL, _NEW_LEVEL = 0.4, 0.5, 0.05
 _WILD_ZERO = 0.08
 _SHARP_EDGE = 30  # times as many values just beside zero as at it
 _LEAST_WILD = 0.05  # Below this share of the column's size, smaller errors are no likelier.
@@ -40,6 +40,7 @@ _OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
 _TAIL_WIDTH = 0.25  # of the outermost kernels, as a share of their distance from the middle
 _WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
 _PRIOR = 0.2  # rows for each component, and for each sign
+_COMMON_SIGN = 0.01  # With this share of negative values, a minus sign is no news.
 _TAIL_SHARE, _TAIL_ROWS = 0.02, 15
 
 
@@ -72,6 +73,7 @@ class Marginal:
     widths: Floats
     shares: Floats
     signs: Floats  # the shares of negative, zero and positive values
+    negative_reach: float  # at most 1; less where a minus sign is rare, and no tail leads to it
     wild_zero: float  # the chance that an error is 0
     wild_nonzero: float  # at most 1; less where a value other than 0 is itself rare
     novelty: float = 1.0  # the weight of the smooth density
@@ -111,6 +113,7 @@ class Marginal:
             widths=np.maximum(widths, least),
             shares=shares * len(distinct) / (len(distinct) + _WILD_PRIOR),
             signs=(np.maximum(signs - 1, 0) + _PRIOR) / len(ordered),
+            negative_reach=_negative_reach(ordered),
             wild_zero=_WILD_ZERO if is_zero_apart else _MOST_FOR_A_WILD_VALUE,
             wild_nonzero={0: 1.0, 1: _LONE_NONZERO}.get(len(nonzero), wild_nonzero),
         )
@@ -134,7 +137,7 @@ class Marginal:
     def within_signs(self, chances: Floats, values: Floats) -> Floats:
         """No tail reaches zero, or across it, unless the column does."""
         signs = (values >= 0).view(np.uint8) + (values > 0).view(np.uint8)
-        reaches = np.array([min(100 * self.signs[0], 1.0), 1.0, 1.0])
+        reaches = np.array([self.negative_reach, 1.0, 1.0])
         bounded: Floats = np.minimum(chances, self.signs.take(signs)) * reaches.take(signs)
         return bounded + _SMALLEST
 
@@ -185,6 +188,7 @@ class Marginal:
             "widths": self.widths,
             "shares": self.shares,
             "signs": self.signs,
+            "negative_reach": self.negative_reach,
             "wild_zero": self.wild_zero,
             "wild_nonzero": self.wild_nonzero,
             "novelty": self.novelty,
@@ -203,6 +207,7 @@ class Marginal:
             widths=saved_array(state["widths"], np.float64, len(centres)),
             shares=saved_array(state["shares"], np.float64, len(centres)),
             signs=saved_array(state["signs"], np.float64, 3),
+            negative_reach=float(state["negative_reach"]),
             wild_zero=float(state["wild_zero"]),
             wild_nonzero=float(state["wild_nonzero"]),
             novelty=float(state["novelty"]),
@@ -219,6 +224,17 @@ def _step(coding: Coding, ordered: Floats, distinct: Floats) -> float:
         return float(np.sort(np.diff(distinct))[(len(distinct) - 2) // 2])
     size = typical_size(ordered)
     return 1.0 if size % 1 == 0 and size < 1000 else size / 1000
+
+
+def _negative_reach(ordered: Floats) -> float:
+    negative, common = ordered[ordered < 0], _COMMON_SIGN * len(ordered)
+    peers = max(len(negative) - 1, _PRIOR)
+    reach = max((peers / common) ** 2, _PRIOR / common)
+    if len(negative):
+        # A tail that crosses zero has about as many values just above it as just below.
+        mirrored = np.count_nonzero((ordered > 0) & (ordered <= -negative[len(negative) // 2]))
+        reach = max(reach, 3 * peers / (mirrored + 1))
+    return min(reach, 1.0)
 
 
 def _usual(tame: Floats, ordered: Floats) -> Floats:
