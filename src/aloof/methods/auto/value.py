@@ -15,9 +15,9 @@ from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats, Integers
 
 # The odds that flag a row of one column. They rise with the columns, and with a long table's rows.
-_CUT, _COLUMNS_POWER = 20.0, 0.7
+_CUT, _COLUMNS_POWER = 18.0, 0.75
 _LONG_TABLE, _ROWS_POWER = 5000, 0.25
-_HUGE = 300.0  # An error of so many widths of its column has its odds doubled.
+_HUGE = 60.0  # An error of so many widths of its column has its odds doubled.
 _CERTAINTY, _PER_DECADE = 0.5, 0.25  # what a flagged row's odds, and its size, add to its score
 _SUSPECT = 3.0  # the least odds at which a cell is named
 _MOST_BLAMED = 3

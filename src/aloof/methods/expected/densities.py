@@ -59,7 +59,7 @@ def node_table(summaries: Singles, itself: int) -> Singles:
     table[:, PEERS], table[:, MIDDLE] = peers[:, 0], summaries[:, CENTRE]
     table[:, LOWER_SPREAD] = summaries[:, BELOW] + exchanged
     table[:, UPPER_SPREAD] = summaries[:, ABOVE] - exchanged
-    table[:, OTHER_SHARE] = np.maximum(1 - own_shares[:, 0] - shares[:, 1:].sum(axis=1), 0)
+    table[:, OTHER_SHARE] = np.maximum(1 - shares.sum(axis=1), 0)
     table[:, TOP_SHARE] = shares[:, 0]  # for a row that has another value
     table[:, _CODES:_OWN_SHARES] = summaries[:, MODE_CODES:MODE_COUNTS]
     table[:, _OWN_SHARES:] = own_shares

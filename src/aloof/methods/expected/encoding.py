@@ -16,7 +16,7 @@ from aloof.runtime.arrays import Flags, Floats, Integers
 
 _DIGITS = 11  # Beyond these, a difference is a computer's rounding, as in 0.1 + 0.2.
 _LARGEST = 1e100  # so that no square overflows
-_EDGES = 127
+_EDGES, _GAP_EDGES = 120, 8
 # A value is far if it is beyond the bulk by this many times the bulk's width, and this factor.
 _FAR_WIDTHS, _FAR_FACTOR = 3.0, 5.0
 _OUTSIDE_BULK = 0.025
@@ -46,6 +46,8 @@ class Coding:
             is_repeated &= ~is_far(distinct, ordered, knee)
             # Unlike quantiles, the first values stay as they are when a row is added or removed.
             edges = distinct[np.sort(np.argsort(first_rows)[:_EDGES])]
+            if len(edges) < len(distinct):  # No bin may hold both sides of a wide gap.
+                edges = np.union1d(edges, distinct[np.argsort(np.diff(distinct))[-_GAP_EDGES:]])
             if is_bounded:
                 edges = np.union1d(edges, [np.nextafter(distinct[0], -np.inf), distinct[-1]])
         by_code = [len(values) - len(filled), counts[~is_repeated].sum()], counts[is_repeated]

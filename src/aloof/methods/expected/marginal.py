@@ -33,11 +33,12 @@ _WILD_ZERO = 0.08
 _SHARP_EDGE = 30  # times as many values just beside zero as at it
 _LEAST_WILD = 0.05  # Below this share of the column's size, smaller errors are no likelier.
 _MOST_FOR_A_WILD_VALUE = 0.006
-_LONE_NONZERO = 0.02
+_LONE_NONZERO = 0.01
 
 _CENTRES = 24
 _OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
 _TAIL_WIDTH = 0.25  # of the outermost kernels, as a share of their distance from the middle
+_FEW_VALUES = 20  # With so few distinct values, those kernels are twice as wide.
 _WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
 _PRIOR = 0.2  # rows for each component, and for each sign
 _COMMON_SIGN = 0.01  # With this share of negative values, a minus sign is no news.
@@ -97,6 +98,7 @@ class Marginal:
         widths[1:-1] *= 0.6
         if len(centres):  # The last gap is a matter of chance, and these kernels make the tails.
             tails = np.abs(centres[[0, -1]] - centres[len(centres) // 2]) * _TAIL_WIDTH
+            tails *= 1 + _FEW_VALUES / len(distinct)
             widths[[0, -1]] = np.maximum(widths[[0, -1]], tails)
         signs = np.bincount(np.sign(ordered).astype(np.int64) + 1, minlength=3)
         wild_nonzero = min(2 * len(nonzero) / len(ordered), 1.0)

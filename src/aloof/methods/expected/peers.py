@@ -36,11 +36,12 @@ from aloof.runtime.arrays import Flags, Floats, Integers
 NO_KEY = -1
 _MOST_NODES = 1023
 _MOST_FEATURES = 12
+_CUT_SHIFTS = (0.05, -0.05, 0.025, -0.025)  # as shares of a column's bins
 _SHORTLIST_CELLS, _FEWEST_SHORTLIST_ROWS = 20_000_000, 512  # over all of a table's columns
 _SIGNIFICANCE = 2.0  # The best of all features must gain this times the log of rows by features.
 _MOST_KEYS, _KEY_ROWS = 128, 4096
 _LEAST_KEY_GAIN = 0.02
-_SMALLEST_SEGMENT = 5
+_FEWEST_ODD, _ODD_SHARE = 4, 0.2  # of a segment's rows
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,13 @@ class Forest:
         nodes, routes, summaries = map(np.concatenate, zip(*trees, strict=True))
         is_inner = nodes[:, CHILD] > 0
         nodes[:, CHILD] += np.repeat(roots, sizes) * is_inner
+        if cells.nominal[column]:
+            # Where categories overlap, a leaf is pure only because its cuts were chosen so. With
+            # each pair's cuts moved another way, a row near one finds its like in some tree.
+            shifts = np.repeat(np.resize(_CUT_SHIFTS, pairs).repeat(2), sizes) * is_inner
+            edge_counts = np.array([len(coding.edges) for coding in cells.codings])
+            shifts = (shifts * edge_counts[nodes[:, FEATURE]]).astype(np.int32)
+            nodes[:, SPLIT] = np.maximum(nodes[:, SPLIT] + shifts, 0)
         on_levels = np.flatnonzero(is_inner & cells.nominal[nodes[:, FEATURE]])
         nodes[on_levels, SPLIT] = np.arange(1, len(on_levels) + 1)
         routes = np.vstack([np.zeros_like(routes[:1]), routes[on_levels]])  # The first is a leaf's.
@@ -263,15 +271,15 @@ def best_keys(cells: Cells) -> Integers:
 
 
 def key_of_segments(cells: Cells, column: int, is_odd: Flags) -> int:
-    """A category of which some levels are odd in most of their rows, or NO_KEY.
+    """A category of which some levels are odd in many of their rows, or NO_KEY.
 
     Such a small segment, like wholesale among retail, is too rare for a forest to set apart.
     """
     best, most = NO_KEY, 0
-    for key in np.flatnonzero(cells.nominal) if is_odd.sum() >= _SMALLEST_SEGMENT else ():
+    for key in np.flatnonzero(cells.nominal) if is_odd.sum() >= _FEWEST_ODD else ():
         sizes = cells.codings[key].counts[FIRST_CODE:]
         odd = np.bincount(cells.codes[key, is_odd], minlength=len(sizes) + FIRST_CODE)[FIRST_CODE:]
-        explained = odd[(odd >= _SMALLEST_SEGMENT) & (2 * odd >= sizes)].sum()
+        explained = odd[(odd >= _FEWEST_ODD) & (odd >= _ODD_SHARE * sizes)].sum()
         if key != column and explained > most:
             best, most = int(key), explained
     return best
