@@ -11,7 +11,7 @@ from aloof.methods.expected.encoding import Cells, Coding, require, saved_array,
 from aloof.methods.expected.growing import GAP_CODE, RARE_CODE
 from aloof.methods.expected.linear import Baseline
 from aloof.methods.expected.marginal import ERROR_RATE, Marginal, level_chances
-from aloof.methods.expected.peers import NO_KEY, Forest, key_of_segments
+from aloof.methods.expected.peers import NO_KEY, key_of_segments
 from aloof.methods.expected.view import RANGE_IN_SPREADS, Expectations, Sample, View
 from aloof.runtime.arrays import Floats, Integers
 
