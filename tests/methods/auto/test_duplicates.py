@@ -72,18 +72,26 @@ def test_copies_by_chance_are_not_flagged(random, sample_size):
     assert duplicates(ledger, sample_size, derived=[3]) == []
 
 
+def test_amounts_that_crowd_together_for_each_vendor_may_repeat(random):
+    vendor = np.repeat(np.arange(8), 50)
+    for _ in range(20):
+        amount = (10 * 2.0**vendor * random.uniform(0.8, 1.2, 400)).round(2)
+        assert duplicates({"vendor": [f"v{v}" for v in vendor], "amount": amount}) == []
+
+
 def test_copies_are_one_finding_in_memory_on_disk_and_in_a_later_table(random, tmp_path):
     data = payments(random, 9000) | {"weight": random.normal(size=9000).round(3)}
     frame = pl.DataFrame(with_copies(data, [3, 40]))
     frame.write_parquet(path := tmp_path / "payments.parquet")
-    in_memory, on_disk = aloof.detect(frame), aloof.detect(path, memory="1MB")
+    in_memory = aloof.detect(frame, checks="duplicate")
+    on_disk = aloof.detect(path, checks="duplicate", memory="1MB")
     assert on_disk.details != in_memory.details
     for result in (in_memory, on_disk, in_memory.model.score(frame)):
         assert result.findings.filter(kind="duplicate")["rows"].to_list() == [2]
         result.write(tmp_path / "out.parquet")
         reasons = pl.read_parquet(tmp_path / "out.parquet")["outlier_reason"].to_list()
         assert reasons[9000:] == ["a copy of row 4", "a copy of row 41"]
-    assert "duplicate" not in aloof.detect(frame, checks="value").findings["kind"]
+    assert "duplicate" not in aloof.detect(frame, checks="rule").findings["kind"]
 
 
 def test_exports_that_overlap_have_copies(random, tmp_path):

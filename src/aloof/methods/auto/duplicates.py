@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from aloof.methods.auto.roles import in_order_of_values
+from aloof.methods.auto.roles import in_order_of_values, is_measurement
+from aloof.methods.auto.rules.precision import Precision
 from aloof.methods.dataset import Dataset
-from aloof.methods.findings import Event
+from aloof.methods.findings import ColumnInfo, Event
 from aloof.methods.row_hashes import Hashes, hash_rows
 from aloof.methods.sampling import draw_sample
 from aloof.runtime.arrays import Floats, Integers
@@ -35,8 +36,10 @@ def find_duplicates(data: Dataset[Any], sample_size: int, derived: Collection[in
     found = data.further_copies(compared) if data.is_in_memory else None
     if found and not len(found[0]):
         return None
-    model = _RowModel.learn(draw_sample(data, sample_size).rows, len(data), compared, derived)
-    if model is None:
+    model = _RowModel.learn(
+        draw_sample(data, sample_size).rows, data.context.columns, compared, derived
+    )
+    if model is None or np.mean(model.usual * len(data) < _MOST_CHANCE) <= 0.02:
         return None
     positions, firsts = found or data.further_copies(compared)
     if not len(positions):
@@ -110,6 +113,20 @@ class _Counts(NamedTuple):
         return int(self.counts @ (self.counts - 1)) // 2
 
 
+class _Density(NamedTuple):
+    """Numbers that lie close together will repeat, though the sample's happen not to."""
+
+    ordered: Floats
+    step: float
+
+    def chance(self, values: Floats) -> Floats:
+        places = np.searchsorted(self.ordered, values)
+        low, high = np.maximum(places - 4, 0), np.minimum(places + 4, len(self.ordered) - 1)
+        with np.errstate(all="ignore"):
+            steps = (self.ordered[high] - self.ordered[low]) / self.step + 1
+        return np.nan_to_num((high - low) / steps) / len(self.ordered)
+
+
 @dataclass(frozen=True)
 class _RowModel:
     """The chance of a row is a product over columns, each given the one that best predicts it."""
@@ -118,24 +135,33 @@ class _RowModel:
     whole_rows: _Counts
     alone: dict[int, _Counts]
     with_predictor: dict[int, _Counts]
+    numbers: dict[int, _Density]
+    floors: dict[int, float]
 
     @classmethod
     def learn(
-        cls, sample: Floats, row_count: int, compared: list[int], derived: Collection[int]
+        cls,
+        sample: Floats,
+        columns: Sequence[ColumnInfo],
+        compared: list[int],
+        derived: Collection[int],
     ) -> Self | None:
-        """None if nearly any copy may be chance."""
         distinct = sample[np.sort(np.unique(_keys(sample, compared), return_index=True)[1])]
         places = [place for place in compared if place not in derived]
         if len(distinct) < 10 or len(places) < 2:
             return None
         links = _tree(distinct[:_TREE_ROWS], places)
-        model = cls(
+        chosen = [column for column, _ in links]
+        numbers = [column for column in chosen if is_measurement(columns[column])]
+        steps = Precision.of(distinct, columns, numbers).step
+        return cls(
             distinct=distinct,
             whole_rows=_Counts.of(distinct, compared),
             alone={column: _Counts.of(distinct, [column]) for column, _ in links},
             with_predictor={c: _Counts.of(distinct, [c, p]) for c, p in links if p is not None},
+            numbers={c: _Density(np.sort(distinct[:, c]), steps[c]) for c in numbers},
+            floors=_agreement_of_neighbours(distinct, chosen, numbers),
         )
-        return model if np.mean(model.usual * row_count < _MOST_CHANCE) > 0.02 else None
 
     @cached_property
     def usual(self) -> Floats:
@@ -149,12 +175,17 @@ class _RowModel:
         chances = np.ones(len(rows))
         for column, alone in self.alone.items():
             chance = alone.smoothed(others[column]) / len(self.distinct)
+            if density := self.numbers.get(column):
+                chance = np.maximum(chance, density.chance(rows[:, column]))
             if both := self.with_predictor.get(column):
                 predictor = both.columns[1]
-                # With no rows to go by, the column agrees as often as it does for other values.
-                guess = np.maximum(chance, both.pairs / self.alone[predictor].pairs)
+                # With no rows to go by, the column agrees as often as it does for other values,
+                # of which one common value may be nearly all.
+                given = self.alone[predictor]
+                rare = (np.sum(both.counts == 2) + 1) / (np.sum(given.counts == 2) + 1)
+                guess = np.maximum(chance, min(both.pairs / given.pairs, rare))
                 chance = (both.find(rows) - own + guess) / (others[predictor] + 1)
-            chances *= chance
+            chances *= np.maximum(chance, self.floors[column])
         return chances
 
 
@@ -175,3 +206,22 @@ def _tree(rows: Floats, places: list[int]) -> list[tuple[int, int | None]]:
                 best, highest = earlier, both / alone[earlier]
         links.append((column, best))
     return links
+
+
+def _agreement_of_neighbours(
+    rows: Floats, chosen: list[int], numbers: list[int]
+) -> dict[int, float]:
+    """How often each column agrees between rows that are next in an earlier number, if unusually.
+
+    An amount that never repeats may still tell the vendor.
+    """
+    floors = dict.fromkeys(chosen, 0.0)
+    for number in numbers:
+        later = chosen[chosen.index(number) + 1 :]
+        ordered = rows[:, later][np.unique(rows[:, number], return_index=True)[1]]
+        agreeing = (ordered[1:] == ordered[:-1]).sum(axis=0)
+        by_chance = (rows[1:, later] == rows[:-1, later]).mean(axis=0) * len(ordered)
+        for column, count, usual in zip(later, agreeing, by_chance, strict=True):
+            if count > 1.5 * usual + 5:
+                floors[column] = max(floors[column], count / len(ordered))
+    return floors

@@ -17,7 +17,7 @@ from aloof.runtime.messages import some_of
 from aloof.stats.missing_codes import find_missing_codes
 
 _CERTAIN_SCORE, _LIKELY_SCORE = 4.0, 2.5
-_LARGEST_SHARE = 0.4
+_LARGEST_SHARE = 1 / 3
 # What programs write for no date, as days since 1970: the first days of the years 1, 1753, 1900
 # and 1970, a spreadsheet's day 0, and the last days of 2099 and 9999.
 _NO_DATE = (-719_162, -79_257, -25_567, 0, -25_569, -25_568, 47_481, 2_932_896)

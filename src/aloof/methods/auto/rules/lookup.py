@@ -132,8 +132,8 @@ def find_lookups(sample: Floats, columns: Sequence[ColumnInfo], is_whole: bool) 
     coded = {place: _Coded.of(sample[:, place]) for place in {p for pair in pairs for p in pair}}
     # Short steps first: keys with few levels, and for each the subjects with the most.
     pairs.sort(key=lambda pair: (len(coded[pair[0]].levels), -len(coded[pair[1]].levels)))
-    # In a part of the table, two rows that agree may be the key's only wrong ones.
-    fewest = 2 if is_whole else 5
+    # In a part of the table, a few rows that agree may be the key's only wrong ones.
+    fewest = 3 if is_whole else 5
     found: list[Lookup] = []
     fixes: dict[int, set[int]] = {place: set() for place in coded}
     for key, subject in pairs[:_MOST_TRIALS]:
