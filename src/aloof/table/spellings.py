@@ -41,12 +41,15 @@ _PLAIN[ord("\N{RIGHT SINGLE QUOTATION MARK}")] = "'"
 
 def tidy(text: str) -> str:
     """The text without stray spaces, invisible characters or full-width forms."""
-    return " ".join(unicodedata.normalize("NFKC", text.translate(_PLAIN)).split())
+    if not text.isascii() or "\x00" in text:
+        text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
+    return " ".join(text.split())
 
 
 def fold(text: str, match_case: bool = False) -> str:
     """What the spellings of one category or column name have in common."""
-    text = re.sub(r"^(-?\d+)\.0+$", r"\1", tidy(text))  # A column of codes saved as floats.
+    if ".0" in (text := tidy(text)):
+        text = re.sub(r"^(-?\d+)\.0+$", r"\1", text)  # A column of codes saved as floats.
     return text if match_case else text.casefold().removesuffix(".")
 
 

@@ -78,3 +78,17 @@ def test_a_mistyped_year_is_pointed_out_among_dates_as_numbers(first, step, wild
     days = [first + step * (day % 28) for day in range(99)]
     assert typed(x=MEASURED[:99], date=days).notes == []
     assert "in row 100." in spelled(typed(x=MEASURED[:100], date=[*days, wild]))[0]
+
+
+@pytest.mark.parametrize("cells", [[20240301, 20240302], [45352, 45353], [1709251200, 1709337600]])
+def test_dates_as_numbers_become_days(cells):
+    table = typed(date=cells, x=[1, 5])
+    assert table.column("date").show_all(table.column("date").values)[1] == "2024-03-02"
+    assert typed(table.schema, date=["2024-03-01"], x=[1]).column("date").values[0] == 19_783
+
+
+def test_an_order_that_nothing_proves_is_the_one_with_even_steps():
+    months = [f"{month:02}/01/{year}" for year in (2023, 2024) for month in range(1, 13)]
+    table = typed(month=months, x=MEASURED[:24])
+    assert np.diff(table.column("month").values).min() == 28
+    assert "was read with the month first" in spelled(table)[0]

@@ -77,3 +77,37 @@ def test_a_dict_of_cells_is_one_row():
     schema = typed(x=[1.5, 2.5], site=["north", "south"]).schema
     table = read_table({"site": "south", "x": 4}, schema=schema)
     assert table.matrix(["x", "site"]).tolist() == [[4, 1]]
+
+
+def test_a_version_1_schema_reads_cells_as_it_did():
+    saved = [
+        {"name": "ref", "role": "id", "kind": "text"},
+        {"name": "x", "role": "numeric"},
+        {"name": "at", "role": "numeric", "kind": "date"},
+        {"name": "duration", "role": "numeric", "kind": "time"},
+    ]
+    old = Schema.from_json({"columns": saved})
+    for schema in (old, Schema.from_json(old.to_json())):
+        table = typed(
+            schema,
+            ref=["a", "b", "c"],
+            x=["<5", '="6"', "7"],
+            at=["1970-01-02T14:00:00+02:00"] * 3,
+            duration=["26:30:00", "130:00:00", "1:00"],
+        )
+        expected = [[np.nan, np.nan, 7], [1.5] * 3, [26.5, np.nan, 1]]
+        np.testing.assert_array_equal(table.matrix(["x", "at", "duration"]).T, expected)
+        assert table.labels([1]) == ["b"]
+
+
+@pytest.mark.parametrize("first", [[False, True], ["f", "t"], ["No", "Yes"], [0, 1]])
+@pytest.mark.parametrize("later", [[True, False], ["t", "f"], ["TRUE", "False"], [1, 0]])
+def test_a_flag_may_be_spelled_another_way(first, later):
+    table = typed(typed(ok=first * 2).schema, ok=later)
+    assert (table.column("ok").values.tolist(), table.notes) == ([1, 0], [])
+
+
+@pytest.mark.parametrize("empty", [[], np.empty((0, 2)), {"x": [], "site": []}])
+def test_a_later_table_may_be_empty(empty):
+    schema = typed(x=[1.5, 2.5], site=["north", "south"]).schema
+    assert read_table(empty, schema=schema).matrix(["x", "site"]).shape == (0, 2)

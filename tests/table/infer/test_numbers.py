@@ -113,3 +113,17 @@ def test_infinity_stays_a_value(read):
     assert_values(read("x,y\n1,2\n3,-inf\n").column("y"), [2, -np.inf])
     assert_values(read_table([[1, 2], [3, np.inf]]).column("x1"), [2, np.inf])
     assert_values(read("x,y\n1,2\n3,inf\n2,5\n", na_values="inf").column("y"), [2, NAN, 5])
+
+
+def test_bounds_are_numbers_at_their_bound():
+    cells = [*map(str, MEASURED[:20]), *["<0.05", "< 1"] * 10, ">24000", "≥3", "10+"]
+    table = typed(x=cells)
+    assert_values(table.column("x"), [*MEASURED[:20], *[0.05, 1] * 10, 24_000, 3, 10])
+    assert "'<0.05' in row 21" in spelled(table)[0]
+    assert typed(x=MEASURED[:20], band=["<=50K", ">50K"] * 10).column("band").role == "binary"
+
+
+def test_cells_that_are_guarded_from_a_spreadsheet():
+    table = typed(ref=[f'="{row:05}"' for row in range(9)], x=[f'="{x}"' for x in MEASURED[:9]])
+    assert_values(table.column("x"), MEASURED[:9])
+    assert table.labels([3]) == ["00003"]

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from aloof.errors import AloofError
-from aloof.table import read_table
+from aloof.table import TableOptions, read_table, type_cells
+from aloof.table.read.frames import cells_from_frame
 from support.typed_tables import MEASURED, NAN, assert_values, spelled, typed
 
 RANDOM = np.random.default_rng(0)
@@ -171,3 +172,13 @@ def test_group_keys_for_any_role():
         ([1, 0, -1, 1], ["m1", "m2"]),
         ([0, 2, 0, 1], ["1.5", "2", "10"]),
     ]
+
+
+def test_rows_that_are_set_aside_are_no_evidence():
+    cells = cells_from_frame({"site": ["a", "b", "Total", "a"], "ok": ["0", "1", "all", "1"]})
+    cells.set_aside = {"it is a total": np.array([2])}
+    table = type_cells(cells, TableOptions(), None, "array")
+    assert [(column.role, len(column.unreadable)) for column in table.columns] == [
+        ("binary", 0)
+    ] * 2
+    assert (table.notes, table.text("site", [2])) == ([], ["Total"])

@@ -93,7 +93,7 @@ def find_categories(spellings: Mapping[str, int], spec: ColumnSchema) -> Categor
     for spelling, count in sorted(counted, key=lambda pair: (-pair[1], pair[0])):
         key = fold(spelling, spec.match_case)
         key = flags.get(TRUTHS.get(key.lower()), key)
-        if tidy(spelling) not in missing and key not in also_missing:
+        if key not in also_missing and tidy(spelling) not in missing:
             keys[spelling] = key
             names.setdefault(key, key if key.lstrip("-").isdigit() else " ".join(spelling.split()))
             counts[key] += count

@@ -33,4 +33,4 @@ def hash_texts(texts: pl.Series) -> Floats:
 
 
 def _powers(base: int, count: int) -> NDArray[np.uint64]:
-    return np.cumprod(np.r_[np.uint64(1), np.full(count, base, np.uint64)])
+    return np.cumprod(np.r_[np.uint64(1), np.full(count, base, np.uint64)], dtype=np.uint64)

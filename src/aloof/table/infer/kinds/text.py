@@ -26,7 +26,7 @@ from aloof.table.infer.names import REMARKS, Sign, sign_of, words_of
 from aloof.table.infer.overrides import Choice
 from aloof.table.infer.raw import RawColumn, by_distinct
 from aloof.table.schema import ColumnSchema
-from aloof.table.spellings import listing, quote, read_number
+from aloof.table.spellings import is_gap, listing, quote, read_number
 
 # With more levels than this, few rows have enough neighbours in their own level, and the column
 # would decide every Gower distance. A column that is named as an ID needs fewer still.
@@ -43,15 +43,13 @@ class Texts(Kind):
         counts = _sampled_counts(raw, spec)
         if raw.cells.dtype in (pl.Categorical, pl.Enum) and 2 < len(counts) <= 20:
             return Guess("text", "categorical", "it is declared as a category")
-        examples = raw.survey.cells if guess.role == "id" and raw.survey.cells else None
-        examples = examples or raw.sampled.text.drop_nulls().unique().sort().head(100).to_list()
-        words = np.mean([_words_in(text) for text in examples or [""]])
+        examples = _counted(raw)["text"].sort().gather_every(len(counts) // 100 + 1).to_list()
+        words = np.mean([_words_in(text) for text in examples if not is_gap(text)] or [0])
         is_named = words_of(spec.name)[-1] in REMARKS
         is_sparse = 2 * counts.sum() < len(raw.sample.rows)
         is_varied = guess.role == "id" and (words >= 10 or not guess.repeats)
-        if (is_named or words >= 4) and (is_sparse or is_varied):
-            return Guess("text", "text", "it holds remarks")
-        if is_named and words >= 4 and not guess.repeats:
+        is_prose = is_named and words >= 4 and not guess.repeats
+        if is_prose or ((is_named or words >= 4) and (is_sparse or is_varied)):
             return Guess("text", "text", "it holds remarks")
         return guess
 
