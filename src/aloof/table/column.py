@@ -92,7 +92,7 @@ class Column(ColumnSchema):
             return self.unreadable_text
         if self.kind != "number" or self.role == "id" or math.isinf(value):
             return self.show_plain(value)
-        number = self._number(value, self.thousands)
+        number = self._number(float(value), self.thousands)
         if self.unit in ("", "%"):
             return number + self.unit
         if is_sign(self.unit) and not (self.unit.isalpha() or self.unit_last):
@@ -101,8 +101,8 @@ class Column(ColumnSchema):
 
     def show_plain(self, value: float) -> str:
         """The value as it could be pasted into a cell: without a unit or thousands marks."""
-        if not math.isfinite(value):
-            return "" if math.isnan(value) else str(float(value))
+        if not math.isfinite(value := float(value)):
+            return "" if math.isnan(value) else str(value)
         if self.kind == "text" or (self.role == "id" and value >= FIRST_HASH):
             return self._text(value)
         if self.kind == "duration" and abs(value) < 1e15:

@@ -26,7 +26,7 @@ def test_the_longest_is_read(name, usual, longest, seconds, shown):
     table = typed(**{name: [*map(usual.format, range(30)), longest]}, y=MEASURED[:31])
     column = table.column(name)
     assert (column.role, column.values[-1], table.notes) == ("numeric", seconds, [])
-    assert column.show(seconds) == shown
+    assert column.show(column.values[-1]) == shown
 
 
 def test_typed_durations_and_times():

@@ -108,6 +108,7 @@ class Shape:
 
 def judge(name: str, ordered: Floats, sample: Sample, is_padded: bool) -> Verdict:
     """`ordered` is a sample of a column of whole numbers. `is_padded` means zeros in front."""
+    ordered = ordered.clip(-1e30, 1e30)  # So that no difference overflows.
     sign, core = sign_of(name), trimmed(ordered)
     if not len(core):
         return Verdict(sign in (Sign.ID, Sign.CODE), "its name says so")
@@ -173,7 +174,7 @@ def _by_name_and_values(sign: Sign, shape: Shape, width: int) -> Verdict:
 def _usual_width(ordered: Floats) -> int:
     """The number of digits that nearly all have, or 0."""
     median = ordered[len(ordered) // 2]
-    if not 1 <= median < 1e300:
+    if median < 1:
         return 0
     width = len(f"{median:.0f}")
     first, last = np.searchsorted(ordered, [10.0 ** (width - 1), 10.0**width])
