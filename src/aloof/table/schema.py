@@ -30,6 +30,7 @@ class ColumnSchema:
     match_case: bool = False
     # An ID that many rows share, such as a card or a vendor. `levels` has its commonest values.
     repeats: bool = False
+    names_files: bool = False  # Whether it was added to say which of several files a row is from.
     # Times that name a zone are moved to this one. Without one, all are taken as the clock showed.
     time_zone: str = ""
     lenient: bool = True  # Whether <0.05 and ="95" are numbers. In a version 1 model they are not.
@@ -41,7 +42,6 @@ class ColumnSchema:
     # For the cells that differ from their column in having a percent sign.
     percent_factor: float = field(default=1, compare=False)
     usual_days: tuple[float, float] = field(default=(-math.inf, math.inf), compare=False)
-    names_files: bool = False  # Whether it says which of several files a row came from.
 
     @property
     def used(self) -> bool:
@@ -63,12 +63,12 @@ class ColumnSchema:
             "keep_values": list(self.keep_values),
             "match_case": self.match_case,
             "repeats": self.repeats,
+            "names_files": self.names_files,
             "time_zone": self.time_zone,
             "strict": not self.lenient,
             "decimals": self.decimals,
             "thousands": self.thousands,
             "unit_last": self.unit_last,
-            "names_files": self.names_files,
         }
         given = {k: v for k, v in saved.items() if v or (k == "decimals" and v is not None)}
         return {"name": self.name, "role": self.role, **given}
@@ -91,12 +91,12 @@ class ColumnSchema:
             keep_values=_texts(data, "keep_values"),
             match_case=_typed(data, "match_case", False),
             repeats=_typed(data, "repeats", False),
+            names_files=_typed(data, "names_files", False),
             time_zone=_typed(data, "time_zone", ""),
             lenient=not _typed(data, "strict", False),
             decimals=_one_of(data.get("decimals"), (None, *range(16))),
             thousands=_typed(data, "thousands", ""),
             unit_last=_typed(data, "unit_last", False),
-            names_files=_typed(data, "names_files", False),
         )
 
 

@@ -97,7 +97,13 @@ class Table:
 
     def group_keys(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's group (-1 for a gap) and the groups' sorted names, whatever the role."""
-        from aloof.table.infer.categories import column_text, encode, find_categories, unwrapped
+        from aloof.table.infer.categories import (
+            Distinct,
+            column_text,
+            encode,
+            find_categories,
+            unwrapped,
+        )
 
         column = self.column(name)
         is_value = column.kind != "text" and column.role != "id"
@@ -112,10 +118,9 @@ class Table:
                 names = [repr(value + 0.0).removesuffix(".0") for value in distinct.tolist()]
             if len(set(names)) == len(names):
                 return np.where(codes < len(names), codes, -1), names
-        text = unwrapped(column_text(self.typed(name)))
+        distinct = Distinct.of(unwrapped(column_text(self.typed(name))))
         spec = replace(column.spec, levels=()) if column.repeats else column.spec
-        counts = dict(text.alias("text").drop_nulls().value_counts().iter_rows())
-        values, unseen = encode(text, find_categories(counts, spec), spec)
+        values, unseen = encode(distinct, find_categories(distinct.counts(), spec), spec)
         return np.nan_to_num(values, nan=-1).astype(np.int64), [*spec.levels, *unseen]
 
     def labels(self, rows: Iterable[int]) -> list[str]:

@@ -178,7 +178,7 @@ def test_rows_that_are_set_aside_are_no_evidence():
     cells = cells_from_frame({"site": ["a", "b", "Total", "a"], "ok": ["0", "1", "all", "1"]})
     cells.set_aside = {"it is a total": np.array([2])}
     table = type_cells(cells, TableOptions(), None, "array")
-    assert [(column.role, len(column.unreadable)) for column in table.columns] == [
-        ("binary", 0)
-    ] * 2
-    assert (table.notes, table.text("site", [2])) == ([], ["Total"])
+    assert [column.role for column in table.columns] == ["binary", "binary"]
+    assert not len(table.column("ok").unreadable)
+    assert [note.code for note in table.notes] == ["rows-set-aside"]
+    assert table.text("site", [2]) == ["Total"]

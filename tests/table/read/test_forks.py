@@ -26,11 +26,15 @@ TABLES = {
     "ones": NUMBERS.assign(is_late=(ROWS[:, 2] > 0) * 1, same=7),
     "with dates": NUMBERS.assign(day=pd.date_range("2024", periods=3000)[::-1]),
     "with an ID": NUMBERS.assign(id=np.arange(3000), shop=np.arange(3000) % 3),
+    "long": pd.concat([NUMBERS, *[NUMBERS[1:]] * 3])
+    .reset_index(drop=True)
+    .assign(id=lambda frame: frame.index, card_id=lambda frame: frame.index % 500),
     "in Polars": pl.DataFrame(ROWS).with_columns(id=pl.int_range(3000)),
     "with text": NUMBERS.assign(kind=["a", "b"] * 1500),
     "categories": NUMBERS.assign(kind=pd.Categorical(["a", "b"] * 1500)),
     "file": "rows.csv",
 }
+ONLY_NUMBERS = ("array", "numbers", "counts", "ones", "with an ID", "long", "in Polars")
 USES = {
     "scores": lambda result: result.scores,
     "findings": lambda result: result.findings,
@@ -59,7 +63,7 @@ def test_after_the_parent_has_read_a_file(tmp_path, monkeypatch, method):
         for table in TABLES:
             for use in USES:
                 found = pool.apply_async(attempt, (method, table, use)).get(30)
-                must_work = use == "scores" and table in ("array", "numbers", "counts", "ones")
+                must_work = use == "scores" and table in ONLY_NUMBERS
                 assert found == [0] or (found == "forked-after-polars" and not must_work)
 
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Floats, Integers
 from aloof.table.infer.date_overflow import tamed
 from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema
@@ -43,6 +44,34 @@ def unwrapped(text: pl.Series) -> pl.Series:
 def missing_spellings(spec: ColumnSchema) -> frozenset[str]:
     """What means missing in a column of text. A known level never does."""
     return (MISSING - {*spec.keep_values, *spec.levels}).union(spec.na_values)
+
+
+class Distinct(NamedTuple):
+    """A column's different cells, and which of them each row has."""
+
+    spellings: list[str]
+    places: Integers  # One past the last for an empty cell.
+
+    @classmethod
+    def of(cls, text: pl.Series) -> "Distinct":
+        spellings = text.drop_nulls().unique()
+        return cls(spellings.to_list(), places_among(text, spellings))
+
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.places, minlength=len(self.spellings) + 1)[:-1]
+        return dict(zip(self.spellings, counts.tolist(), strict=True))
+
+    def spread(self, values: Any) -> Floats:
+        """From a value for each spelling, one for each row."""
+        spread: Floats = np.append(np.asarray(values, np.float64), np.nan)[self.places]
+        return spread
+
+
+def places_among(text: pl.Series, distinct: pl.Series) -> Integers:
+    """Each cell's place among the `distinct` ones, and one past the last for null."""
+    places = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    # With gaps they come as floats, and NaN.
+    return (np.fmin(places, len(distinct)) if text.null_count() else places).astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -118,17 +147,15 @@ def _natural(key: str) -> tuple[float, str]:
 
 
 def encode(
-    text: pl.Series, found: Categories, spec: ColumnSchema
+    distinct: Distinct, found: Categories, spec: ColumnSchema
 ) -> tuple[Floats, tuple[str, ...]]:
     """Each row's code, and the categories that aren't in `spec.levels`, whose codes follow."""
     codes = {fold(level, spec.match_case): code for code, level in enumerate(spec.levels)}
     unseen = [key for key in found.names if key not in codes]
     codes |= {key: code for code, key in enumerate(unseen, start=len(spec.levels))}
-    by_spelling = np.array([*(codes[key] for key in found.keys.values()), np.nan])
-    places = text.cast(pl.Enum(list(found.keys)), strict=False).to_physical().to_numpy()
-    if places.dtype.kind == "f":  # There are gaps, which come as NaN.
-        places = np.fmin(places, len(found.keys)).astype(np.intp)
-    return by_spelling[places], tuple(found.names[key] for key in unseen)
+    by_spelling = {spelling: codes[key] for spelling, key in found.keys.items()}
+    values = distinct.spread([by_spelling.get(text, np.nan) for text in distinct.spellings])
+    return values, tuple(found.names[key] for key in unseen)
 
 
 def absent_then_present(name: str, found: Categories, present: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ def tamed(column: pl.Series) -> pl.Series:
         return column
     if column.dtype not in (pl.Date, pl.Datetime):
         return column.to_physical()
-    wild = _are_wild(column)
+    wild = are_wild(column)
     spelled = np.datetime_as_string(column.filter(wild).to_numpy(), unit="auto")
     return column.set(wild, None).cast(pl.String).scatter(wild.arg_true(), spelled.tolist())
 
@@ -28,10 +28,10 @@ def _holds_any(column: pl.Series) -> bool:
         return _holds_any(column.map.entries())
     if column.dtype.is_nested():
         return _holds_any(column.explode())
-    return column.dtype.is_temporal() and _are_wild(column).any()
+    return column.dtype.is_temporal() and are_wild(column).any()
 
 
-def _are_wild(column: pl.Series) -> pl.Series:
+def are_wild(column: pl.Series) -> pl.Series:
     ticks = column.to_physical()
     if column.dtype == pl.Time:
         return ~ticks.is_between(0, _TICKS_A_DAY["ns"], "left").fill_null(True)

@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from aloof.table.infer.codes import are_years
@@ -28,7 +27,10 @@ class Candidate(NamedTuple):
     @property
     def keys(self) -> NDArray[np.uint64]:
         """For each sampled row, a number that is equal where the cells are."""
-        return self.raw.remember("keys", lambda: self.raw.sampled.cells.hash().to_numpy())
+        sampled = self.raw.sampled
+        if not sampled.is_typed_number:  # Numbers need no Polars: see `RawColumn.distinct`.
+            return sampled.remember("hashes", lambda: sampled.cells.hash().to_numpy())
+        return sampled.distinct.places.astype(np.uint64)
 
     @property
     def is_filled(self) -> bool:
@@ -96,6 +98,6 @@ def _shared(columns: Sequence[Candidate]) -> float:
     keys = columns[0].keys
     for column in columns[1:]:
         keys = keys * _MIXER + column.keys
-    copies = len(keys) - pl.Series(keys).n_unique()
+    copies = int(np.count_nonzero(np.diff(np.sort(keys)) == 0))
     # Both rows of a pair are in the sample only for a share of the pairs.
     return copies / len(keys) / columns[0].raw.sample.share

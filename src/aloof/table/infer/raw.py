@@ -15,7 +15,7 @@ import polars as pl
 from aloof.runtime.arrays import Floats
 from aloof.runtime.messages import Row
 from aloof.table.column import NO_ROWS, Parsed
-from aloof.table.infer.categories import column_text
+from aloof.table.infer.categories import Distinct, column_text, places_among
 from aloof.table.infer.numbers import Survey, parse_numbers, survey, without_sentinels
 from aloof.table.infer.sample import Sample
 from aloof.table.schema import ColumnSchema
@@ -68,6 +68,17 @@ class RawColumn:
             return Survey()
         return survey(self.sampled.text, self.text, self.na_values)
 
+    @cached_property
+    def distinct(self) -> Distinct:
+        """The different cells as text. Whole numbers need no Polars, which a forked child lacks."""
+        if self.is_typed_number:
+            values = self.cells.cast(pl.Float64).to_numpy()
+            numbers, places = np.unique(values, return_inverse=True)
+            numbers = numbers[~np.isnan(numbers)]
+            if (np.abs(numbers) < 1e15).all() and (numbers == np.floor(numbers)).all():
+                return Distinct(list(map(str, numbers.astype(np.int64).tolist())), places)
+        return Distinct.of(self.text)
+
     def remember(self, key: Hashable, work: Callable[[], T]) -> T:
         """The result of `work`, which is done once for each key."""
         if key not in self._remembered:
@@ -77,7 +88,10 @@ class RawColumn:
 
     def numbers(self, spec: ColumnSchema) -> Parsed:
         """The cells read as numbers."""
-        return self.remember(("numbers", spec.decimal or ".", spec.unit), lambda: self._read(spec))
+        is_flag = spec.role == "binary" and not (self.is_plain or self.is_typed_number)
+        return self.remember(
+            ("numbers", spec.decimal or ".", spec.unit, is_flag), lambda: self._read(spec)
+        )
 
     def sampled_numbers(self, spec: ColumnSchema) -> Floats:
         """The sample's finite numbers, sorted, so that nothing comes to depend on their order."""
@@ -113,6 +127,5 @@ def by_distinct(text: pl.Series, work: Callable[[pl.Series], Floats]) -> Floats:
     distinct = text.drop_nulls().unique()
     if distinct.is_empty():
         return np.full(len(text), np.nan)
-    places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    values: Floats = np.append(work(distinct), np.nan)[places]
+    values: Floats = np.append(work(distinct), np.nan)[places_among(text, distinct)]
     return values

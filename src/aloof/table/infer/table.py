@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.runtime.arrays import Integers
 from aloof.runtime.messages import Message
 from aloof.runtime.progress import tracked
 from aloof.table.cells import Cells
@@ -43,10 +44,16 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
         lacking = "rows" if cells.frame.width else "columns"
         raise AloofError("empty-table", "The table has no {lacking}.", lacking=lacking)
     sample, frame = Sample.of(*cells.frame.shape), cells.data_frame()
-    sampled = None if sample.share == 1 else frame[sample.rows]
+    sampled = None if sample.share == 1 else _rows_of(frame, sample.rows)
     inference = Inference(cells, frame, sampled, sample, options, schema)
     table = _read(cells, inference.raws, inference.outline())
     return replace(table, notes=arrange_notes([*inference.notes, *table.notes], table.columns))
+
+
+def _rows_of(frame: pl.DataFrame, rows: Integers) -> pl.DataFrame:
+    """A column at a time, since a whole frame takes the threads that a forked child has lost."""
+    positions = pl.Series(rows, dtype=pl.get_index_type())
+    return pl.DataFrame([column.gather(positions) for column in frame])
 
 
 def batch_from_cells(cells: Cells, outline: Table) -> Table:
@@ -83,7 +90,13 @@ class Inference:
             specs = match_schema(frame.columns, cells.named, schema)
         else:
             specs = [
-                ColumnSchema(n, "numeric", match_case=options.match_case) for n in frame.columns
+                ColumnSchema(
+                    name,
+                    "numeric",
+                    match_case=options.match_case,
+                    names_files=name == cells.file_column,
+                )
+                for name in frame.columns
             ]
         self.choices = list(gather_choices([spec.name for spec in specs], options).values())
         self.specs = list(map(_with_missing_values, specs, self.choices))
@@ -140,9 +153,6 @@ class Inference:
         decided = _for_each_column(roles.with_role, raws, specs, guesses, choices)
         if not any(spec.used for spec in decided):
             decided = list(map(roles.as_last_resort, raws, specs, guesses, choices))
-        decided = [
-            replace(c, names_files=True) if c.name == self.cells.file_column else c for c in decided
-        ]
         self.notes += roles.doubt_notes(raws, decided, guesses)
         # A column that `columns` leaves out may still label the rows.
         candidates = [
@@ -154,7 +164,7 @@ class Inference:
     def _guess(self, raw: RawColumn, spec: ColumnSchema, choice: Choice) -> Guess:
         if (levels := self.cells.ordinal.get(spec.name)) and not choice.role:
             choice.role, choice.levels, choice.reason = "ordinal", levels, "it is ordered"
-        if spec.name == self.cells.file_column:
+        if spec.names_files:
             return Guess("text", "id", "it names the files", repeats=True)
         guess = roles.guess_column(raw, spec, [] if choice.role else self.notes)
         if self.cells.reading["format"] in ("array", "npy") and guess.role != "constant":

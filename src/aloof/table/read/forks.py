@@ -17,7 +17,7 @@ def require_working_polars() -> None:
         raise AloofError(
             "forked-after-polars",
             "This process was forked after Polars had started its threads, so it can take only "
-            "measurements in memory, and cannot read, label or write tables. Start it with "
+            "numbers in memory, and cannot read, label or write tables. Start it with "
             'multiprocessing.get_context("spawn") instead.',
         )
 

@@ -10,10 +10,10 @@ from aloof.runtime.arrays import Floats
 from aloof.runtime.messages import Message, Option
 from aloof.table.column import Parsed
 from aloof.table.infer.codes import WRONG_SHARE, trimmed
+from aloof.table.infer.date_overflow import are_wild
 from aloof.table.infer.kinds.base import Guess, Kind, list_cells, mostly_match, with_unreadable
 from aloof.table.infer.kinds.date_text import (
     ANY_DATE,
-    DAY_MICROSECONDS,
     parse_dates,
     proven_order,
 )
@@ -154,9 +154,11 @@ def _parse(raw: RawColumn, spec: ColumnSchema) -> Parsed:
         return Parsed(cells.to_physical().cast(pl.Float64).to_numpy())
     if cells.dtype == pl.Datetime:
         if getattr(cells.dtype, "time_zone", None):
-            cells = cells.dt.convert_time_zone(spec.time_zone) if spec.time_zone else cells
-            cells = cells.dt.replace_time_zone(None)
-        return Parsed(cells.dt.epoch("us").to_numpy() / DAY_MICROSECONDS)
+            zoned = cells.dt.convert_time_zone(spec.time_zone) if spec.time_zone else cells
+            wild = are_wild(zoned)  # No zone reaches them, so they stay in UTC.
+            local = _days(zoned.set(wild, None).dt.replace_time_zone(None))
+            return Parsed(np.where(wild.to_numpy(), _days(cells), local))
+        return Parsed(_days(cells))
     if not spec.unit:
         return with_unreadable(raw, spec, parse_dates(raw.text, spec))
     numbers, bad, _ = raw.numbers(replace(spec, unit=""))
@@ -169,6 +171,11 @@ def _parse(raw: RawColumn, spec: ColumnSchema) -> Parsed:
     if len(bad):  # A later file may spell its dates out.
         days[bad] = parse_dates(raw.text.gather(bad), spec)
     return with_unreadable(raw, spec, days)
+
+
+def _days(moments: pl.Series) -> Floats:
+    ticks = _TICKS_A_SECOND[getattr(moments.dtype, "time_unit", "us")]
+    return moments.to_physical().to_numpy() / (86_400 * ticks)
 
 
 def _days_of_digits(numbers: Floats) -> Floats:

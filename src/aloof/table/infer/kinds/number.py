@@ -157,9 +157,12 @@ def _spelled_as_codes(raw: RawColumn, ordered: Floats) -> str:
     median = ordered[len(ordered) // 2] if len(ordered) else 0
     if raw.cells.dtype.is_float() or median < 1e9:
         return ""
+    too_long = "its numbers are too long to be measurements"
+    if raw.is_typed_number:
+        return too_long if median >= 1e15 else ""
     text = raw.sampled.text.drop_nulls()
     if 2 * text.str.contains(r"^\s*[0-9]{16,}\s*$").sum() > len(ordered):
-        return "its numbers are too long to be measurements"
+        return too_long
     return "it holds telephone numbers" if text.str.starts_with("+").sum() > 0.9 * len(text) else ""
 
 

@@ -1,8 +1,8 @@
 """Text: categories, the IDs of rows and of things that many rows share, and remarks."""
 
 import re
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -20,13 +20,13 @@ from aloof.table.infer.categories import (
 )
 from aloof.table.infer.clues import MOST_SPELLINGS
 from aloof.table.infer.codes import WRONG_SHARE
-from aloof.table.infer.hashes import hash_texts
+from aloof.table.infer.hashes import TextFinder, hash_texts
 from aloof.table.infer.kinds.base import Guess, Kind
 from aloof.table.infer.names import REMARKS, Sign, sign_of, words_of
 from aloof.table.infer.overrides import Choice
-from aloof.table.infer.raw import RawColumn, by_distinct
+from aloof.table.infer.raw import RawColumn
 from aloof.table.schema import ColumnSchema
-from aloof.table.spellings import is_gap, listing, quote, read_number
+from aloof.table.spellings import fold, is_gap, listing, quote, read_number
 
 # With more levels than this, few rows have enough neighbours in their own level, and the column
 # would decide every Gower distance. A column that is named as an ID needs fewer still.
@@ -43,7 +43,7 @@ class Texts(Kind):
         counts = _sampled_counts(raw, spec)
         if raw.cells.dtype in (pl.Categorical, pl.Enum) and 2 < len(counts) <= 20:
             return Guess("text", "categorical", "it is declared as a category")
-        examples = _counted(raw)["text"].sort().gather_every(len(counts) // 100 + 1).to_list()
+        examples = sorted(_counted(raw))[:: len(counts) // 100 + 1]
         words = np.mean([_words_in(text) for text in examples if not is_gap(text)] or [0])
         is_named = words_of(spec.name)[-1] in REMARKS
         is_sparse = 2 * counts.sum() < len(raw.sample.rows)
@@ -71,7 +71,7 @@ class Texts(Kind):
 
     def parse(self, raw: RawColumn, spec: ColumnSchema) -> Parsed:
         if spec.repeats:
-            return hashed(raw, spec, by_distinct(raw.text, partial(_places_among_levels, spec)))
+            return _levels_or_hashes(raw, spec)
         if spec.role != "ignored":
             return hashed(raw, spec)
         # A column that the model doesn't know may turn out to hold numbers, such as coordinates.
@@ -86,7 +86,7 @@ class Texts(Kind):
         if not spec.used:
             return super().read(raw, spec, notes)
         found = _categories(raw, spec)
-        values, unseen = encode(raw.text, found, spec)
+        values, unseen = encode(raw.distinct, found, spec)
         if merged := [text for text in found.merged(spec) if not text[-1:].isdigit()]:
             notes.append(
                 Message(
@@ -147,21 +147,24 @@ def hashed(raw: RawColumn, spec: ColumnSchema, known: Floats | None = None) -> P
     text = (raw.text if len(rows) == len(values) else raw.text.gather(rows)).str.strip_chars()
     text = text.set(text.is_in(list(missing_spellings(spec))).fill_null(False), None)
     values[rows] = hash_texts(text)
-    return Parsed(values, text_of=_TextsByHash(values[rows], text))
+    return Parsed(values, text_of=TextFinder(values[rows], text))
 
 
-@dataclass(eq=False)
-class _TextsByHash:
-    hashes: Floats
-    text: pl.Series
+def _levels_or_hashes(raw: RawColumn, spec: ColumnSchema) -> Parsed:
+    places = {fold(level, spec.match_case): place for place, level in enumerate(spec.levels)}
+    names, missing = list(map(_name, raw.distinct.spellings)), missing_spellings(spec)
+    hashes = hash_texts(names)
+    values = [
+        np.nan if name in missing else places.get(fold(name, spec.match_case), other)
+        for name, other in zip(names, hashes.tolist(), strict=True)
+    ]
+    return Parsed(raw.distinct.spread(values), text_of=TextFinder(hashes, names))
 
-    @cached_property
-    def _order(self) -> Integers:
-        return np.argsort(self.hashes, kind="stable")
 
-    def __call__(self, value: float) -> str | None:
-        places = self._order[np.searchsorted(self.hashes, value, sorter=self._order) :][:1]
-        return next((self.text[row] for row in places.tolist() if self.hashes[row] == value), None)
+def _name(spelling: str) -> str:
+    """A cell trimmed, and without the decimals of a code that was saved as a float."""
+    name = spelling.strip()
+    return name[:-2] if name.endswith(".0") and name[:-2].isdigit() else name
 
 
 def _words_in(text: str) -> float:
@@ -172,65 +175,45 @@ def _words_in(text: str) -> float:
 
 
 def has_few_spellings(raw: RawColumn) -> bool:
-    return len(raw.cells) <= MOST_SPELLINGS or len(_spellings(raw)) <= MOST_SPELLINGS
-
-
-def _spellings(raw: RawColumn) -> pl.Series:
-    return raw.remember("spellings", lambda: raw.text.drop_nulls().unique())
+    return len(raw.cells) <= MOST_SPELLINGS or len(raw.distinct.spellings) <= MOST_SPELLINGS
 
 
 def _categories(raw: RawColumn, spec: ColumnSchema) -> Categories:
+    """Of the whole column, with the counts of the sample."""
+
     def work() -> Categories:
-        counts = dict.fromkeys(_spellings(raw).to_list(), 0) | dict(_counted(raw).iter_rows())
-        return find_categories(counts, spec)
+        return find_categories(dict.fromkeys(raw.distinct.spellings, 0) | _counted(raw), spec)
 
     return raw.remember("categories", work)
 
 
-def _counted(raw: RawColumn) -> pl.DataFrame:
+def _counted(raw: RawColumn) -> dict[str, int]:
     """Each spelling in the sample, and its count."""
-    return raw.remember(
-        "counted", lambda: raw.sampled.text.alias("text").drop_nulls().value_counts()
-    )
+    return raw.remember("counted", raw.sampled.distinct.counts)
 
 
 def _sampled_counts(raw: RawColumn, spec: ColumnSchema) -> Integers:
     """How often each value is in the sample, the commonest first."""
 
     def work() -> Integers:
-        counted = _counted(raw)
-        if len(counted) > 5 * _MOST_CATEGORIES:  # Too many however they are spelled.
-            is_gap = counted["text"].is_in(list(missing_spellings(spec))).to_numpy()
-            counts = counted["count"].to_numpy()[~is_gap]
-        elif raw.sampled is raw:
-            counts = np.array(list(_categories(raw, spec).counts.values()))
+        counts: dict[str, int] = _counted(raw)
+        if len(counts) > 5 * _MOST_CATEGORIES:  # Too many however they are spelled.
+            missing = missing_spellings(spec)
+            counts = {text: count for text, count in counts.items() if text not in missing}
         else:
-            counts = np.array(
-                list(find_categories(dict(counted.iter_rows()), spec).counts.values())
-            )
-        return np.sort(counts.astype(np.int64))[::-1]
+            is_whole = raw.sampled is raw
+            counts = (_categories(raw, spec) if is_whole else find_categories(counts, spec)).counts
+        return np.sort(np.fromiter(counts.values(), np.int64))[::-1]
 
     return raw.remember("counts", work)
 
 
-def _keys(text: pl.Series, spec: ColumnSchema) -> pl.Series:
-    """A quick `fold`, for columns with very many different cells."""
-    text = text.str.strip_chars().str.replace(r"^([0-9]+)\.0+$", "$1")
-    return text if spec.match_case else text.str.to_lowercase()
-
-
 def _commonest(raw: RawColumn, spec: ColumnSchema) -> tuple[str, ...]:
     """The commonest spelling of each of the commonest values, sorted."""
-    counted = _counted(raw).sort("count", "text", descending=[True, False])
-    names = counted["text"].str.strip_chars().str.replace(r"^([0-9]+)\.0+$", "$1")
-    names = names.filter(~names.is_in(list(missing_spellings(spec)))).head(_MOST_NAMES)
-    return tuple(sorted(names.gather(_keys(names, spec).arg_unique()).to_list()))
-
-
-def _places_among_levels(spec: ColumnSchema, text: pl.Series) -> Floats:
-    levels = _keys(pl.Series(spec.levels, dtype=pl.String), spec)
-    places = _keys(text, spec).cast(pl.Enum(levels), strict=False)
-    return places.to_physical().cast(pl.Float64).to_numpy()
+    counts, missing = _counted(raw), missing_spellings(spec)
+    ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[:_MOST_NAMES]
+    names = [name for name in map(_name, ranked) if name not in missing]
+    return tuple(sorted({fold(name, spec.match_case): name for name in names[::-1]}.values()))
 
 
 def _levels(raw: RawColumn, spec: ColumnSchema, choice: Choice) -> tuple[str, ...]:
@@ -246,7 +229,7 @@ def _levels(raw: RawColumn, spec: ColumnSchema, choice: Choice) -> tuple[str, ..
         )
     if spec.role != "ordinal" or (not choice.levels and all(map(read_number, found.levels))):
         return found.levels  # Numbers are sorted by value.
-    if unranked := encode(raw.text, found, replace(spec, levels=choice.levels))[1]:
+    if unranked := encode(raw.distinct, found, replace(spec, levels=choice.levels))[1]:
         raise AloofError(
             "unranked-levels",
             "The ordinal column {column!r} holds {levels}, with no rank. Give all its levels, "
