@@ -57,7 +57,7 @@ def test_interpolation_equals_numpys(random):
     found = interpolate(values, knots, heights)
     for curve, column in np.ndindex(2, 3):
         expected = np.interp(values[:, column], knots[column], heights[column, :, curve])
-        assert_allclose(found[curve, :, column], expected, atol=1e-12)
+        assert_allclose(found[curve, :, column], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("order", [1, 2])

@@ -10,7 +10,7 @@ order and on any machine, with the same answers.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -39,7 +39,7 @@ class Context(dataset.Context):
 
     @classmethod
     def of(cls, context: dataset.Context, groups: Groups | None) -> Self:
-        return cls(**vars(context) | {"groups": groups})
+        return replace(cls(**vars(context)), groups=groups)
 
 
 class Check(ABC):

@@ -44,9 +44,7 @@ class Groups:
                 lines = np.where(members < 0, np.nan, _finite(stratified[:, column])[members])
                 whole = measure_spread(_finite(sample[None, :, column]))
                 centres[:, column], spreads[:, column] = _measure_groups(lines, whole, fewest)
-        return cls(
-            by, len(np.unique(hashes)), stratified[np.ix_(members[:, 0], by)], centres, spreads
-        )
+        return cls(by, len(np.unique(hashes)), stratified[members[:, 0]][:, by], centres, spreads)
 
     def locate(self, rows: Floats) -> Integers:
         """Each row's line of `centres` and `spreads`."""

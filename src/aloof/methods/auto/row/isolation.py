@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from aloof.methods.auto.row.kernels import nearest
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Approximate, Floats, Integers
 from aloof.stats.spread import measure_spread
 
 _NEIGHBOURS = 20
@@ -15,7 +15,7 @@ _PEER_CELLS, _FEWEST_PEERS, _MOST_PEERS = 2**18, 1024, 8192
 _LOWEST_CUT = 2.0
 # Isolation counts from this share of its cut. So most points are cleared by the first few peers.
 CLEARED = 0.75
-_FIRST_PEERS = 128
+_FIRST_PEERS = 32
 # The least resolution, in spreads, is what single precision allows. It is coarse on a line, where
 # chance leaves wide gaps, and for groups, whose centres are known only roughly.
 _FINE, _COARSE = 1e-6, 0.2
@@ -38,11 +38,16 @@ class Peers:
 
     @classmethod
     def learn(
-        cls, sample: Floats, order: float, support: int, row_count: int, is_grouped: bool = False
+        cls,
+        sample: Approximate,
+        order: float,
+        support: int,
+        row_count: int,
+        is_grouped: bool = False,
     ) -> Self:
         """A place is ordinary if `support` other rows of the sample are near it."""
         firsts, copies = _distinct(sample)
-        points, width = sample[firsts], sample.shape[1]
+        points, width = sample[firsts].astype(float), sample.shape[1]
         count = min(_NEIGHBOURS, len(points) - 1)
         distances, neighbours = nearest(points, points, count + 1, order=order)
         radii = distances.sum(axis=1) / max(count, 1) / width ** (1 / order)
@@ -58,21 +63,21 @@ class Peers:
         cut = _cut(isolations.repeat(copies), row_count)
         return replace(self, isolations=isolations, cut=cut)
 
-    def measure(self, points: Floats) -> Floats:
+    def measure(self, points: Approximate) -> Floats:
         """As a multiple of the cut, and at least `CLEARED`."""
         lowest, unclear = np.full(len(points), np.inf), np.arange(len(points))
         start, stop = 0, _FIRST_PEERS
         while len(unclear) and start < len(self.points):
             found, _ = nearest(
-                points[unclear],
+                points.take(unclear, axis=0),
                 self.points[start:stop],
                 count=1,
                 order=self.order,
                 weights=self._weights[start:stop],
                 least=self.isolations[start:stop],
             )
-            lowest[unclear] = np.minimum(lowest[unclear], found[:, 0] / self.cut)
-            unclear = unclear[lowest[unclear] > CLEARED]
+            ratios = lowest[unclear] = np.minimum(lowest[unclear], found[:, 0] / self.cut)
+            unclear = unclear[ratios > CLEARED]
             start, stop = stop, 2 * stop
         return np.maximum(lowest, CLEARED)
 
@@ -83,19 +88,19 @@ class Peers:
         return weights
 
 
-def _distinct(points: Floats) -> tuple[Integers, Integers]:
+def _distinct(points: Approximate) -> tuple[Integers, Integers]:
     """Where each distinct point first stands, in rising order, and how many copies it has."""
-    lines = np.ascontiguousarray(points + 0.0).view(f"V{8 * points.shape[1]}").ravel()
+    lines = np.ascontiguousarray(points + 0.0).view(f"V{points[0].nbytes}").ravel()
     _, firsts, copies = np.unique(lines, return_index=True, return_counts=True)
     return np.sort(firsts), copies[np.argsort(firsts)]
 
 
-def _resolutions(points: Floats, is_grouped: bool) -> Floats:
+def _resolutions(points: Approximate, is_grouped: bool) -> Floats:
     """Each column's spread, times the chance that two of its values are equal.
 
     That is about half a step for counts, and nearly the whole spread if most values are 0.
     """
-    columns, places = np.sort(points.T), np.arange(len(points))
+    columns, places = np.sort(points.T).astype(float), np.arange(len(points))
     is_new = np.diff(columns, prepend=np.nan) != 0
     earlier_equals = places - np.maximum.accumulate(places * is_new, axis=1)
     chances = 2 * earlier_equals.mean(axis=1) / len(points)

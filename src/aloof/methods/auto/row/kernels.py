@@ -33,8 +33,8 @@ KNOTS = _BLOCK * _BLOCK
 
 
 def nearest(
-    points: Floats,
-    references: Floats,
+    points: Approximate,
+    references: Approximate,
     count: int,
     order: float,
     weights: Floats | float = 1.0,
@@ -100,7 +100,7 @@ def _nearest(
 
 
 def mean_nearest(
-    points: Floats, references: Floats, subsets: int, order: float, most: Floats
+    points: Approximate, references: Approximate, subsets: int, order: float, most: Floats
 ) -> Floats:
     """The mean, over subsets of the references, of a point's distance to the nearest in each.
 
@@ -156,8 +156,8 @@ def _sum_nearest(
         store(lowest, first, overall)
 
 
-def _single(values: Floats) -> Approximate:
-    return values.astype(np.float32, order="C")
+def _single(values: Approximate) -> Approximate:
+    return np.ascontiguousarray(values, np.float32)
 
 
 @inline
@@ -184,18 +184,18 @@ def _extended(distance: Lanes, difference: Lanes, order: float | None) -> Lanes:
     return larger * power(power(ratio, order) + 1.0, 1 / order)
 
 
-def interpolate(values: Floats, knots: Floats, heights: Floats) -> Floats:
+def interpolate(values: Approximate, knots: Floats, heights: Floats) -> Approximate:
     """`np.interp` for each column and each of two curves, several times as quick.
 
     `knots` has a sorted line of `KNOTS` for each column, and `heights` is by column, knot and
     curve. The result is by curve, row and column.
     """
-    found, padding = np.empty((2, *values.shape)), np.full((len(knots), LANES), np.nan)
+    found, padding = np.empty((2, *values.shape), np.float32), np.full((len(knots), LANES), np.nan)
     _interpolate(
-        values=np.ascontiguousarray(values),
-        block_starts=np.hstack([knots[:, ::_BLOCK], padding]),
-        knots=np.hstack([knots, padding]),
-        heights=heights,
+        values=_single(values),
+        block_starts=_single(np.hstack([knots[:, ::_BLOCK], padding])),
+        knots=_single(np.hstack([knots, padding])),
+        heights=_single(heights),
         found=found,
     )
     return found
@@ -203,7 +203,11 @@ def interpolate(values: Floats, knots: Floats, heights: Floats) -> Floats:
 
 @kernel
 def _interpolate(
-    values: Floats, block_starts: Floats, knots: Floats, heights: Floats, found: Floats
+    values: Approximate,
+    block_starts: Approximate,
+    knots: Approximate,
+    heights: Approximate,
+    found: Approximate,
 ) -> None:
     """Counting the knots below a value takes no branch, where a binary search mispredicts."""
     for row in range(len(values)):
@@ -213,7 +217,7 @@ def _interpolate(
             below = start + count_lanes(load(knots, (column, start + 1)) <= value)
             above = min(below + 1, KNOTS - 1)
             low, high = element(knots, (column, below)), element(knots, (column, above))
-            share = minimum(maximum((value - low) / (high - low), 0.0), 1.0)
+            share = minimum(maximum((value - low) / (high - low), np.float32(0)), np.float32(1))
             for curve in range(2):
                 height = element(heights, (column, below, curve))
                 rise = element(heights, (column, above, curve)) - height

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from aloof.methods.auto.row.kernels import KNOTS, interpolate
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Approximate, Floats
 
 _WINDOW = 0.25  # A value's share is that of the rows within this many sigmas of it.
 _NEGLIGIBLE = 0.002  # the share of a column's rows that cannot set its sigma or vouch for a value
@@ -22,11 +22,11 @@ class Marginals:
     heights: Floats  # at each knot, its normal score and its rarity
 
     @classmethod
-    def learn(cls, deviations: Floats) -> Self:
+    def learn(cls, deviations: Approximate) -> Self:
         """From deviations from the median. Each column has at least one."""
         width = deviations.shape[1]
         knots, heights = np.empty((width, KNOTS)), np.empty((width, KNOTS, 2))
-        for column, values in enumerate(np.sort(deviations.T)):
+        for column, values in enumerate(np.sort(deviations.T).astype(float)):
             values = values[~np.isnan(values)]
             places = (_normal_curve()[0] * len(values)).astype(int)
             knots[column] = values[places]
@@ -34,7 +34,7 @@ class Marginals:
             heights[column, :, 1] = _rarities(values, knots[column])
         return cls(knots, heights)
 
-    def describe(self, deviations: Floats) -> tuple[Floats, Floats]:
+    def describe(self, deviations: Approximate) -> tuple[Approximate, Approximate]:
         """Each cell's normal score and rarity. A gap is typical, which is 0 for both."""
         found = interpolate(deviations, self.knots, self.heights)
         if (is_gap := np.isnan(deviations)).any():

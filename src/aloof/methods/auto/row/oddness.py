@@ -8,7 +8,7 @@ import numpy as np
 from aloof.methods.auto.row.kernels import mean_nearest
 from aloof.methods.auto.row.marginals import Marginals
 from aloof.methods.auto.row.space import Placed, Space
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Approximate, Floats
 
 _POOL, _CORE_SHARE = 512, 0.85
 _SUBSET_ROWS, _FEWEST_SUBSETS = 20, 8
@@ -34,7 +34,7 @@ class Oddness:
         marginals = Marginals.learn(sample.deviations)
         self = cls(space, marginals, filled, np.empty(0), 0.0, np.empty(0))
         positions, rarities = self._describe(sample)
-        pool = positions[:_POOL]
+        pool = positions[:_POOL].astype(float)
         # Smaller subsets look farther, past a tight group of outliers.
         distances = replace(self, core=pool)._distances(pool, _SUBSET_ROWS // 3)
         core = pool[distances <= np.quantile(distances, _CORE_SHARE)]
@@ -53,26 +53,23 @@ class Oddness:
         return oddness
 
     @property
-    def _weights(self) -> Floats:
-        return self.space.weights * self.fullness
-
-    @property
     def _mismatches(self) -> Floats:
         return _MISMATCH * self.space.weights[len(self.space.numbers) :]
 
-    def _describe(self, rows: Placed) -> tuple[Floats, Floats]:
+    def _describe(self, rows: Placed) -> tuple[Approximate, Approximate]:
         """Each row's position, and the total rarity of its cells."""
         if not self.space.is_adaptive:
             return rows.filled, np.zeros(len(rows.points))
         # Rank alone would hide how far out a value is, and size alone a skewed column's detail.
         ranks, rarities = self.marginals.describe(rows.deviations)
-        positions = ranks * self.space.weights[: ranks.shape[1]] + _SIZE_WEIGHT * rows.filled
+        weights, fullness = self.space.weights.astype(np.float32), self.fullness.astype(np.float32)
+        positions = ranks * weights[: ranks.shape[1]] + _SIZE_WEIGHT * rows.filled
         if rows.levels.size:
             positions = np.c_[positions, self._mismatches * rows.levels]
             rarities = np.c_[rarities, self.space.levels.rarities[rows.levels]]
-        return positions * self.fullness, np.einsum("ij,j->i", rarities, self._weights)
+        return positions * fullness, np.einsum("ij,j->i", rarities, weights * fullness)
 
-    def _distances(self, positions: Floats, subset_rows: int = _SUBSET_ROWS) -> Floats:
+    def _distances(self, positions: Approximate, subset_rows: int = _SUBSET_ROWS) -> Floats:
         subsets = max(len(self.core) // subset_rows, min(len(self.core), _FEWEST_SUBSETS))
         most = np.r_[np.full(len(self.space.numbers), np.inf), self._mismatches]
         return mean_nearest(positions, self.core, subsets, self.space.order, most)

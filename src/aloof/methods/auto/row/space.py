@@ -8,7 +8,7 @@ import numpy as np
 
 from aloof.engine.distance import ColumnKind, Metric
 from aloof.methods.auto.row.levels import Levels
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Approximate, Floats, Integers
 from aloof.stats.spread import measure_spread
 
 # A column that never varies, or only in one row, is measured in this share of its value.
@@ -17,11 +17,11 @@ _FARTHEST = 1e15  # in units, so that sums of points stay finite in single preci
 
 
 class Placed(NamedTuple):
-    """Rows as the `row` check compares them."""
+    """Rows as the `row` check compares them, in single precision, which is twice as quick."""
 
-    deviations: Floats  # the numbers, in units from their medians
-    points: Floats  # the same, weighted, and by default with long tails drawn in
-    filled: Floats  # the points with the median, 0, for a gap
+    deviations: Approximate  # the numbers, in units from their medians
+    points: Approximate  # the same, weighted, and by default with long tails drawn in
+    filled: Approximate  # the points with the median, 0, for a gap
     levels: Integers  # the categories, as `Levels` numbers them
 
 
@@ -67,15 +67,18 @@ class Space:
 
     def place(self, rows: Floats) -> Placed:
         with np.errstate(over="ignore"):
-            deviations = (rows.take(self.numbers, axis=1) - self.centres) / self.units
+            values = rows.take(self.numbers, axis=1)
+            values -= self.centres
+            values /= self.units
+            deviations = values.astype(np.float32)
         deviations.clip(-_FARTHEST, _FARTHEST, out=deviations)
         levels = self.levels.number(rows.take(self.categories, axis=1))
         points = self._points(deviations)
         filled = np.where(is_gap, 0.0, points) if (is_gap := np.isnan(points)).any() else points
         return Placed(deviations, points, filled, levels)
 
-    def _points(self, deviations: Floats) -> Floats:
-        weights = self.weights[: len(self.numbers)]
+    def _points(self, deviations: Approximate) -> Approximate:
+        weights = self.weights[: len(self.numbers)].astype(np.float32)
         if self.metric.family != "cosine":
             return (_arcsinh(deviations) if self.is_adaptive else deviations) * weights
         origin = 0.0 if self.metric.centre is None else self.metric.centre[self.numbers]
@@ -85,7 +88,7 @@ class Space:
         return directions
 
 
-def _arcsinh(values: Floats) -> Floats:
+def _arcsinh(values: Approximate) -> Approximate:
     """Several times as quick as NumPy's, whose logarithm alone is vectorised everywhere."""
     sizes = values * values
     sizes += 1
