@@ -49,6 +49,7 @@ class TopOptions(TypedDict, total=False):
     weights: Mapping[Any, float] | str | None
     by: Columns | None
     min_group_size: int
+    vectors: Columns | bool | None
     # Reading
     columns: Columns | None
     ignore: Columns | None

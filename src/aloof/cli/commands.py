@@ -14,12 +14,13 @@ from aloof.errors import AloofError
 from aloof.runtime.options import declared_options, pick
 
 
-def _section(title: str, *kinds: type, without: Collection[str] = ()) -> list[Flag]:
+def _section(title: str, *kinds: type, without: Collection[str] = ()) -> list[click.Option]:
     fields = declared_options(*kinds)
-    return [Flag(field, title) for name, field in fields.items() if name not in without]
+    kept = (field for name, field in fields.items() if name not in without)
+    return [flag for field in kept for flag in (Flag(field, title), *denial(field, title))]
 
 
-def _method_flags(taken: Collection[str]) -> list[Flag]:
+def _method_flags(taken: Collection[str]) -> list[click.Option]:
     """One flag for each name, with what it means to each method that has it."""
     from aloof.methods import METHODS
 
@@ -40,13 +41,13 @@ def _method_flags(taken: Collection[str]) -> list[Flag]:
     return flags
 
 
-def _storage_flags() -> list[Flag]:
+def _storage_flags() -> list[click.Option]:
     from aloof.partitioned.backends import StorageOptions
 
     return _section("Tables larger than memory", StorageOptions, without=["client"])
 
 
-def _detect_flags() -> list[Flag]:
+def _detect_flags() -> list[click.Option]:
     from aloof.engine.settings import SearchSettings
     from aloof.model.distance import DistanceOptions
     from aloof.model.known import ReviewOptions
@@ -65,7 +66,7 @@ def _detect_flags() -> list[Flag]:
     return common + _method_flags(taken={flag.name for flag in common})
 
 
-def _score_flags() -> list[Flag]:
+def _score_flags() -> list[click.Option]:
     from aloof.engine.settings import SearchSettings
     from aloof.model.known import ReviewOptions
     from aloof.model.score import FROZEN_OPTIONS
@@ -81,7 +82,7 @@ def _score_flags() -> list[Flag]:
     ]
 
 
-def _top_flags() -> list[Flag]:
+def _top_flags() -> list[click.Option]:
     from aloof.engine.settings import SearchSettings
     from aloof.methods import TOP
     from aloof.model.distance import DistanceOptions
@@ -96,7 +97,7 @@ def _top_flags() -> list[Flag]:
     ]
 
 
-def _inspect_flags() -> list[Flag]:
+def _inspect_flags() -> list[click.Option]:
     from aloof.table import TableOptions
 
     return _section("Reading the table", TableOptions)

@@ -82,12 +82,14 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 class Command(click.Command):
     """A command whose flags are made only once it is chosen, since that imports the methods."""
 
-    def __init__(self, *arguments: Any, flags: Callable[[], list[Flag]], **settings: Any) -> None:
+    def __init__(
+        self, *arguments: Any, flags: Callable[[], list[click.Option]], **settings: Any
+    ) -> None:
         super().__init__(*arguments, **settings)
         self._make_flags = flags
 
     @cached_property
-    def _flags(self) -> list[Flag]:
+    def _flags(self) -> list[click.Option]:
         return self._make_flags()
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:

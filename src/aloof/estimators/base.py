@@ -21,6 +21,7 @@ from aloof.model.options import COMMON_OPTIONS, Options
 from aloof.model.parameters import describe_option, with_parameters
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.options import declared_options
+from aloof.stats.directions import FEWEST_VECTOR_COLUMNS, are_unit_rows
 from aloof.stats.thresholds import Cut
 
 if TYPE_CHECKING:
@@ -110,6 +111,12 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
         require_two_rows(len(rows))
         options.cut.count(len(rows))
 
+        self._is_vector = (
+            isinstance(rows, np.ndarray)
+            and rows.shape[1] >= FEWEST_VECTOR_COLUMNS
+            and options.suggest_vectors(self._has_own_distance and are_unit_rows(rows))
+        )
+        options = options.for_vectors() if self._is_vector else options
         method, distance = options.method, options.distance
         if not self._has_own_distance and distance.metric is None and distance.p is None:
             distance = replace(distance, metric="euclidean")
@@ -222,7 +229,11 @@ class OutlierEstimator(OutlierMixin, _Fitted, CheckedEstimator):
             )
         if (key := ("explained", self.threshold_)) not in self._derived:
             self._derived[key] = ExplainedArray(
-                self.detector_, self._options, self._names_in_order(), self.threshold_
+                self.detector_,
+                self._options,
+                self._names_in_order(),
+                self.threshold_,
+                self._is_vector,
             )
         explained: ExplainedArray = self._derived[key]
         if np.ndim(row) == 0:

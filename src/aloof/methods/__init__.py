@@ -18,6 +18,7 @@ from aloof.methods.statistical.deviation import Deviation
 from aloof.methods.statistical.esd import ExtremeStudentisedDeviate
 from aloof.methods.statistical.mahalanobis import Mahalanobis
 from aloof.methods.statistical.zscore import ZScore
+from aloof.methods.vectors import Vectors
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -39,7 +40,9 @@ METHODS: dict[str, type[Method]] = {
         AngleBased,
     )
 }
+# `auto` turns into the last for embeddings, so a saved model may name it.
+SAVED_METHODS = METHODS | {Vectors.name: Vectors}
 
 TOP = Farthest  # It has a command of its own, since it leaves most rows unmeasured.
 
-__all__ = ["METHODS", "TOP", "Fit", "Method", "State"]
+__all__ = ["METHODS", "SAVED_METHODS", "TOP", "Fit", "Method", "State"]

@@ -155,6 +155,10 @@ class Method(ABC):
         """The method for so few rows. The user has set the `given` options."""
         return self
 
+    def for_vectors(self) -> "Method":
+        """The method for rows that are vectors, whose single columns mean nothing."""
+        return self
+
     def for_rows(self, members: Integers, scored: Integers) -> Self:
         """The method for a dataset of the rows `members`, among all the `scored` rows of a table.
 

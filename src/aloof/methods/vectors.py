@@ -27,10 +27,9 @@ from aloof.stats.fence import cosine_odds
 
 MOST_COLUMNS = 4096
 _SAMPLE_ROWS, _NEIGHBOURS = 4096, 20
-_CORE_SHARE = 0.9  # Without the remotest rows, like strays cannot vouch for each other.
-_RIDGE = 0.1  # of the mean variance, since a sample cannot show how thin the thinnest axes are
-# The cut of each sign is so many times as far above its median as its 90th percentile is.
-_CUTS = np.array([2.5, 3.1])
+_RIDGE = 0.3  # of the mean variance, since a sample cannot show how thin the thinnest axes are
+# A spread is the step from a sign's median to its 90th percentile.
+_CUT_SPREADS, _CORE_SPREADS = np.array([2.55, 3.1]), 2.2
 _LEAST_SPREAD = 0.01  # as a share of the median
 
 
@@ -43,7 +42,7 @@ class Vectors(RowMethod):
 
     takes_categories = False
     takes_gaps = False
-    fewest_rows_to_flag = 11  # With fewer, a stray is itself the 90th percentile or next to it.
+    fewest_rows_to_flag = 11  # Fewer show nothing of the usual spread.
 
     def rows_to_learn(self, rows: float, width: int) -> float:
         return min(rows, _SAMPLE_ROWS)
@@ -53,6 +52,11 @@ class Vectors(RowMethod):
 
     def learn(self, data: Dataset[Any]) -> Learned:
         context = data.context
+        if context.metric.family != "cosine":
+            raise AloofError(
+                "vectors-metric",
+                "auto compares vectors by cosine distance. Leave `metric` out, or use knn.",
+            )
         if len(context.columns) > MOST_COLUMNS:
             raise AloofError(
                 "vectors-too-long",
@@ -65,15 +69,21 @@ class Vectors(RowMethod):
         directions = sample.distinct_rows
         n_neighbors = min(_NEIGHBOURS, max(len(directions) // 2, 1))
         remoteness = sample.nearest(n_neighbors).map(lambda batch: k_distance(batch, {}, {}))
-        is_core = remoteness <= np.quantile(remoteness, _CORE_SHARE, method="lower")
-        state: State = {"directions": directions, "is_core": is_core, "n_neighbors": n_neighbors}
-        state["centre"], state["whitening"] = _ridged_ellipsoid(directions[is_core])
+        state: State = {"directions": directions, "n_neighbors": n_neighbors}
+        # Like strays would vouch for each other, so the core begins without the remotest tenth.
+        # It then takes back all that are not far from it, or a minor subject would stay odd.
+        is_core = remoteness <= np.quantile(remoteness, 0.9, method="lower")
+        for _ in range(2):
+            centre, whitening = _ridged_ellipsoid(directions[is_core])
+            state |= {"is_core": is_core, "centre": centre, "whitening": whitening}
+            signs = _Signs(state, context).measure(directions, remoteness)
+            medians, spreads = _medians_and_spreads(signs)
+            is_core = signs[:, 0] <= medians[0] + _CORE_SPREADS * spreads[0]
 
-        signs = _Signs(state, context).measure(directions, remoteness)
-        medians, highs = np.quantile(signs, [0.5, 0.9], axis=0, method="lower")
-        # The second sign is a logarithm, so its floor is a share already.
-        floors = _LEAST_SPREAD * np.array([medians[0] or 1.0, 1.0])
-        state |= {"medians": medians, "spans": _CUTS * np.maximum(highs - medians, floors)}
+        medians, spreads = _medians_and_spreads(signs[is_core])
+        if len(directions) < self.fewest_rows_to_flag:
+            spreads = np.maximum(spreads, signs.max(axis=0) - medians)
+        state |= {"medians": medians, "spans": _CUT_SPREADS * spreads}
         return Learned(state, 1.0, {"reference_rows": len(directions)})
 
     def scorer(self, state: State, context: Context) -> Scorer:
@@ -85,6 +95,12 @@ class Vectors(RowMethod):
             return ((signs.measure(context.metric.place(rows)) - medians) / spans).max(axis=1)
 
         return score
+
+
+def _medians_and_spreads(signs: Floats) -> tuple[Floats, Floats]:
+    medians, highs = np.quantile(signs, [0.5, 0.9], axis=0)
+    # The second sign is a logarithm, so its floor is a share already.
+    return medians, np.maximum(highs - medians, _LEAST_SPREAD * np.array([medians[0] or 1, 1]))
 
 
 def _ridged_ellipsoid(core: Floats) -> tuple[Floats, Floats]:
@@ -115,7 +131,7 @@ class _Signs:
         squares = self._ellipsoid.distances(directions, index.workers) ** 2
         # Sherman and Morrison's formula takes a row out of the mean and the sums of squares.
         is_core = np.append(self._is_core, False)[index.find(directions)]
-        count = np.count_nonzero(self._is_core)
+        count = int(self._is_core.sum())
         gain = count / max(count - 1, 1)
         squares[is_core] *= gain**2 / (1 - gain * squares[is_core])
         odds = cosine_odds(np.maximum(remoteness, math.ulp(1.0)))

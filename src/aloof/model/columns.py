@@ -10,9 +10,11 @@ from aloof.engine.distance import ColumnKind
 from aloof.errors import AloofError
 from aloof.methods import Method
 from aloof.model.distance import Layout
+from aloof.model.latitudes import latitude_and_longitude
 from aloof.model.options import Options, RowOptions
 from aloof.model.places import read_links
 from aloof.model.prepare import Selection
+from aloof.model.vectors import resolve_vectors
 from aloof.runtime.messages import Message
 from aloof.table import Column, Table
 
@@ -27,6 +29,8 @@ def resolve_columns(
         weights = {table.column(name).name: weight for name, weight in given}
         by = _find_columns(table, row_options.by or ())
         row_options = replace(row_options, by=by, weights=weights)
+    if as_vectors := resolve_vectors(table, options, row_options):
+        return as_vectors
     method, distance = _with_places(table, options.method), options.distance
     is_array = table.reading["format"] in ("array", "npy")
     if is_array and not method.scales_arrays and distance.metric != "gower":
@@ -34,6 +38,8 @@ def resolve_columns(
     options = replace(options, method=method, distance=distance)
     places = method.places.columns if method.places else ()
     compared = _choose_columns(table, options, [*(row_options.by or ()), *places], notes)
+    if distance.metric == "haversine":
+        compared = latitude_and_longitude(compared, notes)
     context = _context_columns(table, compared, row_options) if method.takes_every_column else []
     layout = lay_out([*map(table.column, places), *compared], row_options.weights, context)
     distance = distance.settled(method, any(map(_is_category, compared)), method.default_scale)
@@ -55,7 +61,9 @@ def _with_places(table: Table, method: Method) -> Method:
 def _context_columns(table: Table, compared: list[Column], row_options: RowOptions) -> list[Column]:
     by, taken = row_options.by or (), {column.name for column in compared}
     others = (column for column in table.columns if column.name not in taken)
-    return [column for column in others if column.role != "ignored" or column.name in by]
+    return [
+        column for column in others if column.role not in ("ignored", "vector") or column.name in by
+    ]
 
 
 def _find_columns(table: Table, names: Sequence[str]) -> list[str]:

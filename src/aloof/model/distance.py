@@ -104,7 +104,7 @@ class DistanceOptions:
         if "metric" in method.unused_options:
             return DistanceOptions(None, None, self.scale or scale)
         if self.metric in UNSCALED_METRICS:
-            if method.scales_itself:
+            if method.scales_itself and self.metric != "precomputed":
                 raise AloofError(
                     "metric-not-taken",
                     "The method {method} compares columns one by one, and cannot use the metric "
@@ -134,15 +134,21 @@ def build_metric(
     columns = rows if isinstance(rows, ColumnStatistics) else ColumnStatistics(rows)
     if settled.metric == "gower":
         return _gower(columns, layout, trims=settled.scale == "trimmed")
+    if settled.metric in UNSCALED_METRICS and layout.weights is not None:
+        raise AloofError(
+            "metric-and-weights",
+            "The metric {metric} has units of its own. Leave `weights` out.",
+            metric=settled.metric,
+        )
     if settled.metric == "haversine":
         return haversine(columns.width, layout.in_radians)
-    if settled.metric == "mahalanobis" and isinstance(rows, np.ndarray):
-        return mahalanobis(rows)
-    if settled.metric in UNSCALED_METRICS:
+    if settled.metric == "mahalanobis":
+        return mahalanobis(columns.rows)
+    if settled.metric == "precomputed":
         raise AloofError(
-            "metric-needs-array",
-            "The metric {metric} needs an array in memory. Use an estimator, such as aloof.LOF.",
-            metric=settled.metric,
+            "precomputed-table",
+            "A table holds values, not distances. For those, use an estimator in Python, such as "
+            "aloof.LOF(metric='precomputed').",
         )
     order = ORDERS.get(settled.metric or "") or float(settled.p or 2)
     if settled.scale in (None, "none") and settled.metric != "cosine" and layout.weights is None:

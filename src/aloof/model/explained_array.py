@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from aloof.model.detector import Detector
+from aloof.model.drift import Baseline
 from aloof.model.events import NO_EVENTS
 from aloof.model.explaining import Explainer, View, require_row
 from aloof.model.fitted import FittedModel
@@ -20,16 +21,22 @@ from aloof.table.column import Parsed
 
 class ExplainedArray:
     def __init__(
-        self, detector: Detector, options: Options, names: Sequence[str], threshold: float
+        self,
+        detector: Detector,
+        options: Options,
+        names: Sequence[str],
+        threshold: float,
+        is_vector: bool,
     ) -> None:
         self._detector = detector
         self._model = FittedModel(
-            selection=Selection(options, RowOptions(), tuple(names)),
+            selection=Selection(options, RowOptions(vectors=is_vector), tuple(names)),
             schema=Schema(tuple(ColumnSchema(name, "numeric") for name in names)),
             detectors={(): detector},
             scale=CommonScale(detector.fit.threshold, "none"),
             threshold=threshold,
             flagged_share=float(np.mean(detector.fit.scores > threshold)),
+            baseline=Baseline(np.empty((0, len(names))), 0, ()),  # No drift is looked for.
             members={(): np.arange(len(detector.fit.scores))},
         )
         self._fitted = self._explainer(detector.index.rows, detector.fit.scores, is_fitted=True)

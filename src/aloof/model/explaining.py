@@ -16,6 +16,7 @@ from aloof.methods.findings import Blame, Diagnosis
 from aloof.model.events import Events
 from aloof.model.fitted import FittedModel
 from aloof.model.prepare import GroupKey, Prepared, name_group
+from aloof.model.vector_reasons import nearest_rows
 from aloof.reasons import Comparison, Explanation, Reason, Reference
 from aloof.reasons.cells import usual_range
 from aloof.runtime.arrays import Floats, Integers, as_rows
@@ -93,6 +94,10 @@ class Explainer:
             strict=True,
         )
         explanations = [Explanation(*head) for head in heads]
+        if self.view.model.selection.is_vector:
+            for place, (_, nearest) in self._nearest_rows(rows).items():
+                explanations[place] = replace(explanations[place], similar_rows=nearest)
+            return explanations
         for places, comparison, similar_rows in self.comparisons(rows):
             for number, place in enumerate(places.tolist()):
                 similar = [] if similar_rows is None else similar_rows[number].tolist()
@@ -106,6 +111,9 @@ class Explainer:
         """By their places in `rows`: those that an event or the method itself accounts for."""
         found = self.view.events.diagnoses(self.table.numbers_of(rows))
         model = self.view.model
+        if model.selection.is_vector:
+            nearest = self._nearest_rows(rows).items()
+            return {place: Diagnosis("row", reason) for place, (reason, _) in nearest} | found
         if not (model.method.diagnoses and (method := model.method.row_wise)):
             return found
         context = model.context_for(self.table, is_later=not self.view.is_fitted)
@@ -122,12 +130,26 @@ class Explainer:
     def comparisons(self, rows: Integers) -> Iterator[tuple[Integers, Comparison, Integers | None]]:
         """For each group: the places in `rows` of its scored rows, those rows beside their similar
         rows, and the similar rows' positions in the fitted table."""
+        if not self.view.model.selection.is_vector:  # whose single numbers mean nothing
+            for key, places in self._by_group(rows):
+                yield places, *self._compare(key, rows[places])
+
+    def _nearest_rows(self, rows: Integers) -> dict[int, tuple[str, list[int]]]:
+        found: dict[int, tuple[str, list[int]]] = {}
+        for key, places in self._by_group(rows):
+            own = self.table.numbers_of(rows[places]) if self.view.is_fitted else None
+            nearest = nearest_rows(self.view.model, key, self.prepared.rows[rows[places]], own)
+            found.update(zip(places.tolist(), nearest, strict=True))
+        return found
+
+    def _by_group(self, rows: Integers) -> Iterator[tuple[GroupKey, Integers]]:
+        """The places in `rows` of each group's scored rows."""
         keys = list(self.prepared.groups)
         numbers = np.where(np.isnan(self.scores[rows]), -1, self._group_numbers[rows])
         order = np.argsort(numbers, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
             if len(places) and numbers[places[0]] >= 0:
-                yield places, *self._compare(keys[numbers[places[0]]], rows[places])
+                yield keys[numbers[places[0]]], places
 
     def group_keys(self, rows: Integers) -> list[GroupKey | None]:
         """The key of the detector that scored each row."""

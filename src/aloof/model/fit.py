@@ -28,6 +28,7 @@ from aloof.model.prepare import GroupKey, Selection
 from aloof.model.run import Run, flagged_share
 from aloof.model.storage import fitting_needs, open_batches
 from aloof.model.tables import PreparedTable, RawTable
+from aloof.model.vectors import schema_to_keep
 from aloof.model.whole_table import WholeTable
 from aloof.partitioned.backends import StorageOptions
 from aloof.runtime.arrays import Floats, Integers
@@ -119,7 +120,7 @@ def fit_prepared(
     threshold = options.cut.place(scored.ranking, scale.threshold, options.method.has_plateaus)
     model = FittedModel(
         selection=selection,
-        schema=table.schema,
+        schema=schema_to_keep(table.schema, selection),
         detectors={},
         scale=scale,
         threshold=threshold,

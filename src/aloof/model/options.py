@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
@@ -45,17 +45,28 @@ class RowOptions:
     min_group_size: int = option(
         5, "Judge smaller groups against the whole table (auto), or leave them unscored."
     )
+    vectors: Sequence[str] | Literal[False] | Literal[True] | None = option(
+        None,
+        "The column whose cells are lists of numbers, such as embeddings. Rows are compared by "
+        "it alone, by cosine distance and unscaled. By default, any such column.",
+    )
 
     def __post_init__(self) -> None:
+        if self.vectors is not None and not isinstance(self.vectors, bool):
+            object.__setattr__(self, "vectors", _as_names(self.vectors))
         if self.missing is None:
             object.__setattr__(self, "missing", "compare")
         require_choice("missing", self.missing, ("compare", "drop", "error"))
         require_count("min_group_size", self.min_group_size, minimum=2)
         if self.by is not None:
-            several = isinstance(self.by, Iterable) and not isinstance(self.by, str)
-            object.__setattr__(self, "by", tuple(map(str, self.by if several else [self.by])))
+            object.__setattr__(self, "by", _as_names(self.by))
         if self.weights is not None:
             object.__setattr__(self, "weights", _parse_weights(self.weights))
+
+
+def _as_names(given: Any) -> tuple[str, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, given if several else [given]))
 
 
 def _parse_weights(weights: object) -> dict[str, float]:
@@ -118,6 +129,21 @@ class Options:
         require_choice(what, search.algorithm, kind.algorithms)
         own, distance = pick(kind, given), pick(DistanceOptions, given)
         return cls(own, distance, _pick_cut(kind, given), search, frozenset(given))
+
+    def suggest_vectors(self, are_unit_rows: bool) -> bool:
+        """Whether many columns of numbers are meant as one vector, though nobody has said so."""
+        if self.method.for_vectors() is self.method:
+            return False
+        if self.distance == DistanceOptions():
+            return are_unit_rows
+        return self.distance.metric == "cosine" and self.distance.scale in (None, "none")
+
+    def for_vectors(self) -> "Options":
+        """With the defaults that suit vectors filled in: cosine distance, and no scaling."""
+        method, distance = self.method.for_vectors(), self.distance
+        if distance.metric is None and distance.p is None and "metric" not in method.unused_options:
+            distance = replace(distance, metric="cosine")
+        return replace(self, method=method, distance=distance.settled(method, False, "none"))
 
 
 def _pick_cut(kind: type[Method], options: Mapping[str, Any]) -> Cut:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from aloof.engine.distance import Metric
 from aloof.engine.distance.metric import WHOLE_ROW_METRICS
 from aloof.errors import AloofError
 from aloof.model.distance import lacks_direction
+from aloof.model.latitudes import require_on_earth
 from aloof.model.options import Options, RowOptions
 from aloof.model.places import placed_rows
 from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
@@ -43,6 +45,15 @@ class Selection:
         """The columns that are compared, and that can be a reason."""
         places = self.options.method.places
         return slice(len(places.columns) if places else 0, len(self.names) - self.context_count)
+
+    @property
+    def is_vector(self) -> bool:
+        return bool(self.row_options.vectors)
+
+    @property
+    def vector_column(self) -> str | None:
+        """The column of lists that fills the matrix, if one does. `names` then repeats it."""
+        return self.names[0] if isinstance(self.row_options.vectors, tuple) else None
 
     @property
     def split_by(self) -> Sequence[str]:
@@ -103,6 +114,8 @@ class Prepared:
 
 def prepare(table: Table, selection: Selection) -> Prepared:
     rows = _matrix(table, selection)
+    if selection.options.distance.metric == "haversine":
+        require_on_earth(rows, selection.names, partial(name_row, table))
     is_finite = bool(np.isfinite(rows).all())
     faults = {} if is_finite else _faulty_rows(table, rows, selection)
     unscored, is_usable = {}, np.ones(len(rows), bool)
@@ -121,6 +134,8 @@ def prepare(table: Table, selection: Selection) -> Prepared:
 
 def _matrix(table: Table, selection: Selection) -> Floats:
     method, names = selection.options.method, selection.names
+    if selection.vector_column:
+        return table.vectors(selection.vector_column, len(names))
     if method.places:
         return as_rows(placed_rows(table, names, method.places))
     if not method.takes_every_column or isinstance(table.cells, np.ndarray):

@@ -186,9 +186,9 @@ class Run:
         return rows[~self.is_known[numbers - 1]]
 
     def _drift(self) -> list[Event]:
-        if self.is_fitted or not self.row_count:
-            return []
         selection = self.model.selection
+        if self.is_fitted or not self.row_count or selection.is_vector:
+            return []
         positions = profile_positions(self.row_count, len(selection.names))
         sample = np.array(self.scored.visit(self.view, positions, _matrix_rows))
         first = selection.judged.start  # Places are where rows are, and not what they hold.

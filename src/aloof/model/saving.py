@@ -11,7 +11,7 @@ import numpy as np
 from aloof.engine import Index, SearchSettings
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
-from aloof.methods import METHODS, Fit, Method
+from aloof.methods import SAVED_METHODS, Fit, Method
 from aloof.methods.dataset import Context
 from aloof.methods.drift import Profile
 from aloof.methods.sampling import Sample
@@ -86,13 +86,13 @@ def _plain_detector(detector: Detector, common: Method) -> dict[str, Any]:
 
 def from_plain(plain: dict[str, Any], version: int, search: SearchSettings) -> FittedModel:
     plain = from_version_1(plain) if version == 1 else plain
-    if plain["method"] not in METHODS:
+    if plain["method"] not in SAVED_METHODS:
         raise AloofError(
             "unknown-method",
             "it uses the method {method!r}, which this aloof does not have.",
             method=plain["method"],
         )
-    method = METHODS[plain["method"]].from_saved(plain["options"])
+    method = SAVED_METHODS[plain["method"]].from_saved(plain["options"])
     distance, cut = DistanceOptions(**plain["distance"]), Cut(**plain["cut"])
     selection = Selection(
         options=Options(method, distance, cut, search, frozenset(plain["given"])),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from aloof.errors import AloofError
 from aloof.methods.base import ONE_MACHINE
+from aloof.model.distance import UNSCALED_METRICS
 from aloof.model.options import Options, RowOptions
 from aloof.partitioned.backends import Backend, StorageOptions
 from aloof.runtime.atomic import as_path
@@ -53,6 +54,12 @@ def fitting_needs(
             "with {method}, groups need the whole table. Use auto, or run each group's rows on "
             "their own, without `by`",
             method=method.name,
+        )
+    if not obstacle and options.distance.metric in UNSCALED_METRICS:
+        obstacle = Message(
+            "needs-whole-table",
+            "the metric {metric} needs the whole table. Use another `metric`, or a sample",
+            metric=options.distance.metric,
         )
     if not obstacle and "model" in uses and not method.row_wise:
         obstacle = Message(

@@ -44,8 +44,15 @@ class Listing:
                 "is_outlier": bool(flagged),
                 "group": shorten(group.name) if (group := result.group_of(row)) else "",
                 "cells": [],
+                # For vectors, which have no cells to compare.
+                "reason": shorten(verdict.reason, _LONGEST_REASON),
+                "others": "nearest rows",
+                "blamed": [],
+                "similar": [],
             }
-            for row, label in zip(ranked.tolist(), result.table.labels(ranked), strict=True)
+            for row, label, verdict in zip(
+                ranked.tolist(), result.table.labels(ranked), result.verdicts(ranked), strict=True
+            )
         ]
         cells = _Cells()
         for places, comparison, similar_rows in result.explainer.comparisons(ranked):

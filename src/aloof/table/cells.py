@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,8 @@ def column_from_values(name: str, values: Sequence[Any]) -> pl.Series:
     try:
         if types == {int, float} and all(type(v) is not int or float(v) == v for v in values):
             return pl.Series(name, values, dtype=pl.Float64)
+        if types == {list} and set(map(type, chain.from_iterable(filter(None, values)))) == {float}:
+            return pl.Series(name, values, dtype=pl.List(pl.Float64))  # such as embeddings
         if len(types) == 1 and not types & {dict, list}:
             column = pl.Series(name, values)
             # Polars rounds long decimals, and moves all moments to the first one's time zone.

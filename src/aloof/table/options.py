@@ -9,7 +9,18 @@ from aloof.errors import AloofError
 from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice, require_count
 
-ROLES = ("numeric", "categorical", "ordinal", "binary", "date", "id", "text", "constant", "ignored")
+ROLES = (
+    "numeric",
+    "categorical",
+    "ordinal",
+    "binary",
+    "date",
+    "id",
+    "text",
+    "constant",
+    "vector",
+    "ignored",
+)
 # The roles whose values can enter a distance.
 USED_ROLES = frozenset({"numeric", "categorical", "ordinal", "binary"})
 FORMATS = ("csv", "tsv", "excel", "parquet", "arrow", "jsonl", "json", "arff", "npy")

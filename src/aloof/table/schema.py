@@ -37,6 +37,7 @@ class ColumnSchema:
     decimals: int | None = None  # How many the numbers usually have, unless that is very many.
     thousands: str = ""  # The mark between thousands, if the cells have one.
     unit_last: bool = False  # Whether a currency follows its number, as in 12 €.
+    length: int = 0  # How many numbers a vector has.
     # The rest holds for one input, and is not saved.
     new_levels: int = field(default=0, compare=False)  # So many of the last were not fitted.
     # For the cells that differ from their column in having a percent sign.
@@ -69,6 +70,7 @@ class ColumnSchema:
             "decimals": self.decimals,
             "thousands": self.thousands,
             "unit_last": self.unit_last,
+            "length": self.length,
         }
         given = {k: v for k, v in saved.items() if v or (k == "decimals" and v is not None)}
         return {"name": self.name, "role": self.role, **given}
@@ -97,6 +99,7 @@ class ColumnSchema:
             decimals=_one_of(data.get("decimals"), (None, *range(16))),
             thousands=_typed(data, "thousands", ""),
             unit_last=_typed(data, "unit_last", False),
+            length=_typed(data, "length", 0),
         )
 
 

@@ -77,6 +77,12 @@ class Table:
                 result[start : start + step, place] = values[start : start + step]
         return result
 
+    def vectors(self, name: str, length: int) -> Floats:
+        """A column whose cells are lists of so many numbers, as a matrix."""
+        from aloof.table.infer.vectors import read_vectors
+
+        return read_vectors(name, self.typed(name), length)
+
     def typed(self, name: str) -> "pl.Series":
         """A column's cells, exactly as the input has them."""
         import polars as pl

@@ -19,6 +19,7 @@ from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
 from aloof.methods.series import Layout, Settings, TimeOptions, recognise
+from aloof.methods.vectors import Vectors
 from aloof.runtime.arrays import Floats
 from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import option, require_choice
@@ -56,6 +57,9 @@ class Auto(TimeOptions, RowMethod):
     @property
     def kinds(self) -> Sequence[str]:
         return self.checks or CHECK_KINDS
+
+    def for_vectors(self) -> RowMethod:
+        return Vectors()
 
     def rows_to_learn(self, rows: float, width: int) -> float:
         return min(rows, _sample_size(width))

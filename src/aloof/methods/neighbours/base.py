@@ -27,17 +27,17 @@ from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_count
 from aloof.runtime.simd import element
 from aloof.stats.columns import ColumnStatistics
+from aloof.stats.directions import FEWEST_VECTOR_COLUMNS
 from aloof.stats.fence import at_least_the_fence
 from aloof.stats.ranking import Ranking
 
 _NEIGHBOUR_SECONDS = 6e-8
 BOUNDED_RATIO = 1.1  # the lowest cut of a ratio, where distances are bounded
-_FEWEST_BOUNDED_COLUMNS = 32
 
 
 def is_bounded(context: Context) -> bool:
     """Whether even near rows are a good part of the way to unrelated ones, as embeddings are."""
-    return context.metric.family == "cosine" and len(context.columns) >= _FEWEST_BOUNDED_COLUMNS
+    return context.metric.family == "cosine" and len(context.columns) >= FEWEST_VECTOR_COLUMNS
 
 
 @dataclass(frozen=True)

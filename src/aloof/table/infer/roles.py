@@ -12,6 +12,7 @@ from aloof.table.infer.kinds.number import is_0_or_1
 from aloof.table.infer.kinds.text import guess_for_codes, has_few_spellings, repeats
 from aloof.table.infer.overrides import Choice
 from aloof.table.infer.raw import RawColumn
+from aloof.table.infer.vectors import vector_length
 from aloof.table.options import USED_ROLES
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import listing
@@ -21,6 +22,8 @@ _MOST_PARTNERS = 30
 
 def guess_column(raw: RawColumn, spec: ColumnSchema, notes: list[Message]) -> Guess:
     """What the column's own cells and name say."""
+    if length := vector_length(raw.sampled.cells):
+        return Guess("text", "vector", f"it holds lists of {length:,} numbers")
     if raw.cells.dtype.is_nested() or raw.cells.dtype in (pl.Binary, pl.Object):
         return Guess("text", "ignored", "it holds lists, records or bytes")
     guesses = (kind.recognise(raw, spec, notes) for kind in KINDS.values())
@@ -53,7 +56,7 @@ def with_role(raw: RawColumn, spec: ColumnSchema, guess: Guess, choice: Choice) 
     """Complete `spec`, which has the column's name and decimal mark."""
     if choice.role:
         guess = replace(guess, role=choice.role, reason=choice.reason)
-    elif choice.wanted and guess.role not in USED_ROLES | {"constant", "ignored"}:
+    elif choice.wanted and guess.role not in USED_ROLES | {"constant", "vector", "ignored"}:
         is_text = guess.kind == "text" and not (raw.is_plain or raw.is_typed_number)
         guess = replace(guess, role="categorical" if is_text else "numeric", reason=choice.reason)
     guess = replace(
@@ -65,6 +68,8 @@ def with_role(raw: RawColumn, spec: ColumnSchema, guess: Guess, choice: Choice) 
     if kind != guess.kind:
         guess = replace(guess, kind=kind, unit=None)
     spec = _with_kind(spec, guess)
+    if spec.role == "vector":
+        spec = replace(spec, length=vector_length(raw.sampled.cells))
     if choice.asymmetric and spec.used:
         spec = replace(spec, asymmetric=True)
     return KINDS[kind].learn(raw, spec, choice)

@@ -151,7 +151,7 @@ class Inference:
         raws, choices = self.raws, self.choices
         guesses = roles.revised(raws, specs, _for_each_column(self._guess, raws, specs, choices))
         decided = _for_each_column(roles.with_role, raws, specs, guesses, choices)
-        if not any(spec.used for spec in decided):
+        if not any(spec.used or spec.role == "vector" for spec in decided):
             decided = list(map(roles.as_last_resort, raws, specs, guesses, choices))
         self.notes += roles.doubt_notes(raws, decided, guesses)
         # A column that `columns` leaves out may still label the rows.

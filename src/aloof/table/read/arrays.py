@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.stats.directions import are_unit_rows
 from aloof.table.column import Column, Parsed
 from aloof.table.infer.overrides import gather_choices, given_label, match_schema
 from aloof.table.infer.sample import Sample
@@ -101,6 +102,8 @@ def table_from_array(
         rows = array[Sample.of(*array.shape).rows] if sampled is None else sampled
         columns = ((specs[place].name, rows[:, place].astype(np.float64)) for place in suspects)
         notes = sentinel_notes((name, np.sort(v[np.isfinite(v)])) for name, v in columns)
+    if are_unit_rows(array if sampled is None else sampled):
+        reading = reading | {"unit_rows": True}
     return Table(
         len(array), array_columns(array, specs), notes, reading, schema, array, label=label
     )
