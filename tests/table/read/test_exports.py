@@ -163,6 +163,12 @@ def test_totals_in_a_workbook_and_in_a_frame(read):
     assert aside([read(as_csv(rows))])[CALLED_TOTAL] == [totals[1]]
 
 
+def test_totals_of_groups_that_are_named_only_once(read):
+    rows, totals = ledger()
+    lines = (f"{name if item in ('', 'item 0') else ''},{a},{b}\n" for name, item, a, b in rows)
+    assert aside([read("dept,cost,hours\n" + "".join(lines))]) == {ADDS_UP: totals}
+
+
 def test_a_firm_called_total_is_scored(read):
     random = np.random.default_rng(2)
     firms = random.choice(["Total", "Shell", "Eni", "Total Wine", ""], 3000).tolist()

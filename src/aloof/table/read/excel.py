@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import partial
@@ -37,10 +38,7 @@ def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> 
             row[left] = sheet.rows[top][left]
     columns = list(zip(*sheet.rows[layout.start :], strict=True)) or [() for _ in layout.header]
     text = pl.DataFrame(
-        [
-            pl.Series(str(p), map(as_text, column), pl.String).replace("", None)
-            for p, column in enumerate(tracked(columns, READING, len(columns)))
-        ]
+        [_text(c).alias(str(p)) for p, c in enumerate(tracked(columns, READING, len(columns)))]
     )
     rows = find_data_rows(text, layout, options, lines[layout.start :])
     text, keep = text.filter(pl.Series(rows.keep)), rows.keep.tolist()
@@ -68,6 +66,15 @@ def _head(sheet: Sheet) -> list[list[str]]:
         if top < len(head) and 0 < left < right:  # From the first column, it is a title.
             head[top][left : right + 1] = [head[top][left]] * (right + 1 - left)
     return head
+
+
+def _text(values: Sequence[Any]) -> pl.Series:
+    """A column as a text file would have it, which is how its rows are sorted out."""
+    types = set(map(type, values))
+    if types == {float}:
+        return pl.Series(values).cast(pl.String)
+    texts = pl.Series(values if types == {str} else map(as_text, values), dtype=pl.String)
+    return texts.replace("", None)
 
 
 def _values(values: list[Any]) -> list[Any]:

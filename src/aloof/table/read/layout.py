@@ -109,7 +109,8 @@ def find_layout(
         certainly, may_have_units = is_units(table[start], numeric, body)
         skipped += [table[start]] * certainly
         start += certainly
-    usual = Counter(len(row) for row in table[start:] if count_values(row, numeric)[0])
+    others = (row for row in table[start:] if len(row) != width)
+    usual = Counter(len(row) for row in others if count_values(row, numeric)[0])
     return Layout(
         start=places[start] if start < len(places) else len(rows),
         header=tuple(header),

@@ -23,10 +23,14 @@ _WORDS = (
 )
 TOTAL = rf"(?i)(?:^|[^\w])(?:{_WORDS})(?:$|[^\w])|[合总總小][计計]"
 # Every spelling that TOTAL allows has one of these in it, and they are far quicker to look for.
-_STEMS = ["tota", "sum", "somme", "gesamt", "ergebnis", "razem", "计", "計"]
-_STEMS += [case(word) for word in ("итог", "всего") for case in (str.lower, str.title, str.upper)]
+_STEMS = "|".join(
+    spell(stem)
+    for stem in ("tota", "sum", "somme", "gesamt", "ergebnis", "razem", "итог", "всего", "计", "計")
+    for spell in (str.lower, str.title, str.upper)
+)
 
 _MOST_LABELS, _MOST_SUMS = 2, 6  # The columns that are looked at.
+_PROBES = 16
 _LEVELS_BACK = 64  # A total may span so many subtotals, or else the whole table.
 # Printed totals are rounded. A row without a name has only arithmetic to speak for it.
 _NAMED_TOLERANCE, _UNNAMED_TOLERANCE = 1e-2, 1e-4
@@ -56,10 +60,11 @@ class TotalFinder:
 
     def may_be_in(self, text: str, separator: str) -> bool:
         """False if these lines of CSV have no candidate, which is quicker than parsing them."""
-        before = "\n" if self.labels[:1] in ((), (0,)) else separator
-        blanks = [before + end for end in (separator, "\r", "\n", '""')]
-        lines = pl.Series([f"\n{text}\n"[: -1 if text.endswith("\n") else None]])
-        return bool(lines.str.contains_any([*_STEMS, *blanks], ascii_case_insensitive=True).item())
+        mark = f"\\x{ord(separator):02x}"
+        before = "\n" if self.labels[:1] in ((), (0,)) else mark
+        pattern = f'{_STEMS}|{before}(?:{mark}|[\r\n]|"")'
+        lines = "\n" + text.removesuffix("\n") + "\n"
+        return bool(pl.Series([lines]).str.contains(pattern).item())
 
     def find_in_batches(
         self, batches: Sequence[Callable[[], pl.DataFrame]], suspected: Iterable[bool]
@@ -69,12 +74,18 @@ class TotalFinder:
             self._candidates(batch()) if is_so else _Candidates(np.empty(0, np.int64), [])
             for batch, is_so in zip(batches, suspected if self.numeric else (), strict=False)
         ]
-        labels = [label for candidates in found for label in candidates.labels]
-        if not labels:
+        labels = np.array([label for candidates in found for label in candidates.labels], object)
+        if not len(labels):
             return [{} for _ in batches]
-        pairs = zip(batches, found, strict=True)
-        sums = _running_sums((self._numbers(batch()), c.positions) for batch, c in pairs)
-        adds_up, is_doubted = _judge(np.array(labels, object), *sums)
+        sums = self._sums((batch(), c.positions) for batch, c in zip(batches, found, strict=True))
+        adds_up, is_doubted = np.zeros((2, len(labels)), bool)
+        # Either kind of candidate may be data, which the other kind's totals then include.
+        is_named = labels != ""
+        for kind in (is_named, ~is_named, np.ones_like(is_named)):
+            if kind.any():
+                adds_up[kind] |= _add_up(labels[kind], sums.among(kind))
+        if 2 * np.count_nonzero(adds_up & is_named) >= np.count_nonzero(is_named):
+            is_doubted = is_named & ~adds_up
         answers, start = [], 0
         for positions, _ in found:
             own = slice(start, start := start + len(positions))
@@ -88,58 +99,90 @@ class TotalFinder:
         for place in self.labels or (0,):
             is_empty = frame.to_series(place).is_null()
             unnamed = unnamed[is_empty.to_numpy()[unnamed]] if is_empty.any() else unnamed[:0]
+        if len(unnamed) > _PROBES:  # If none of the first adds up, they are rows with a gap.
+            first = self._sums([(frame.head(unnamed[_PROBES]), unnamed[:_PROBES])])
+            if not _add_up(np.full(_PROBES, "", object), first).any():
+                unnamed = unnamed[unnamed == frame.height - 1]
         # People type Total into the first column, whatever else it holds.
         for place in dict.fromkeys((0, *self.labels)):
             column = frame.to_series(place)
             if column.dtype != pl.String:
                 continue
-            if place in self.labels:
-                rows = column.str.contains_any(_STEMS, ascii_case_insensitive=True).arg_true()
-            else:
+            if place not in self.labels:
                 rows = (column > ":").arg_true()
+            elif column.str.join("\n").str.contains(_STEMS).item():  # One long search is quicker.
+                rows = column.str.contains(_STEMS).arg_true()
+            else:
+                continue
             if len(rows):
                 rows = rows.filter(column.gather(rows).str.contains(TOTAL))
                 named = dict(zip(rows, column.gather(rows), strict=True)) | named
         positions = np.union1d(np.fromiter(named, np.int64), unnamed)
         return _Candidates(positions, [named.get(row, "") for row in positions.tolist()])
 
-    def _numbers(self, frame: pl.DataFrame) -> Floats:
-        """Rows by readings by columns. Text is read with a decimal point, and with a comma."""
-        columns = [frame.to_series(place) for place in self.numeric]
-        return np.stack([np.column_stack(_readings(column)) for column in columns], axis=2)
+    def _sums(self, batches: Iterable[tuple[pl.DataFrame, Integers]]) -> "_Sums":
+        own, runs, counts = [], [], []
+        open_run, rows_above = np.zeros(1), 0
+        for frame, positions in batches:
+            readings = [_readings(frame.to_series(place)) for place in self.numeric]
+            own.append(np.array([[r[positions] for r in pair] for pair in readings]).T)
+            closed = np.array([[_runs(r, positions) for r in pair] for pair in readings]).T
+            closed[0] += open_run
+            runs.append(closed[:-1])
+            counts.append(rows_above + positions)
+            open_run, rows_above = closed[-1], rows_above + frame.height
+        edges = np.concatenate([[0], *counts, [rows_above]])
+        edges[1:] -= np.arange(len(edges) - 1)
+        with np.errstate(all="ignore"):
+            sums = np.concatenate([0 * open_run[None], *runs, open_run[None]]).cumsum(axis=0)
+        return _Sums(np.concatenate(own), sums, edges)
+
+
+class _Sums(NamedTuple):
+    """The edges are the table's start, each candidate, and its end.
+
+    Numbers are by readings and by columns: text is read with a decimal point, and with a comma.
+    """
+
+    own: Floats  # each candidate's numbers
+    above: Floats  # the sums of the rows above each edge that are no candidates
+    counts: Integers  # and how many they are
+
+    def among(self, is_kept: Flags) -> "_Sums":
+        """With the other candidates counted as data."""
+        others = np.concatenate([self.above[:1], self.own * ~is_kept[:, None, None]])
+        edges = np.concatenate([[True], is_kept, [True]])
+        before = np.maximum(np.flatnonzero(edges) - 1, 0)
+        with np.errstate(all="ignore"):
+            above = self.above[edges] + others.cumsum(axis=0)[before]
+        counts = self.counts[edges] + np.append(0, ~is_kept).cumsum()[before]
+        return _Sums(self.own[is_kept], above, counts)
+
+
+def _runs(values: Floats, positions: Integers) -> Floats:
+    """The sums of the values before, between and after these positions."""
+    padded = np.concatenate([[0], values])
+    padded[positions + 1] = 0
+    with np.errstate(all="ignore"):
+        return np.add.reduceat(padded, np.append(0, positions + 1))
 
 
 def _readings(column: pl.Series) -> list[Floats]:
     plain = column.cast(pl.Float64, strict=False)
-    readings = [plain, plain]
+    readings = [plain]
     if column.dtype == pl.String and plain.null_count() > column.null_count():
         signed = column.str.replace(r"^\s*[(\u2212]", "-").str.replace(r"^(.*)-\s*$", "-$1")
         digits = signed.str.replace_all(r"[^-0-9.,]", "")
         pointed = digits.str.replace_all(",", "", literal=True).cast(pl.Float64, strict=False)
         with_comma = digits.str.replace_many([".", ","], ["", "."]).cast(pl.Float64, strict=False)
         readings = [plain.fill_null(pointed), with_comma]
-    return [np.nan_to_num(r.to_numpy(), nan=0, posinf=0, neginf=0) for r in readings]
+    finite = [np.where(np.isfinite(v), v, 0) for v in map(pl.Series.to_numpy, readings)]
+    return [finite[0], finite[-1]]
 
 
-def _running_sums(batches: Iterable[tuple[Floats, Integers]]) -> tuple[Floats, Floats, Integers]:
-    """The candidates' numbers; and the sums and counts of all other rows above the first row,
-    above each candidate, and above the end."""
-    own, sums, counts = [], [], [np.zeros(1, np.int64)]
-    total, count = np.zeros(1), 0
-    for numbers, positions in batches:
-        own.append(numbers[positions])
-        numbers[positions] = 0
-        with np.errstate(all="ignore"):
-            sums.append(total + np.cumsum(numbers, axis=0)[positions])
-            total = total + numbers.sum(axis=0)
-        counts.append(count + positions - np.arange(len(positions)))
-        count += len(numbers) - len(positions)
-    edges = np.concatenate([np.zeros_like(total)[None], *sums, total[None]])
-    return np.concatenate(own), edges, np.concatenate([*counts, [count]])
-
-
-def _judge(labels: np.ndarray, own: Floats, sums: Floats, counts: Integers) -> tuple[Flags, Flags]:
-    """Which candidates are totals, and which others are too like them to be scored."""
+def _add_up(labels: np.ndarray, found: _Sums) -> Flags:
+    """Which candidates are the sums of a run of rows above or below them."""
+    own, sums, counts = found
     is_named, here = labels != "", np.arange(1, len(labels) + 1)
     slack = np.abs(own) * np.where(is_named, _NAMED_TOLERANCE, _UNNAMED_TOLERANCE)[:, None, None]
     filled = np.count_nonzero(own, axis=2)
@@ -170,6 +213,4 @@ def _judge(labels: np.ndarray, own: Floats, sums: Floats, counts: Integers) -> t
     # A few of a firm's many rows may add up by chance.
     kinds = np.unique(labels, return_inverse=True)[1]
     is_usual = (2 * np.bincount(kinds, adds_up) >= np.bincount(kinds))[kinds]
-    adds_up &= is_usual | ((rows == counts[-1]) & (rows > 2))
-    most_add_up = 2 * np.count_nonzero(adds_up & is_named) >= np.count_nonzero(is_named)
-    return adds_up, is_named & ~adds_up & most_add_up
+    return adds_up & (is_usual | ((rows == counts[-1]) & (rows > 2)))
