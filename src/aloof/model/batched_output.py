@@ -25,6 +25,7 @@ from aloof.runtime.memory import show_size
 from aloof.table import (
     Table,
     about_file,
+    batches_to_frame,
     check_destination,
     read_table,
     to_frame,
@@ -96,7 +97,7 @@ class ScoredBatches(ScoredTable):
     def to_frame(self, view: View, annotations: Annotations) -> Any:
         outputs, original = self._outputs(view, annotations), self._batches.original
         if self._batches.path is not None or original is None:
-            return pl.concat([to_frame(*batch) for batch in outputs], how="vertical_relaxed")
+            return batches_to_frame(outputs)
         added = pl.concat([pl.DataFrame(columns) for _, columns in outputs])
         whole = read_table(original, self._typing.options, self._typing.outline.schema)
         return to_frame(whole, added.to_dict())

@@ -43,6 +43,7 @@ __all__ = [
     "about_file",
     "arrange_notes",
     "as_cells",
+    "batches_to_frame",
     "check_destination",
     "paths_of",
     "read_frame",
@@ -163,6 +164,15 @@ def to_frame(table: Table, added: Mapping[str, Any]) -> Any:
     from aloof.table.write.frames import frame_of
 
     return frame_of(OutputBatch.of(table, added))
+
+
+def batches_to_frame(batches: Iterable[tuple[Table, Mapping[str, Any]]]) -> Any:
+    """As `to_frame`, for the batches of a file. Only all of them together settle the types."""
+    from aloof.table.write.batch import OutputBatch
+    from aloof.table.write.frames import frame_of
+
+    whole = OutputBatch.joined([OutputBatch.of(table, added) for table, added in batches])
+    return frame_of(replace(whole, cells=whole.cells.for_typing()))
 
 
 def write_table(

@@ -83,6 +83,8 @@ SAMPLES = {
         ("a.csv", bytes(5000), "binary"),
         ("a.csv", "<!DOCTYPE html>\n<p>Please log in</p>", "web page"),
         ("a.csv", GOOD + "1,2", "Line 302 has 2 cells where the table has 3"),
+        ("a.csv", GOOD + "1,2\n", "Line 302 has 2 cells"),
+        ("a.csv", GOOD + "1,2\n3,4\n" + GOOD[6:], "Line 302 has 2 cells"),
         ("a.txt", (GOOD + "1,2\n" + GOOD[6:]).replace(",", " "), "Line 302 has 2 cells"),
         ("a.xls", "<div>\n<table><tr><td>1,5</td></tr></table></div>", "It is a web page"),
         ("a.xls", "<html><body>Log in</body></html>".encode("utf-16"), "It is a web page"),

@@ -64,6 +64,11 @@ def test_parquet_files_keep_their_types(tmp_path, in_batches):
         assert written.schema.metadata == {b"by": b"us"}
 
 
+def test_a_parquet_file_hides_no_others(folder):
+    pl.DataFrame({"site": ["z"], "x": [1.5]}).write_parquet(folder / "more.parquet")
+    assert read_table(folder).text("file")[-2:] == ["late/day2.csv", "more.parquet"]
+
+
 def test_what_is_refused(folder, in_batches):
     first = folder / "day2.csv"
     with pytest.raises(AloofError, match="named twice"):

@@ -20,7 +20,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
-from aloof.table import read_table, to_frame, write_batches, write_table
+from aloof.table import batches_to_frame, read_table, to_frame, write_batches, write_table
 from support.workbooks import xlsx
 
 FORMATS = ["csv", "tsv", "jsonl", "parquet", "arrow", "xlsx"]
@@ -158,7 +158,9 @@ def test_text_becomes_numbers_only_if_every_batch_allows(tmp_path, in_batches, c
     cells = cells[:2] * 200 + cells
     path = saved(tmp_path / "in.csv", ["n", "x"], [(f"R{n}", cell) for n, cell in enumerate(cells)])
     assert to_frame(read_table(path), {}).schema["x"] == dtype
-    write_batches([(table, {}) for table in in_batches(path, 100)], tmp_path / "out.parquet")
+    batches = [(table, {}) for table in in_batches(path, 100)]
+    assert batches_to_frame(batches).equals(to_frame(read_table(path), {}))
+    write_batches(batches, tmp_path / "out.parquet")
     assert pl.read_parquet_schema(tmp_path / "out.parquet")["x"] == dtype
     assert_same(loaded(tmp_path / "out.parquet")["x"], cells)
 

@@ -26,6 +26,8 @@ from aloof.table.read.totals import TotalFinder
 from aloof.table.schema import Schema
 from aloof.table.spellings import quote
 
+_LAST_LINES = 100  # A last line is cut off if it is short, unlike these and the first ones.
+
 
 def read_delimited(data: bytes, options: TableOptions, schema: Schema | None) -> Cells:
     """Read a whole file of UTF-8 text."""
@@ -51,9 +53,9 @@ def read_rows(
     is_plain = keep.copy()
     for rows in set_aside.values():
         is_plain[np.flatnonzero(keep)[rows]] = False
-    is_open = not data.endswith(b"\n")
+    is_end = options.skip_footer is None or not data.endswith(b"\n")
     notes += _check_lengths(
-        frame, counts, lines, dialect, keep=keep, is_plain=is_plain, is_open=is_open
+        frame, counts, lines, dialect, keep=keep, is_plain=is_plain, is_end=is_end
     )
     frame = frame if keep.all() else frame.filter(pl.Series(keep))
     if layout.is_whole:
@@ -85,19 +87,24 @@ def _check_lengths(
     *,
     keep: Flags,
     is_plain: Flags,
-    is_open: bool,
+    is_end: bool,
 ) -> list[Message]:
     """Refuse lines with too many cells. Those with too few get a note, unless they may be cut.
 
-    The rows that are kept and not in doubt are plain. The text `is_open` if no newline ends it.
+    The rows that are kept and not in doubt are plain. With `is_end`, no batch follows.
     """
     header = dialect.layout.header
     needed = max((p + 1 for p, name in enumerate(header) if name.strip()), default=len(header))
     is_short = (counts < needed) & is_plain
     # Between spaces, the absent cell may be any of the line's.
     is_faulty = is_short & (dialect.separator == " ")
-    if is_open and len(counts) and counts[-1] < min(dialect.layout.lengths):
-        is_faulty[-1] = is_short[-1]
+    if is_end and len(counts) and counts[-1] < min(dialect.layout.lengths):
+        is_faulty[-1] |= (
+            is_short[-1] and counts[-1] not in counts[-_LAST_LINES:-1][keep[-_LAST_LINES:-1]]
+        )
+    if (rows := np.flatnonzero(is_short[:-1] & is_short[1:])).size:  # A line broken in two.
+        is_unusual = ~np.isin(counts[rows], list(dialect.layout.lengths))
+        is_faulty[rows[is_unusual & (counts[rows] + counts[rows + 1] == needed + 1)]] = True
     for extra in frame.get_columns()[len(header) :]:
         is_faulty |= (extra.str.strip_chars() != "").fill_null(False).to_numpy() & keep
 

@@ -219,11 +219,13 @@ class _Reader:
         return label_text(cells, self.options.format, self.encoding, self.options)
 
 
-@dataclass(frozen=True)
 class _Batch:
-    reader: _Reader
-    cut: tuple[int, int, int]
-    totals: Callable[[], dict[str, Integers]]
+    """No dataclass, which Dask would take apart to hash its fields."""
+
+    def __init__(
+        self, reader: _Reader, cut: tuple[int, int, int], totals: Callable[[], dict[str, Integers]]
+    ) -> None:
+        self.reader, self.cut, self.totals = reader, cut, totals
 
     def __call__(self) -> Cells:
         cells = self.reader.read(*self.cut)

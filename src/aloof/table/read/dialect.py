@@ -79,8 +79,9 @@ def _with_whole_names(rows: list[list[str]], texts: list[str]) -> list[list[str]
     for row, text in zip(rows, texts, strict=True):
         # NumPy's savetxt puts "# " before its header.
         row = row[1:] if row[:1] == ["#"] else row
-        phrases = re.split(r"\s{2,}", text.strip().removeprefix("#").strip())
-        whole.append(phrases if len(row) > width == len(phrases) else row)
+        text = text.strip().removeprefix("#").strip()
+        ways = [] if len(row) == width else [re.split(r"\s{2,}", text), text.split()]
+        whole.append(next((cells for cells in ways if len(cells) == width), row))
     return whole
 
 

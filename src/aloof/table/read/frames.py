@@ -124,12 +124,12 @@ def _pandas_values(column: Any) -> pl.Series | list[Any]:
     if isinstance(kind, np.dtype) and kind.kind in "Mm":
         unit = np.datetime_data(kind)[0]
         return pl.Series(column.to_numpy().astype(f"{kind.kind}8[{'ms' if unit == 's' else unit}]"))
-    if hasattr(kind, "tz") or hasattr(kind, "pyarrow_dtype"):
+    if hasattr(kind, "tz") or getattr(kind, "storage", None) == "pyarrow":
         import pyarrow as pa
 
         from aloof.table.read.arrow import polars_column
 
-        values = pa.chunked_array([pa.array(column)])
+        values = pa.table({"": pa.array(column)}).column(0)
         return polars_column(pa.field("", values.type), values)
     values = column.to_numpy(object, na_value=None).tolist()
     if str(kind) == "category":

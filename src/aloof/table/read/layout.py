@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from aloof.table.read.lines import (
     is_axis,
     is_like_data,
     is_remark,
+    is_surely_names,
     is_units,
     is_value,
     joined_names,
@@ -101,14 +102,15 @@ def find_layout(
         header = ["", *header]
     elif header_rows and is_aligned and len(header) != width and not options.header:
         top, header_rows, header = start, 0, [""] * width
-    if sum(count_values(row, range(len(row)))[0] > 1 for row in table[:top]) > 2:
+    if _holds_a_table(table[:top]):
         raise several_tables(lines[places[top]])
 
     skipped, may_have_units = table[:top], False
-    if header_rows and start + 1 < len(table):
-        certainly, may_have_units = is_units(table[start], numeric, body)
-        skipped += [table[start]] * certainly
-        start += certainly
+    while header_rows and start + 1 < len(table):
+        is_so, may_have_units = is_units(table[start], numeric, body)
+        if not is_so:
+            break
+        skipped, start = [*skipped, table[start]], start + 1
     others = (row for row in table[start:] if len(row) != width)
     usual = Counter(len(row) for row in others if count_values(row, numeric)[0])
     return Layout(
@@ -136,6 +138,17 @@ def several_tables(line: int) -> AloofError:
         "It holds several tables: another begins on line {line}. Save each on its own, or choose "
         "one with `skip_rows` and `skip_footer`.",
         line=line,
+    )
+
+
+def _holds_a_table(rows: list[list[str]]) -> bool:
+    """Whether these rows have a header and three rows of values. Mere settings have no header."""
+    values = [count_values(row, range(len(row)))[0] for row in rows]
+    return any(
+        not values[top]
+        and min(values[top + 1 : top + 4]) > 1
+        and names_all(row, range(len(rows[top + 1])))
+        for top, row in enumerate(rows[:-3])
     )
 
 
@@ -172,17 +185,23 @@ def _find_top(head: _Head, options: TableOptions, schema: Schema | None) -> _Top
         full = 2 * len(row) > width and 2 * sum(map(bool, row)) > usual
         return full and (values > words or not numeric) and not is_remark(row, width)
 
-    def claim_to_be_header(place: int) -> tuple[float, bool, bool]:
+    def claim_to_be_header(place: int) -> tuple[float, bool, bool, bool]:
         row = table[place]
         corner = not row[0] and all(row[1:])  # An index has no name.
         says = min(_filled(row) + corner, width) / (2 if row[0].startswith(("# ", "```")) else 1)
-        return says, len(row) >= width, place not in head.set_apart
+        return (
+            says,
+            len(row) >= width,
+            not count_values(row, numeric)[0],
+            place not in head.set_apart,
+        )
 
     first = 0
     if options.skip_rows is None:
-        first = next((place for place, row in enumerate(table) if is_data(row)), 0)
+        floor = _below_settings(head, is_data)
+        first = next((place for place in range(floor, len(table)) if is_data(table[place])), 0)
         # Of the rows of words above the data, the one that says most is the header.
-        worded = [place for place in range(first) if count_values(table[place], numeric)[1]]
+        worded = [place for place in range(floor, first) if count_values(table[place], numeric)[1]]
         unlike = [place for place in worded if not is_like_data(table[place], numeric, body)]
         top = max(unlike, key=claim_to_be_header, default=None)
         if top is not None:
@@ -197,6 +216,19 @@ def _find_top(head: _Head, options: TableOptions, schema: Schema | None) -> _Top
     if _has_header(first, head, options, schema):
         return _header_at(first, head, may_look_up=options.skip_rows is None)
     return _Top(first, 0)
+
+
+def _below_settings(head: _Head, is_data: Callable[[Line], bool]) -> int:
+    """An instrument may put settings above the header: one full row of values, or shorter ones."""
+    table, full_rows = head.table, 0
+    for place, (above, row) in enumerate(pairwise(table[:-1]), start=1):
+        if is_data(above):
+            full_rows += len(above) == head.width
+            if full_rows > (place == 2):
+                break
+            if is_surely_names(row, head.numeric) and row not in table[:place]:
+                return place
+    return 0
 
 
 def _has_header(first: int, head: _Head, options: TableOptions, schema: Schema | None) -> bool:

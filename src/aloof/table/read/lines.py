@@ -15,7 +15,7 @@ _REMARK = re.compile(
     r"(?i)[*©†]+ ?\w|#+ |```|\(?\d+ (rows?|records?)\b|end of\b|注"
     r"|[^\d:：]+[:：](\s|$|[^ -~])"  # noqa: RUF001
 )
-_MARKED = re.compile(r"[\[(]\D.*[\])]|[-=: ]{3,}")  # A unit in brackets, or an underline.
+_MARKED = re.compile(r"[\[(]\D.*[\])]|[-=:+ ]{3,}")  # A unit in brackets, or an underline.
 _UNIT = (
     r"[nµμumcdhkKMGT]?(?:g|m|s|[lL]|Pa|bar|Wh?|VAr?h?|V|Ah?|J|N|Hz|B|mol|S|t|cal|Ohm|Ω)|[KCFhd]"
     r"|(?i:deg(?:rees?)?[ _]?\w*|°\w?|%\w*|‰|percent|pp[mb]|psi|rpm|mph|kph|kn|knots|ft|in|mi|lbs?"
@@ -64,6 +64,12 @@ def is_like_data(row: Line, numeric: Sequence[int], body: Sequence[Line]) -> boo
         elif 2 * len(set(column)) <= len(column):
             evidence -= 1
     return evidence > 0
+
+
+def is_surely_names(row: Line, numeric: Sequence[int]) -> bool:
+    """Whether a row has different words in several columns that hold values, and no value."""
+    words = {row[c] for c in numeric if c < len(row)}
+    return count_values(row, numeric) == (0, len(numeric)) and len(words) > 2
 
 
 def _shape(cell: str) -> str:

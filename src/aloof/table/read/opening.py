@@ -84,13 +84,18 @@ def parquet_paths(folder: Path) -> list[Path]:
 
 
 def table_paths(folder: Path) -> list[Path]:
-    """The other tables at any depth. Beside others, a .txt or .json file is taken for notes."""
-    found = [file for file in _listed(folder) if format_of(file)]
-    if not found:
+    """The tables at any depth; or none if all are Parquet, since those are parts of one.
+
+    Beside other tables, a .txt or .json file is taken for notes about them.
+    """
+    found = [file for file in _listed(folder) if format_of(file) not in (None, "parquet")]
+    others = [file for file in found if file.suffix.lower() not in (".txt", ".json")]
+    parts = parquet_paths(folder)
+    if not (found or parts):
         raise AloofError(
             "empty-folder", "It is a folder without tables. Give the path of a readable file."
         )
-    return [file for file in found if file.suffix.lower() not in (".txt", ".json")] or found
+    return [*others, *parts] if others else [] if parts else found
 
 
 @contextmanager

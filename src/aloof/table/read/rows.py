@@ -22,6 +22,8 @@ _SUMMARY = re.compile(
     r"(?i)((grand|overall|sub)[- ]?)?(totals?|sum|totale|totaal|summe|gesamt|suma|[合总總][计計]"
     r"|итого|average|mean|median|minimum|maximum|mittelwert|moyenne):?"
 )
+_STATISTIC = re.compile(r"(?i)(min|max|avg|sd|st\.? ?dev|std|count|n|.*(balance|saldo))[.:]?")
+_CREDIT = re.compile(r"(?i)[*©†#`注]|\(?\d|end of\b|(data )?(sources?|notes?|quelle|数据来源)\W")
 _MAY_BE_FOOTNOTE, _MAY_BE_UNITS = "it may be a footnote", "it may be a row of units"
 
 
@@ -131,30 +133,15 @@ def _find_footer(
 ) -> dict[int, str]:
     """The last rows that are not plainly data: each with a doubt, or with none if it can't be."""
     last = places[1:][-_LAST_ROWS:].tolist()
-    width = len(layout.header)
     footer: dict[int, str] = {}
     unmarked: list[int] = []
     for place in reversed(last):
         row = _line(frame, place)
-        label = next(filter(None, row), "")
-        values, words = count_values(row, layout.numeric)
         is_odd = counts is not None and counts[place] not in layout.lengths
         is_apart = bool(blank[max(0, place - 10) : place].any())
-        is_alone = sum(map(bool, row)) == 1 and width > 1
-        if values and _SUMMARY.fullmatch(label):
-            doubt = CALLED_TOTAL
-        elif values:
-            if not (re.fullmatch(r"[^\d:]+:", row[0]) and (is_odd or is_apart)):
-                break
-            doubt = ""
-        elif all(map(is_gap, row)) or not (layout.numeric or is_odd or (is_alone and is_apart)):
+        if (doubt := _doubt_about(row, layout, is_odd=is_odd, is_apart=is_apart)) is None:
             break
-        elif is_remark(row[: counts[place]] if is_odd and counts is not None else row, width):
-            doubt = ""
-        elif (is_odd or is_alone) and len(label.split()) >= (1 if is_apart else 2 if words else 3):
-            doubt = _MAY_BE_FOOTNOTE
-        else:
-            break
+        label = next(filter(None, row))
         # A row that starts as others do is data, though it may have been cut short.
         above = frame.to_series(row.index(label)).gather(places[places < place][-_LAST_ROWS:])
         if above.str.starts_with(label).any():
@@ -164,6 +151,28 @@ def _find_footer(
         if blank[place - 1]:  # Words below a blank line, with no values among them, are no data.
             footer |= dict.fromkeys(unmarked, "")
     return footer
+
+
+def _doubt_about(row: Line, layout: Layout, is_odd: bool, is_apart: bool) -> str | None:
+    """Why a last row may be no data; nothing if it surely is none, and None if it is data.
+
+    It takes less if the row has an odd length, or stands apart below a blank one.
+    """
+    if all(map(is_gap, row)):
+        return None
+    label, is_set_off = next(filter(None, row)), is_odd or is_apart
+    is_alone = sum(map(bool, row)) == 1 < len(layout.header)
+    values, words = count_values(row, layout.numeric)
+    if values and (_SUMMARY.fullmatch(label) or (is_apart and _STATISTIC.fullmatch(label))):
+        return CALLED_TOTAL
+    if values and not (is_alone and is_odd and label.endswith(")")):  # as in (30 rows)
+        return "" if is_set_off and re.fullmatch(r"[^\d:]+:", row[0]) else None
+    if not (layout.numeric or is_odd or (is_alone and is_apart)):
+        return None
+    if is_remark(row, 0 if is_odd else len(layout.header)):
+        return "" if is_set_off or _CREDIT.match(label) else _MAY_BE_FOOTNOTE
+    is_wordy = len(label.split()) >= (1 if is_apart else 2 if words else 3)
+    return _MAY_BE_FOOTNOTE if (is_odd or is_alone) and is_wordy else None
 
 
 def _require_one_table(

@@ -15,7 +15,7 @@ from aloof.runtime.atomic import as_path
 from aloof.runtime.messages import Listing, Message, merge_notes
 from aloof.table.cells import Cells, distinct_names
 from aloof.table.read.frames import cells_from_array, cells_from_frame
-from aloof.table.read.opening import is_folder, opening, parquet_paths, table_paths
+from aloof.table.read.opening import is_folder, opening, table_paths
 from aloof.table.spellings import fold, quote
 from aloof.table.write.as_text import text_of
 
@@ -25,8 +25,7 @@ def files_of(paths: Sequence[str]) -> dict[str, str] | None:
     files: list[str] = []
     for path in paths:
         with opening():
-            is_split = is_folder(path) and not parquet_paths(as_path(path))
-            files += map(str, table_paths(as_path(path))) if is_split else [path]
+            files += map(str, table_paths(as_path(path)) or [path]) if is_folder(path) else [path]
     if files == list(paths) and len(files) == 1:
         return None
     whole = [as_path(file).absolute() for file in files]

@@ -84,7 +84,7 @@ class TotalFinder:
         for kind in (is_named, ~is_named, np.ones_like(is_named)):
             if kind.any():
                 adds_up[kind] |= _add_up(labels[kind], sums.among(kind))
-        if 2 * np.count_nonzero(adds_up & is_named) >= np.count_nonzero(is_named):
+        if 2 * np.count_nonzero(adds_up & is_named) > np.count_nonzero(is_named):
             is_doubted = is_named & ~adds_up
         answers, start = [], 0
         for positions, _ in found:

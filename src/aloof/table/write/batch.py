@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from aloof.runtime.arrays import Integers
 from aloof.runtime.threads import Workers
 from aloof.table.cells import Cells, distinct_names
 from aloof.table.read.frames import cells_from_array
+from aloof.table.read.several import join_cells
 from aloof.table.schema import ColumnSchema
 from aloof.table.table import Table
 from aloof.table.write.as_numbers import as_numbers
@@ -40,6 +42,15 @@ class OutputBatch:
         if "decimal" in table.reading:
             cells = replace(cells, reading=table.reading)
         return cls(cells, table.columns, new, task=task)
+
+    @classmethod
+    def joined(cls, batches: Sequence["OutputBatch"]) -> "OutputBatch":
+        added = pl.concat([batch.added for batch in batches], how="vertical_relaxed")
+        return replace(batches[0], cells=join_cells([b.cells for b in batches]), added=added)
+
+    def take(self, rows: Integers) -> "OutputBatch":
+        added = self.added[rows] if self.added.width else self.added
+        return replace(self, cells=self.cells.take(rows), added=added)
 
     @property
     def is_text(self) -> bool:

@@ -53,7 +53,10 @@ def write_csv(batches: Iterable[OutputBatch], file: IO[bytes], format: str) -> N
                 "include_header": False,
                 "decimal_comma": as_typed and reading.get("decimal") == ",",
             }
-            write = _CsvEncoder(file, reading.get("encoding", "utf-8"), format, style).write
+            encoding = reading.get("encoding", "utf-8")
+            if not batch.is_text and encoding != "utf-8":  # JSON can spell any letter in any.
+                encoding = "utf-8-sig"
+            write = _CsvEncoder(file, encoding, format, style).write
             header = pl.Series(batch.header())
             names = [name or None for name in (header if as_typed else guarded(header))]
             write(pl.DataFrame([names], orient="row"))

@@ -19,7 +19,7 @@ from aloof.table.options import TableOptions
 from aloof.table.read.files import read_file
 from aloof.table.read.formats import COMPRESSIONS, format_of, output_format
 from aloof.table.read.frames import cells_from_polars
-from aloof.table.read.several import as_cells, join_cells
+from aloof.table.read.several import as_cells
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Table
 from aloof.table.write.as_text import text_of
@@ -95,22 +95,14 @@ def read_back(path: str) -> pl.DataFrame:
 
 def chosen_rows(batches: Iterable[tuple[Table, Added]], order: Integers) -> OutputBatch:
     """The rows that have these positions in the input, in this order."""
-    cells, added, positions, start = [], [], [], 0
-    for table, own in batches:
-        batch = OutputBatch.of(table, own)
+    parts, positions, start = [], [], 0
+    for table, added in batches:
         numbers = start + np.arange(table.row_count) if table.numbers is None else table.numbers
         rows = np.flatnonzero(np.isin(numbers, order))
-        cells.append(batch.cells.take(rows))
-        added.append(batch.added[rows] if batch.added.width else batch.added)
+        parts.append(OutputBatch.of(table, added).take(rows))
         positions.append(numbers[rows])
         start += table.row_count
     found = np.concatenate(positions)
     rising = np.argsort(found)
-    places = rising[np.searchsorted(found, order, sorter=rising)]
-    whole = pl.concat(added, how="vertical_relaxed")
-    return replace(
-        batch,
-        cells=join_cells(cells).take(places),
-        added=whole[places] if whole.width else whole,
-        numbers=pl.Series("row", order + 1),
-    )
+    chosen = OutputBatch.joined(parts).take(rising[np.searchsorted(found, order, sorter=rising)])
+    return replace(chosen, numbers=pl.Series("row", order + 1))
