@@ -14,11 +14,11 @@ from aloof.methods.expected import CellPredictor, Rows
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Floats, Integers
 
-# The odds that flag a row of one column. They rise with the columns, and with a long table's rows.
-_CUT, _COLUMNS_POWER = 18.0, 0.75
-_LONG_TABLE, _ROWS_POWER = 5000, 0.25
+# The odds that flag a row rise with its columns, and with the table's rows.
+_LEAST_CUT, _CUT_PER_COLUMN, _COLUMNS_POWER = 10.0, 16.0, 0.75
+_SHORT_TABLE, _USUAL_TABLE, _ROWS_POWER = 300, 5000, 0.25
 _HUGE = 60.0  # An error of so many widths of its column has its odds doubled.
-_CERTAINTY, _PER_DECADE = 0.5, 0.25  # what a flagged row's odds, and its size, add to its score
+_CERTAINTY = 1.5  # the most that a flagged row's odds add to its score; a decade of size adds 1
 _SUSPECT = 3.0  # the least odds at which a cell is named
 _MOST_BLAMED = 3
 _RIVAL = 0.3  # A cell with this share of the blamed one's odds is named as well.
@@ -47,9 +47,9 @@ class ValueCheck(Check):
         )
         if not predictor.models:
             return None
-        length = max(context.row_count / _LONG_TABLE, 1.0)
-        cut = _CUT * len(predictor.models) ** _COLUMNS_POWER * length**_ROWS_POWER
-        return cls(columns, predictor, cut)
+        length = (max(context.row_count, _SHORT_TABLE) / _USUAL_TABLE) ** _ROWS_POWER
+        width = len(predictor.models) ** _COLUMNS_POWER
+        return cls(columns, predictor, cut=_LEAST_CUT + _CUT_PER_COLUMN * width * length)
 
     def score(self, rows: Floats) -> Floats:
         scores = np.empty(len(rows))
@@ -60,7 +60,7 @@ class ValueCheck(Check):
             if len(flagged := np.flatnonzero(total > self.cut)):
                 size = sizes[odds[:, flagged].argmax(axis=0), flagged]
                 certainty = 1 - (self.cut / total[flagged]) ** 0.25
-                excess = certainty * (_CERTAINTY + _PER_DECADE * np.log10(1 + size))
+                excess = certainty * (_CERTAINTY + np.log10(1 + size))
                 scores[piece][flagged] = THRESHOLD + excess
         return scores
 

@@ -54,11 +54,14 @@ class ValueColumns:
         lines = groups.locate(rows)
         centres, spreads = np.full(values.shape, np.nan), np.ones(values.shape)
         has_centres = self.context.metric.weights[self.places] != 0
-        has_centres = has_centres & (lines < len(groups.keys))[:, None]
+        is_known = lines < len(groups.keys)
+        has_centres = has_centres & is_known[:, None]
         own = np.ix_(lines, self.places)
         centres[:, : len(self.places)] = np.where(has_centres, groups.centres[own], np.nan)
         spreads[:, : len(self.places)] = groups.spreads[own]
-        return Rows(values, centres, spreads)
+        # A small or unseen group is held to the whole table, so its name predicts nothing.
+        is_hidden = self._among(self.context.by) & ~is_known[:, None]
+        return Rows(np.where(is_hidden, np.nan, values), centres, spreads)
 
     def _with_spans(self, values: Floats, rows: Floats) -> Floats:
         kinds = [self.context.columns[span.end].kind for span in self.spans]

@@ -37,8 +37,9 @@ class CellWriter:
         self, rows: Floats, values: Floats, column: int, expected: Expectations
     ) -> Iterator[Fault]:
         """Of one column of the table's `rows`, whose `values` the predictor has judged."""
-        grounds = np.argsort(-expected.grounds, axis=1, kind="stable")[:, :_MOST_GROUNDS]
-        shares = np.take_along_axis(expected.grounds, grounds, axis=1)
+        all_shares = expected.grounds * ~np.isnan(values)
+        grounds = np.argsort(-all_shares, axis=1, kind="stable")[:, :_MOST_GROUNDS]
+        shares = np.take_along_axis(all_shares, grounds, axis=1)
         grounds[shares <= _LEAST_GROUND * shares[:, :1]] = -1
         by = [self.layout.places.index(place) for place in self.layout.context.by]
         numbers = zip(*(part.tolist() for part in expected[:5]), strict=True)

@@ -124,14 +124,19 @@ def kernel_density(
 def wild_density(
     values: Floats, log_sizes: Floats, least: float, middle: float, reach: float, densities: Floats
 ) -> None:
-    """An error of any magnitude, or one within some `reach` of the column's middle."""
+    """An error of any magnitude, or one within some `reach` of the column's middle.
+
+    A row of nines, as is typed for "unknown", is as likely as any one error can be.
+    """
     for row in range(len(values)):
         base = 3 / (3 + log_sizes[row] * log_sizes[row] / (_WILD_SIGMAS * _WILD_SIGMAS))
         side = _WILD_NEGATIVE if values[row] < 0 else _WILD_POSITIVE
         anywhere = side * (_STUDENT_3 / _WILD_SIGMAS) * base * base / (abs(values[row]) + least)
         offset = values[row] - middle
         nearby = _WILD_NEARBY / math.pi * reach / (reach * reach + offset * offset)
-        densities[row] = anywhere + nearby
+        size = abs(values[row])
+        is_nines = (size == 999) | (size == 9999) | (size == 99_999)
+        densities[row] = math.inf if is_nines else anywhere + nearby
 
 
 @kernel

@@ -33,12 +33,13 @@ _WILD_ZERO = 0.08
 _SHARP_EDGE = 30  # times as many values just beside zero as at it
 _LEAST_WILD = 0.05  # Below this share of the column's size, smaller errors are no likelier.
 _MOST_FOR_A_WILD_VALUE = 0.006
-_LONE_NONZERO = 0.01
+_LONE_NONZERO = 0.005
 
 _CENTRES = 24
 _OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
 _TAIL_WIDTH = 0.25  # of the outermost kernels, as a share of their distance from the middle
 _FEW_VALUES = 20  # With so few distinct values, those kernels are twice as wide.
+_TOO_FEW_FOR_SKEW = 100
 _WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
 _PRIOR = 0.2  # rows for each component, and for each sign
 _COMMON_SIGN = 0.01  # With this share of negative values, a minus sign is no news.
@@ -76,6 +77,7 @@ class Marginal:
     signs: Floats  # the shares of negative, zero and positive values
     negative_reach: float  # at most 1; less where a minus sign is rare, and no tail leads to it
     wild_zero: float  # the chance that an error is 0
+    least_zero: float  # its least chance of being right, where it is only the next value down
     wild_nonzero: float  # at most 1; less where a value other than 0 is itself rare
     novelty: float = 1.0  # the weight of the smooth density
 
@@ -89,7 +91,7 @@ class Marginal:
         size, step = typical_size(ordered), _step(coding, ordered, distinct)
         strays = min(max(int(_TAIL_SHARE * len(tame)), _TAIL_ROWS), len(tame) // 4)
         bulk = tame[[strays, len(tame) // 2, -1 - strays]] if len(tame) else np.zeros(3)
-        is_log = _skewness(to_logs(bulk, coding.knee)) < _skewness(bulk) - 0.05
+        is_log = _is_log(bulk, coding.knee, len(tame))
         centres, shares = _centres(distinct)
         least = STEP_IN_SPREADS * step / (np.abs(centres) + coding.knee) ** is_log
         centres = to_logs(centres, coding.knee) if is_log else centres
@@ -102,11 +104,9 @@ class Marginal:
             widths[[0, -1]] = np.maximum(widths[[0, -1]], tails)
         signs = np.bincount(np.sign(ordered).astype(np.int64) + 1, minlength=3)
         wild_nonzero = min(2 * len(nonzero) / len(ordered), 1.0)
-        # Zero is a likely error unless the column's values thin out towards it, as counts do.
-        near_zero = np.count_nonzero(np.abs(tame) <= 2 * step)
-        is_zero_apart = len(tame) and not 0 < near_zero < _SHARP_EDGE * max(signs[1], 1)
+        is_zero_apart = _is_zero_apart(tame, step, zeros=signs[1])
         marginal = cls(
-            is_log=bool(is_log),
+            is_log=is_log,
             step=step,
             size=size,
             bulk=bulk,
@@ -117,6 +117,7 @@ class Marginal:
             signs=(np.maximum(signs - 1, 0) + _PRIOR) / len(ordered),
             negative_reach=_negative_reach(ordered),
             wild_zero=_WILD_ZERO if is_zero_apart else _MOST_FOR_A_WILD_VALUE,
+            least_zero=0.0 if is_zero_apart else _PRIOR / len(ordered),
             wild_nonzero={0: 1.0, 1: _LONE_NONZERO}.get(len(nonzero), wild_nonzero),
         )
         smooth, recurring, wild = (part[filled] for part in marginal._parts(cells, column))
@@ -141,7 +142,7 @@ class Marginal:
         signs = (values >= 0).view(np.uint8) + (values > 0).view(np.uint8)
         reaches = np.array([self.negative_reach, 1.0, 1.0])
         bounded: Floats = np.minimum(chances, self.signs.take(signs)) * reaches.take(signs)
-        return bounded + _SMALLEST
+        return bounded + np.array([_SMALLEST, _SMALLEST + self.least_zero, _SMALLEST]).take(signs)
 
     def steps(self, cells: Cells, column: int, is_log: bool) -> Floats:
         """The step at each value, on either scale."""
@@ -192,6 +193,7 @@ class Marginal:
             "signs": self.signs,
             "negative_reach": self.negative_reach,
             "wild_zero": self.wild_zero,
+            "least_zero": self.least_zero,
             "wild_nonzero": self.wild_nonzero,
             "novelty": self.novelty,
         }
@@ -211,6 +213,7 @@ class Marginal:
             signs=saved_array(state["signs"], np.float64, 3),
             negative_reach=float(state["negative_reach"]),
             wild_zero=float(state["wild_zero"]),
+            least_zero=float(state["least_zero"]),
             wild_nonzero=float(state["wild_nonzero"]),
             novelty=float(state["novelty"]),
         )
@@ -243,6 +246,20 @@ def _usual(tame: Floats, ordered: Floats) -> Floats:
     tame = tame if len(tame) else ordered
     strays = max(len(tame) // 20, min(len(tame) // 5, 1))
     return tame[[strays, (len(tame) - 1) // 2, -1 - strays]]
+
+
+def _is_zero_apart(tame: Floats, step: float, zeros: int) -> bool:
+    """Whether 0 is a likely error. It is not if the values thin out towards it, as counts do."""
+    sizes = np.abs(tame)
+    is_sharp_edge = np.count_nonzero(sizes <= step) >= _SHARP_EDGE * max(zeros, 1)
+    return bool(len(tame) and (sizes.min() > 2 * step or is_sharp_edge))
+
+
+def _is_log(bulk: Floats, knee: float, count: int) -> bool:
+    """Whether logarithms are more symmetric. A few values can't show that, so their ratio does."""
+    if count < _TOO_FEW_FOR_SKEW and 0 < 1.5 * bulk[0] < bulk[2]:
+        return True
+    return _skewness(to_logs(bulk, knee)) < _skewness(bulk) - 0.05
 
 
 def _skewness(bulk: Floats) -> float:
