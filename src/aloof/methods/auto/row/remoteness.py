@@ -8,7 +8,8 @@ import numpy as np
 
 from aloof.runtime.arrays import Floats
 
-_EMPTY_STRETCH = 0.75  # in units, or as the logarithm of a ratio far out
+_EMPTY_STRETCH = 0.75  # its least length, in units
+_SURPRISE = 14  # in bits: that all the rows beyond it, if they were the tail, would skip it
 _MOST_INSIDE = 0.3  # rows in such a stretch, for each that lies beyond it
 _LOWEST_CUT = 2.0  # above the median remoteness
 _LARGEST_SHARE = 0.1  # More rows than this are a part of the table, wherever they lie.
@@ -19,9 +20,11 @@ def remoteness_cut(sample: Floats, row_count: int) -> float:
     rising, size = np.sort(sample), len(sample)
     most = max(int(_LARGEST_SHARE * size), min(3, (size - 1) // 2))
     tail = rising[size - 1 - most :]
-    stretch = _EMPTY_STRETCH * (1 + 8 / size)
-    # The rows beyond the sample carry the tail on, and half as many lie past each such step.
-    step = (tail[len(tail) // 2] - tail[0]) * np.log2(max(row_count / size, 1))
-    cuts = np.maximum(tail + stretch + step, rising[size // 2] + _LOWEST_CUT)
-    starts, ends = tail.searchsorted(tail, "right"), tail.searchsorted(cuts, "right")
+    # Half as many rows lie past each such step of a natural tail, which goes on beyond the sample.
+    step = tail[0] - rising[max(size - 1 - 2 * most, size // 2)]
+    starts = tail.searchsorted(tail, "right")
+    steps = (_SURPRISE + np.log2(max(row_count / size, 1))) / np.maximum(len(tail) - starts, 1)
+    stretch = np.maximum(_EMPTY_STRETCH * (1 + 8 / size), steps * step)
+    cuts = np.maximum(tail + stretch, rising[size // 2] + _LOWEST_CUT)
+    ends = tail.searchsorted(cuts, "right")
     return float(cuts[np.argmax(ends - starts <= _MOST_INSIDE * (len(tail) - ends))])

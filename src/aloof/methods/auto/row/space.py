@@ -82,7 +82,9 @@ class Space:
         if self.metric.family != "cosine":
             return (_arcsinh(deviations) if self.is_adaptive else deviations) * weights
         origin = 0.0 if self.metric.centre is None else self.metric.centre[self.numbers]
-        points = np.nan_to_num(deviations + (self.centres - origin) / self.units) * weights
+        with np.errstate(over="ignore"):
+            offsets = ((self.centres - origin) / self.units).clip(-_FARTHEST, _FARTHEST)
+        points = np.nan_to_num(deviations + offsets) * weights
         lengths = np.linalg.norm(points, axis=1, keepdims=True)
         directions: Floats = points / np.where(lengths > 0, lengths, 1.0)
         return directions
