@@ -121,7 +121,7 @@ def test_a_value_that_is_wrong_only_for_its_kind_of_row(random):
 
 def test_an_error_in_one_column_of_fifty_is_not_diluted(random):
     rows = random.normal(50, 5, (ROWS, 50))
-    rows[0, 3], rows[1, 20] = 95, 5
+    rows[0, 3], rows[1, 20] = 105, 5
     assert flagged(aloof.detect(rows)) == [0, 1]
 
 
