@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 import aloof
+from aloof.table import TableOptions, read_table
 from harness import normal_rows, print_header, print_row
 
 TABLES = {
@@ -32,14 +33,16 @@ CELLS = 200  # for each table and fault
 FEWEST_VALUES = 10  # A column with fewer distinct numbers holds counts or codes.
 
 
-def clean_table(path: Path, options: dict) -> tuple[pl.DataFrame, list[str], np.ndarray]:
+def clean_table(
+    path: Path, method: str, options: dict
+) -> tuple[pl.DataFrame, list[str], np.ndarray]:
     """The compared columns, those that hold measurements, and the rows that are not flagged."""
-    result = aloof.detect(path, **options)
-    columns = [result._run.table.column(name) for name in result.summary()["compared"]]
+    result, table = aloof.detect(path, method, **options), read_table(path, TableOptions(**options))
+    columns = [column for column in table.columns if column.used]
     frame = pl.DataFrame(
         pl.Series(column.name, column.values, nan_to_null=True)
         if column.is_number
-        else pl.Series(column.name, result._run.table.text(column.name))
+        else pl.Series(column.name, table.text(column.name))
         for column in columns
     )
     measured = [c.name for c in columns if c.is_number and len(set(c.values)) >= FEWEST_VALUES]
@@ -84,13 +87,13 @@ def accuracy(data: Path, method: str, seed: int) -> None:
         print_row([table, fault, cells, f"{flagged} ({flagged / cells:.0%})", share, rival])
 
     for name, options in TABLES.items():
-        table = clean_table(data / "tables" / name, options)
+        table = clean_table(data / "tables" / name, method, options)
         for fault in FAULTS:
             counts = np.zeros(4, int)
             for frame, truth in corrupted_runs(*table, fault, seed):
                 result = aloof.detect(frame, method)
                 flagged = [row for row in truth if result.is_outlier[row]]
-                found = result.explainer.explanations(flagged)
+                found = [result.explain(row) for row in flagged]
                 right = sum(one.reasons[0].column == truth[one.row] for one in found if one.reasons)
                 rival = sum(one.or_else == truth[one.row] for one in found)
                 counts += len(truth), len(flagged), right, rival
@@ -142,7 +145,7 @@ if __name__ == "__main__":
     commands = parser.add_subparsers(dest="command", required=True)
     corrupting = commands.add_parser("accuracy")
     corrupting.add_argument("data", type=Path)
-    corrupting.add_argument("--method", default="auto")
+    corrupting.add_argument("--method", default="knn")
     corrupting.add_argument("--seed", type=int, default=0)
     timing = commands.add_parser("cost")
     timing.add_argument("--rows", type=int, default=1_000_000)

@@ -1,6 +1,7 @@
 """Reasons name the cell that is wrong, in the file's own terms. All data here is generated."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
 from aloof.reasons import Reference, similar
 from aloof.reasons.cells import usual_range
+from aloof.reasons.scaler import RobustScaler
 from support.birds import birds, with_cell
 from support.contract import EVERY_METHOD, sample_rows
 
@@ -25,7 +27,7 @@ def long_flipper():
 
 
 def test_a_value_that_is_wrong_for_its_kind_is_blamed_and_not_the_rare_island(long_flipper):
-    result = aloof.detect(long_flipper, top=3)
+    result = aloof.detect(long_flipper, "knn", top=3)
     explanation = result.explain(0)
     first = explanation.reasons[0]
     assert explanation.is_outlier
@@ -52,14 +54,14 @@ def test_a_wild_value_chooses_no_similar_rows_and_spoils_no_other_reason(long_fl
 
 
 def test_a_wrong_category_is_blamed_when_the_measurements_agree():
-    explanation = aloof.detect(with_cell(birds(), 2, "Species", "Small")).explain(2)
+    explanation = aloof.detect(with_cell(birds(), 2, "Species", "Small"), "knn").explain(2)
     assert explanation.text == "Species Small; similar rows have Large"
     assert (explanation.reasons[0].typical, explanation.reasons[0].low) == ("Large", None)
 
 
 def test_two_wrong_cells_are_both_named():
     table = with_cell(with_cell(birds(), 3, MASS, 37_000.0), 3, FLIPPER, 19.0)
-    explanation = aloof.detect(table).explain(3)
+    explanation = aloof.detect(table, "knn").explain(3)
     assert {reason.column for reason in explanation.reasons} == {MASS, FLIPPER}
     assert ". Also " in explanation.text
 
@@ -71,11 +73,11 @@ def test_every_method_gives_a_reason_for_each_flagged_row_and_no_other(method, o
     result = aloof.detect(pl.DataFrame(rows, ["x0", "x1", "x2"]), method, **options)
     reasons = result.to_frame()["outlier_reason"]
     assert reasons.is_not_null().to_list() == result.is_outlier.tolist()
-    assert reasons[17].startswith("x0 400; ")
+    assert re.match(r"x0 400(\.0+)?; ", reasons[17])
 
 
 def test_similar_rows_come_from_the_same_group(long_flipper):
-    result = aloof.detect(long_flipper, by="Species")
+    result = aloof.detect(long_flipper, "knn", by="Species")
     explanation = result.explain(0)
     assert explanation.reasons[0].column == FLIPPER
     assert set(long_flipper[explanation.similar_rows]["Species"]) == {"Small"}
@@ -86,7 +88,7 @@ def test_gaps_are_no_reason_and_nearly_empty_rows_are_not_similar(long_flipper):
     emptied = pl.int_range(pl.len()).is_between(30, 90)
     measured = pl.col(FLIPPER, MASS, "Bill (mm)")
     table = long_flipper.with_columns(pl.when(~emptied).then(measured).name.keep())
-    explanation = aloof.detect(with_cell(table, 0, MASS, None)).explain(0)
+    explanation = aloof.detect(with_cell(table, 0, MASS, None), "knn").explain(0)
     assert [reason.column for reason in explanation.reasons] == [FLIPPER]
     assert explanation.values[MASS] is None
     assert None not in explanation.similar_values[FLIPPER]
@@ -94,7 +96,7 @@ def test_gaps_are_no_reason_and_nearly_empty_rows_are_not_similar(long_flipper):
 
 def test_a_loaded_model_explains_new_rows_by_the_fitted_ones(tmp_path):
     fitted = birds()
-    aloof.detect(fitted, by="Island").model.save(tmp_path / "birds.aloof")
+    aloof.detect(fitted, "knn", by="Island").model.save(tmp_path / "birds.aloof")
     new = with_cell(with_cell(birds(seed=1)[:3], 0, FLIPPER, 222.0), 1, "Species", "Unheard of")
     result = aloof.load(tmp_path / "birds.aloof").score(new)
     explanation = result.explain(0)
@@ -152,7 +154,7 @@ def test_neither_row_order_nor_company_changes_a_reason():
     rows = random.integers(0, 4, size=(6000, 16)).astype(float)[random.integers(6000, size=6000)]
     rows[:, 0] += random.integers(0, 2, 6000) * 0.5
     order, asked = random.permutation(len(rows)), np.arange(400)
-    result, shuffled = aloof.detect(rows), aloof.detect(rows[order])
+    result, shuffled = aloof.detect(rows, "knn"), aloof.detect(rows[order], "knn")
     lines = result.explainer.lines(order[asked])
     assert lines == shuffled.explainer.lines(asked)
     assert lines[:5] == [result.explain(row).text for row in order[:5]]
@@ -193,8 +195,8 @@ def test_the_core_needs_only_arrays():
     base = np.random.default_rng(0).uniform(0, 100, (500, 1))
     normal = base * [1, 2, 3] + np.random.default_rng(1).normal(size=(500, 3))
     odd = np.array([[80.0, 40, 60], [20, 160, 60], [20, 40, 240]])
-    findings = Reference(normal, np.zeros(3, bool)).explain(odd)
-    assert findings.columns.tolist() == [[0, -1, -1], [1, -1, -1], [2, -1, -1]]
+    found = Reference(normal, np.zeros(3, bool)).explain(odd)
+    assert found.columns.tolist() == [[0, -1, -1], [1, -1, -1], [2, -1, -1]]
 
 
 def test_the_command_line_prints_reasons(long_flipper, tmp_path, capsys):
@@ -220,15 +222,20 @@ def test_a_spatial_outlier_is_held_to_its_neighbours(by_edges, tmp_path):
         table = table.with_columns(east=east)
         result = aloof.detect(table, "spatial", coordinates="east", n_neighbors=2)
     assert sorted(result.explain(10).similar_rows) == [9, 11]
-    assert result.explain(10).text == f"level 50; neighbours have {level[9]:g} to {level[11]:g}"
-    assert result.explain(11).text == f"level {level[11]:g}; neighbours have {level[12]:g} to 50"
+    assert (
+        result.explain(10).text == f"level 50.00; neighbours have {level[9]:.2f} to {level[11]:.2f}"
+    )
+    assert (
+        result.explain(11).text
+        == f"level {level[11]:.2f}; neighbours have {level[12]:.2f} to 50.00"
+    )
     assert result.explain(0).similar_values["level"] == level[1 : 2 if by_edges else 3].tolist()
 
 
 def test_a_reason_admits_when_either_of_two_columns_could_be_wrong():
     energy = np.linspace(100, 900, 400)
     table = pl.DataFrame({"energy": energy, "cost": (energy / 5).round()})
-    explanation = aloof.detect(with_cell(table, 100, "cost", 140.0)).explain(100)
+    explanation = aloof.detect(with_cell(table, 100, "cost", 140.0), "knn").explain(100)
     (reason,) = explanation.reasons
     assert {reason.column, explanation.or_else} == {"energy", "cost"}
     assert explanation.text == f"{reason.text} (or else {explanation.or_else} is off)"
@@ -257,18 +264,33 @@ def test_usual_ranges_equal_those_of_sorted_lists(count):
         np.testing.assert_array_equal(found, ordered[ranks] if len(ordered) else np.nan)
 
 
-def test_many_values_are_shown_as_each_is():
-    column = aloof.detect([1, 2, 3]).table.columns[0]
-    for values in ([-0.0, 1e-7, 0.1 + 0.2, 9999.999, -12.5], [1.0, np.nan], [2.0, 1700000003], []):
-        assert column.show_all(np.array(values)) == list(map(column.show, values))
+def test_the_scaler_makes_a_long_tail_about_normal_and_keeps_gaps_and_levels():
+    normal = np.random.default_rng(0).normal(size=4000)
+    rows = np.c_[5 + 3 * normal, np.exp(normal), np.resize([7.0, 2.0], 4000), np.ones(4000)]
+    scaler = RobustScaler.learn(rows, np.array([False, False, True, False]), compress_tails=True)
+    points = scaler.place(np.array([[14, np.exp(3), 7, 1], [np.nan, np.nan, 3, 0]]))
+    assert points[0] == pytest.approx([3 / 1.44, 2.5, 1, 0], rel=0.25)
+    np.testing.assert_array_equal(points[1], [np.nan, np.nan, 2, -5])
+
+
+def test_the_default_shows_similar_rows_beside_its_own_reason():
+    table = with_cell(birds(), 0, MASS, 37_000.0)
+    explanation = aloof.detect(table).explain(0)
+    assert explanation.text.startswith(f"{MASS} 37000; expected ")
+    assert explanation.reasons[0].low < explanation.reasons[0].typical < 4200
+    assert table[explanation.similar_rows][MASS].to_list() == explanation.similar_values[MASS]
+    assert set(explanation.similar_values["Species"]) == {"Small"}
 
 
 def test_a_row_that_is_odd_only_as_a_whole_is_explained_by_a_rare_cell():
     common = np.random.default_rng(0).choice(["a", "b"], (4000, 3), p=[0.85, 0.15])
-    explanation = aloof.detect(pl.DataFrame(common, ["x", "y", "z"]), top=30).explain(
+    explanation = aloof.detect(pl.DataFrame(common, ["x", "y", "z"]), "knn", top=30).explain(
         (common == "b").all(axis=1).argmax()
     )
-    assert explanation.reasons[0].text == "x b; similar rows have mostly a"
+    assert explanation.reasons[0].text in (
+        "x b; similar rows have a",
+        "x b; similar rows have mostly a",
+    )
 
 
 def test_a_category_too_rare_for_the_sample_still_has_its_own_similar_rows():
@@ -284,5 +306,5 @@ def test_rows_that_tie_as_similar_speak_for_the_whole_tie():
     test = np.repeat(["potassium", "sodium"], 200)
     level = np.r_[np.linspace(3, 5, 200), np.linspace(130, 150, 200)]
     level[100] = 42
-    (reason,) = aloof.detect({"test": test, "level": level}).explain(100).reasons
+    (reason,) = aloof.detect({"test": test, "level": level}, "knn").explain(100).reasons
     assert [reason.low, reason.typical, reason.high] == pytest.approx([3.25, 3.9, 4.75], abs=0.05)

@@ -1,11 +1,11 @@
 """What is wrong with some rows of a table in memory, or of a batch, and why."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from aloof.model.fitted import FittedModel
 from aloof.model.prepare import GroupKey, Prepared, name_group
 from aloof.model.vector_reasons import nearest_rows
 from aloof.reasons import Comparison, Explanation, Reason, Reference
-from aloof.reasons.cells import usual_range
+from aloof.reasons.sentences import plain_value
 from aloof.runtime.arrays import Floats, Integers, as_rows
 from aloof.table import Column
 
@@ -172,7 +172,7 @@ class Explainer:
             verdicts[place] = self._verdict(diagnosis)
         rest = np.delete(np.arange(len(rows)), list(diagnoses))
         for places, comparison, _ in self.comparisons(rows[rest]):
-            blamed = zip(comparison.lines(), *self._first_reasons(comparison), strict=True)
+            blamed = zip(comparison.lines(), *comparison.first_reasons(), strict=True)
             for place, (line, column, expected) in zip(rest[places].tolist(), blamed, strict=True):
                 verdicts[place] = Verdict("row", line, column, expected)
         events = self.view.events.numbers_at(self.table.numbers_of(rows)).tolist()
@@ -188,19 +188,6 @@ class Explainer:
             name, expected = column.name, column.show_plain(diagnosis.blamed[0].expected) or None
         return Verdict(diagnosis.kind, diagnosis.reason, name, expected, diagnosis.problem)
 
-    def _first_reasons(self, comparison: Comparison) -> tuple[list[Any], list[Any]]:
-        """Each row's most blamed column, and what its similar rows have there."""
-        blamed = comparison.findings.columns[:, 0]
-        names, expected = np.full((2, len(blamed)), None, object)
-        for place in np.unique(blamed[blamed >= 0]).tolist():
-            rows, column = np.flatnonzero(blamed == place), self.columns[place]
-            usual = comparison.similar_values(rows, place)
-            is_nominal = comparison.reference.nominal[place]
-            typical = np.array(list(map(_mode, usual))) if is_nominal else usual_range(usual)[1]
-            names[rows] = column.name
-            expected[rows] = [column.show_plain(value) or None for value in typical.tolist()]
-        return names.tolist(), expected.tolist()
-
     def _with_diagnosis(self, found: Explanation, row: int, diagnosis: Diagnosis) -> Explanation:
         reasons = [self._reason(row, blame, diagnosis.reason) for blame in diagnosis.blamed]
         rival = None if diagnosis.or_else is None else self._every_column[diagnosis.or_else].name
@@ -208,8 +195,10 @@ class Explainer:
 
     def _reason(self, row: int, blame: Blame, text: str) -> Reason:
         column, value = self._every_column[blame.column], self.prepared.rows[row, blame.column]
-        own = self._as_typed(column, row) if np.isinf(value) else _plain(column, value)
-        expected, low, high = (_plain(column, v) for v in (blame.expected, blame.low, blame.high))
+        own = self._as_typed(column, row) if np.isinf(value) else plain_value(column, value)
+        expected, low, high = (
+            plain_value(column, v) for v in (blame.expected, blame.low, blame.high)
+        )
         return Reason(column.name, own, expected, low, high, blame.strength, text)
 
     def _as_typed(self, column: Column, row: int) -> str:
@@ -254,16 +243,16 @@ class Explainer:
             detector.index, detector.fit.state, whole, own, _NEIGHBOURS
         )
         if places is None:
-            findings = normal.reference.explain(values, self._itself(normal, rows, values))
-            places = normal.positions[findings.similar]
-            comparison = Comparison(self.columns, normal.reference, values, findings)
+            attribution = normal.reference.explain(values, self._itself(normal, rows, values))
+            places = normal.positions[attribution.similar]
+            comparison = Comparison(self.columns, normal.reference, values, attribution)
         else:
             used = np.unique(places[places >= 0])
             pool = np.vstack([detector.index.rows[used, self._judged], values[0] * np.nan])
             similar = np.where(places < 0, -1, np.searchsorted(used, places))
-            findings = normal.reference.compare(values, pool, similar)
+            attribution = normal.reference.compare(values, pool, similar)
             comparison = Comparison(
-                self.columns, normal.reference, values, findings, "neighbours", pool
+                self.columns, normal.reference, values, attribution, "neighbours", pool
             )
         return comparison, None if members is None else np.where(places < 0, -1, members[places])
 
@@ -297,18 +286,6 @@ class Explainer:
             return Reference(rows, nominal, weights, options.search, raw_units=True)
         weights = np.array([(chosen or {}).get(column.name, 1.0) for column in self.columns])
         return Reference(rows, nominal, weights, options.search)
-
-
-def _mode(levels: Floats) -> float:
-    counts = Counter(levels[~np.isnan(levels)].tolist())
-    return min(counts, key=lambda level: (-counts[level], level), default=np.nan)
-
-
-def _plain(column: Column, value: float) -> Any:
-    """A number as a float, a gap as None, and anything else as the file would have it."""
-    if np.isnan(value):
-        return None
-    return float(value) if column.is_number and not column.levels else column.show(value)
 
 
 def require_row(row: object, count: int) -> int:

@@ -15,18 +15,18 @@ import numpy as np
 from aloof.engine import SearchSettings
 from aloof.engine.distance import ColumnKind, Metric
 from aloof.reasons.cells import CellScorer
+from aloof.reasons.scaler import RobustScaler
 from aloof.reasons.similar import NearestRows
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.progress import Watcher, watching
 from aloof.runtime.threads import Workers, available_cores, slices
-from aloof.stats.robust_scaler import Ruler
 
 SIMILAR_ROWS = 12
 MOST_REASONS = 3
 
 _SUSPECTS = 3
 _LAST_RESORT = 1e-6  # of the suspicion of a cell within its range, so that all others come first
-_WILD = 2.0  # units of the ruler beyond every normal row; such a cell is in no search
+_WILD = 2.0  # units of the scaler beyond every normal row; such a cell is in no search
 _GAP_PENALTY = 2.0  # A normal row's gap counts as a value this far above the highest.
 _MISFIT = 0.5  # how much the strongest other cell counts against a suspect
 _RIVAL_MARGIN = 0.7  # in merit, which is a logarithm: so half the strength
@@ -42,7 +42,7 @@ def reference_size(columns: int) -> int:
     return max(_REFERENCE_CELLS // columns, _SMALLEST_REFERENCE)
 
 
-class Findings(NamedTuple):
+class Attribution(NamedTuple):
     """One line of each array for each odd row."""
 
     similar: Integers  # the numbers of its similar rows in the reference, the most similar first
@@ -69,13 +69,13 @@ class Reference:
         self.rows, self.nominal = rows, nominal
         search = search or SearchSettings()
         self._workers = Workers(search.threads or available_cores())
-        self._ruler = Ruler.learn(rows, nominal, straighten=not raw_units)
-        points = self._ruler.place(rows)
-        self._judge = CellScorer.learn(points, nominal)
+        self._scaler = RobustScaler.learn(rows, nominal, compress_tails=not raw_units)
+        points = self._scaler.place(rows)
+        self._scorer = CellScorer.learn(points, nominal)
 
         weights = np.ones(len(nominal)) if weights is None else weights
         if raw_units:
-            units = self._ruler.units
+            units = self._scaler.units
             weights = weights * np.where(units > 0, units, units.max() or 1.0)
         self._weights = weights / (weights.max() or 1.0)
         self._lowest = np.nan_to_num(np.fmin.reduce(points))
@@ -84,46 +84,44 @@ class Reference:
         filled = np.where(np.isnan(points), self._highest + _GAP_PENALTY, points)
         kinds = np.where(nominal, ColumnKind.NOMINAL, ColumnKind.NUMERIC)
         search_weights = np.maximum(self._weights, np.finfo(np.float32).eps)
-        self._lookup = NearestRows(filled, Metric("minkowski", search_weights, 1.0, kinds), search)
+        self._nearest = NearestRows(filled, Metric("minkowski", search_weights, 1.0, kinds), search)
         self._count = min(SIMILAR_ROWS, max(len(rows) // 4, min(len(rows) - 1, 4), 1))
 
-    def explain(self, rows: Floats, itself: Integers | None = None) -> Findings:
+    def explain(self, rows: Floats, itself: Integers | None = None) -> Attribution:
         """`itself` has each row's own number in the reference, or -1 if it is not among them."""
         own = np.full(len(rows), -1) if itself is None or len(self.rows) < 2 else itself
 
-        def explain_piece(piece: slice) -> Findings:
+        def explain_piece(piece: slice) -> Attribution:
             with watching(Watcher()):  # The many short searches are one task.
-                return self._explain(self._ruler.place(rows[piece]), own[piece])
+                return self._explain(self._scaler.place(rows[piece]), own[piece])
 
         threads, most = self._workers.count, min(_PIECE_CELLS // rows.shape[1] + 1, _LARGEST_PIECE)
         count = -(-len(rows) // (most * threads)) * threads  # as many pieces for each thread
         pieces = slices(len(rows), max(-(-len(rows) // count), _SMALLEST_PIECE))
         parts = self._workers.map(explain_piece, pieces, "Finding reasons")
-        return Findings(*map(np.concatenate, zip(*parts, strict=True)))
+        return Attribution(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def compare(self, rows: Floats, others: Floats, similar: Integers) -> Findings:
+    def compare(self, rows: Floats, others: Floats, similar: Integers) -> Attribution:
         """Explain rows against the `others` that the caller has chosen, by number, for each."""
-        points, judge = (
-            self._ruler.place(rows),
-            self._judge._replace(points=self._ruler.place(others)),
-        )
-        strengths, _ = judge.strengths(points, similar)
+        points = self._scaler.place(rows)
+        scorer = self._scorer._replace(points=self._scaler.place(others))
+        strengths, _ = scorer.strengths(points, similar)
         # These need not be normal rows, and one wild value among them can be the whole reason.
         inside = ~strengths.any(axis=1)
         strengths[inside] = np.abs(
-            points[inside] - np.nanmean(judge.points[similar[inside]], axis=1)
+            points[inside] - np.nanmean(scorer.points[similar[inside]], axis=1)
         )
-        return _findings(similar, np.nan_to_num(strengths) * self._weights)
+        return _attribution(similar, np.nan_to_num(strengths) * self._weights)
 
-    def _explain(self, points: Floats, itself: Integers) -> Findings:
+    def _explain(self, points: Floats, itself: Integers) -> Attribution:
         queries = self._queries(points)
-        similar = self._lookup.nearest(queries, self._count, itself)
-        strengths, offsets = self._judge.strengths(points, similar)
+        similar = self._nearest.nearest(queries, self._count, itself)
+        strengths, offsets = self._scorer.strengths(points, similar)
         strengths *= self._weights
         merits = _merits(strengths, strengths.argmax(axis=1))
         rows, suspects = self._suspects(points, queries, strengths, offsets)
         if not len(rows):
-            return _findings(similar, strengths)
+            return _attribution(similar, strengths)
         trials = self._try(points, queries, itself, rows, suspects)
 
         def adopt(chosen: Integers) -> None:
@@ -134,10 +132,10 @@ class Reference:
         is_better = (trials.merits >= merits[trials.rows]) & (trials.merits != 0)
         adopt(trials.best(is_better.nonzero()[0], trials.merits[is_better]))
         adopt(self._likeliest(points, trials, strengths.argmax(axis=1)))
-        findings = _findings(similar, strengths)
+        attribution = _attribution(similar, strengths)
 
         # If two columns must agree and don't, nothing may show which of them is wrong.
-        first, second = findings.columns[trials.rows, :2].T
+        first, second = attribution.columns[trials.rows, :2].T
         is_rival = (
             (first >= 0)
             & (second < 0)
@@ -146,8 +144,8 @@ class Reference:
             & (trials.strengths_at(first) < _FURTHER_STRENGTH)
         )
         rivals = trials.best(is_rival.nonzero()[0], trials.merits[is_rival])
-        findings.rivals[trials.rows[rivals]] = trials.suspects[rivals]
-        return findings
+        attribution.rivals[trials.rows[rivals]] = trials.suspects[rivals]
+        return attribution
 
     def _suspects(
         self, points: Floats, queries: Floats, strengths: Floats, offsets: Floats
@@ -155,7 +153,7 @@ class Reference:
         """The rows and columns of the cells that are worth a search without them."""
         suspicion, is_subtle = strengths.copy(), ~strengths.any(axis=1)
         # A row that is odd only as a whole has company in each cell. Its rarest are the suspects.
-        suspicion[is_subtle] = self._judge.rarities(points[is_subtle]) * self._weights
+        suspicion[is_subtle] = self._scorer.rarities(points[is_subtle]) * self._weights
         # A wrong value can draw the search so far that it seems to fit, and only others are off.
         # That is no worry where a wild cell, which is in no search, explains the row already.
         searched = ~np.isnan(queries)
@@ -170,8 +168,8 @@ class Reference:
         self, points: Floats, queries: Floats, itself: Integers, rows: Integers, suspects: Integers
     ) -> "_Trials":
         asked = queries.take(rows, axis=0)
-        similar = self._lookup.nearest_without(asked, suspects, self._count, itself[rows])
-        strengths = self._judge.strengths(points.take(rows, axis=0), similar)[0] * self._weights
+        similar = self._nearest.nearest_without(asked, suspects, self._count, itself[rows])
+        strengths = self._scorer.strengths(points.take(rows, axis=0), similar)[0] * self._weights
         return _Trials(rows, suspects, similar, strengths, _merits(strengths, suspects))
 
     def _likeliest(self, points: Floats, trials: "_Trials", blamed: Integers) -> Integers:
@@ -187,8 +185,10 @@ class Reference:
         rivals = np.flatnonzero(is_clear & is_doubtful[trials.rows])
         if not len(rivals):
             return rivals
-        given = points[trials.rows[rivals]], trials.similar[rivals], trials.suspects[rivals]
-        log_volumes = (np.log(self._judge.widths(*given)) * self._weights).sum(axis=1)
+        widths = self._scorer.widths(
+            points[trials.rows[rivals]], trials.similar[rivals], trials.suspects[rivals]
+        )
+        log_volumes = (np.log(widths) * self._weights).sum(axis=1)
         return trials.best(rivals, trials.merits[rivals] - log_volumes)
 
     def _queries(self, points: Floats) -> Floats:
@@ -227,9 +227,11 @@ def _merits(strengths: Floats, suspects: Integers) -> Floats:
     return merits
 
 
-def _findings(similar: Integers, strengths: Floats) -> Findings:
+def _attribution(similar: Integers, strengths: Floats) -> Attribution:
     columns = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_REASONS]
     strongest = np.take_along_axis(strengths, columns, axis=1)
     is_reason = strongest >= np.maximum(strongest[:, :1] ** _FURTHER_SHARE, _FURTHER_STRENGTH)
     is_reason[:, 0] = strongest[:, 0] > 0
-    return Findings(similar, np.where(is_reason, columns, -1), strongest, np.full(len(similar), -1))
+    return Attribution(
+        similar, np.where(is_reason, columns, -1), strongest, np.full(len(similar), -1)
+    )

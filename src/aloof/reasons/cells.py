@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aloof.reasons.scaler import column_steps
 from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
 from aloof.runtime.jit import inline, kernel
-from aloof.stats.robust_scaler import column_steps
 
 # The range of the similar rows leaves out one in so many at each end, so a stray cannot widen it.
 _STRAYS = 10
@@ -25,7 +25,7 @@ _CELLS_AT_ONCE = 256
 
 
 class CellScorer(NamedTuple):
-    """The normal rows as points (see `Ruler`), and what each column's cells are held to."""
+    """The normal rows as points (see `RobustScaler`), and what each column's cells are held to."""
 
     points: Floats
     nominal: Flags
@@ -34,7 +34,7 @@ class CellScorer(NamedTuple):
 
     @classmethod
     def learn(cls, points: Floats, nominal: Flags) -> "CellScorer":
-        steps, _ = column_steps(points)
+        steps = column_steps(points)
         filled = np.maximum(np.count_nonzero(~np.isnan(points), axis=0), 1)
         tied = np.count_nonzero(points == 0, axis=0) / filled
         floors = np.maximum(np.maximum(steps / 2, _TIED_SPREAD * tied), _LEAST_SPREAD)

@@ -1,4 +1,4 @@
-"""Findings in the file's own terms: as data, and as one line for each row."""
+"""Blamed cells in the file's own terms: as data, and as one line for each row."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.reasons.blame import Findings, Reference
+from aloof.reasons.blame import Attribution, Reference
 from aloof.reasons.cells import usual_range
 from aloof.runtime.arrays import Floats, Integers
 from aloof.table import Column
@@ -59,14 +59,14 @@ class Comparison:
     columns: Sequence[Column]
     reference: Reference
     rows: Floats
-    findings: Findings
+    attribution: Attribution
     others: str = "similar rows"  # what to call the rows that they were compared with
     pool: Floats | None = None  # those rows, if not the reference's; -1 must pick a row of gaps
 
     def similar_values(self, rows: Integers | int, place: int | slice) -> Floats:
         """What these rows' similar rows have in a column."""
         pool = self.reference.rows if self.pool is None else self.pool
-        return pool[self.findings.similar[rows], place]
+        return pool[self.attribution.similar[rows], place]
 
     def phrases(self, rows: Integers, place: int) -> tuple[list[str], list[str]]:
         """These rows' values in a column, and what their similar rows have."""
@@ -76,35 +76,54 @@ class Comparison:
     def lines(self) -> list[str]:
         """One line for each row."""
         lines = [f"No single value stands out from the {self.others}"] * len(self.rows)
-        for rank, blamed in enumerate(self.findings.columns.T):
+        for rank, blamed in enumerate(self.attribution.columns.T):
             for place in np.unique(blamed[blamed >= 0]).tolist():
                 rows = np.flatnonzero(blamed == place)
                 texts = self._texts(rows, place, is_first=rank == 0)
                 for row, text in zip(rows.tolist(), texts, strict=True):
                     lines[row] = lines[row] + text if rank else text
-        for row in np.flatnonzero(self.findings.rivals >= 0).tolist():
-            lines[row] += f" (or else {self.columns[self.findings.rivals[row]].name} is off)"
+        for row in np.flatnonzero(self.attribution.rivals >= 0).tolist():
+            lines[row] += f" (or else {self.columns[self.attribution.rivals[row]].name} is off)"
         return lines
+
+    def first_reasons(self) -> tuple[list[str | None], list[str | None]]:
+        """Each row's most blamed column, and what its similar rows have there, ready to paste."""
+        blamed = self.attribution.columns[:, 0]
+        names, expected = np.full((2, len(blamed)), None, object)
+        for place in np.unique(blamed[blamed >= 0]).tolist():
+            rows, column = np.flatnonzero(blamed == place), self.columns[place]
+            usual = self.similar_values(rows, place)
+            if self.reference.nominal[place]:
+                typical = [next(iter(_commonest(levels)), np.nan) for levels in usual]
+            else:
+                typical = usual_range(usual)[1].tolist()
+            names[rows] = column.name
+            expected[rows] = [column.show_plain(value) or None for value in typical]
+        return names.tolist(), expected.tolist()
 
     def fill(self, verdict: Explanation, row: int, similar_rows: list[int]) -> Explanation:
         """The explanation of one of the rows, of which `verdict` has the number and the score."""
         one = slice(row, row + 1)
-        findings = Findings._make(part[one] for part in self.findings)
-        alone = replace(self, rows=self.rows[one], findings=findings)
-        blamed = zip(findings.columns[0].tolist(), findings.strengths[0].tolist(), strict=True)
-        similar = self.similar_values(row, slice(None))[findings.similar[0] >= 0]
+        attribution = Attribution._make(part[one] for part in self.attribution)
+        alone = replace(self, rows=self.rows[one], attribution=attribution)
+        blamed = zip(
+            attribution.columns[0].tolist(), attribution.strengths[0].tolist(), strict=True
+        )
+        similar = self.similar_values(row, slice(None))[attribution.similar[0] >= 0]
         return replace(
             verdict,
             text=alone.lines()[0],
             reasons=[self._reason(row, *cell) for cell in blamed if cell[0] >= 0],
-            or_else=self.columns[findings.rivals[0]].name if findings.rivals[0] >= 0 else None,
+            or_else=self.columns[attribution.rivals[0]].name
+            if attribution.rivals[0] >= 0
+            else None,
             similar_rows=similar_rows,
             values={
-                column.name: _plain(column, value)
+                column.name: plain_value(column, value)
                 for column, value in zip(self.columns, self.rows[row], strict=True)
             },
             similar_values={
-                column.name: [_plain(column, value) for value in values]
+                column.name: [plain_value(column, value) for value in values]
                 for column, values in zip(self.columns, similar.T, strict=True)
             },
         )
@@ -112,11 +131,11 @@ class Comparison:
     def _reason(self, row: int, place: int, strength: float) -> Reason:
         column, usual = self.columns[place], self.similar_values(row, place)
         if self.reference.nominal[place]:
-            low, typical, high = None, _plain(column, _commonest(usual)[0]), None
+            low, typical, high = None, plain_value(column, _commonest(usual)[0]), None
         else:
-            low, typical, high = (_plain(column, end[0]) for end in usual_range(usual[None]))
+            low, typical, high = (plain_value(column, end[0]) for end in usual_range(usual[None]))
         (text,) = self._texts(np.array([row]), place, is_first=True)
-        value = _plain(column, self.rows[row, place])
+        value = plain_value(column, self.rows[row, place])
         return Reason(column.name, value, typical, low, high, strength, text)
 
     def _texts(self, rows: Integers, place: int, is_first: bool) -> list[str]:
@@ -127,11 +146,11 @@ class Comparison:
         return [f"{opening} {value}{link} {rest}" for value, rest in zip(*phrases, strict=True)]
 
 
-def _plain(column: Column, value: float) -> Any:
+def plain_value(column: Column, value: float) -> Any:
     """A number as a float, a gap as None, and anything else as the file would have it."""
     if np.isnan(value):
         return None
-    return float(value) if column.kind == "number" and not column.levels else column.show(value)
+    return float(value) if column.is_number and not column.levels else column.show(value)
 
 
 def _phrases(

@@ -58,7 +58,7 @@ class Listing:
         for places, comparison, similar_rows in result.explainer.comparisons(ranked):
             members = [rows[place] for place in places]
             for number, line in enumerate(comparison.lines()):
-                blamed = comparison.findings.columns[number]
+                blamed = comparison.attribution.columns[number]
                 similar = [] if similar_rows is None else similar_rows[number].tolist()
                 members[number] |= {
                     "reason": shorten(line, _LONGEST_REASON),
@@ -84,7 +84,7 @@ class _Cells:
         self._waiting: dict[int, list[tuple[list[dict[str, Any]], Floats]]] = defaultdict(list)
 
     def add(self, comparison: Comparison, rows: list[dict[str, Any]]) -> None:
-        shown = _shown_cells(comparison.findings.columns, len(comparison.columns))
+        shown = _shown_cells(comparison.attribution.columns, len(comparison.columns))
         for place in np.unique(shown).tolist():
             chosen = np.flatnonzero((shown == place).any(axis=1))
             usual = comparison.phrases(chosen, place)[1]
