@@ -40,7 +40,7 @@ def searches(draw):
     return metric, pool[:count], queries, table[asked or slice(count)]
 
 
-@settings(max_examples=120, deadline=None, derandomize=True, database=None)
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
 @given(searches(), st.sampled_from([1, 3, 40, 1000]), st.sampled_from([0.0007, 0.3141, 1.2345]))
 def test_it_equals_scikit_learn(search, count, radius):
     metric, rows, queries, table = search

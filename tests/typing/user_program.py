@@ -27,6 +27,12 @@ def following_the_docs(X: np.ndarray) -> None:
     estimator.threshold_ = 3
     print(estimator.scores_[estimator.is_outlier_], estimator.predict(X), estimator.n_neighbors)
     print(aloof.DensityPeaks(n_clusters=3).fit(X).clusters_, aloof.ABOD("all").fit(X).factors_)
+    print(estimator.p_values(X), estimator.with_threshold(fdr=0.1).explain(0).reasons)
+    print(result.model.update(X, keep_last=100).score(X, fdr=0.05).p_values.min())
+
+    distances, rows = aloof.NearestNeighbors(5, metric="cosine").fit(X).kneighbors(X)
+    print(X[rows], distances.mean(), aloof.KNeighborsTransformer(mode="distance").fit_transform(X))
+    print(aloof.scorer("f1")(estimator, X, [0, 1]), aloof.detect("a.parquet", vectors="embedding"))
 
 
 def with_slips(X: np.ndarray) -> None:

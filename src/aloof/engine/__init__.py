@@ -1,4 +1,7 @@
-"""The exact neighbour engine. A method asks an `Index` questions; the planner decides how."""
+"""The exact neighbour engine. A method asks an `Index` questions; the planner decides how.
+
+`scanned` has the indexes of sparse rows and of given distances, which answer those of `interface`.
+"""
 
 from aloof.engine.index import Index
 from aloof.engine.queries.graph import Graph

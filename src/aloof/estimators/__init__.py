@@ -3,6 +3,7 @@
 - `base`     all that a detector does, written once
 - `inputs`   checking `X`, and the parameters that people bring from other libraries
 - `matrices`   sparse rows and precomputed distances
+- `calibrated`   p-values
 - `search`   the neighbour search itself
 - `labels`   `scorer`, for searching parameters
 - `sklearn_bases`   the base classes, in a form that mypy can check

@@ -64,7 +64,7 @@ class CheckedEstimator(BaseEstimator):
         elif fitting or not self._is_ready(X):
             X = self._convert(X if fitting else self._in_fitted_order(X), fitting)
         matrix = as_compressed(X, keep_zeros=is_distances) if is_sparse else as_rows(X)
-        if entry := first_entry(matrix, lambda values: ~np.isfinite(values)):
+        if entry := first_entry(matrix, np.isfinite):
             row, column, value = entry
             names = self._column_names
             raise _not_finite(row, repr(str(names[column])) if names else str(column), value)

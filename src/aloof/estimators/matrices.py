@@ -1,6 +1,6 @@
 """Sparse rows and precomputed distances: checking them, and choosing the index for any `X`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from aloof.engine.scanned.rows import MatrixRows
 from aloof.engine.scanned.sparse import SparseIndex
 from aloof.errors import AloofError
 from aloof.model.distance import DistanceOptions, Layout, build_metric
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Flags, Floats
 
 Rows = Floats | MatrixRows
 
@@ -32,13 +32,13 @@ def as_compressed(X: Any, keep_zeros: bool) -> Any:
     return matrix
 
 
-def first_entry(matrix: Any, is_wrong: Any) -> tuple[int, int, float] | None:
-    """The row, column and value of the first entry for which `is_wrong` holds."""
+def first_entry(matrix: Any, is_right: Callable[[Floats], Flags]) -> tuple[int, int, float] | None:
+    """The row, column and value of the first entry that is not right."""
     is_array = isinstance(matrix, np.ndarray)
     values = matrix.reshape(-1) if is_array else matrix.data
-    if not (wrong := is_wrong(values)).any():
+    if (right := is_right(values)).all():
         return None
-    entry = int(wrong.argmax())
+    entry = int(right.argmin())
     if is_array:
         return entry // matrix.shape[1], entry % matrix.shape[1], float(values[entry])
     row = int(np.searchsorted(matrix.indptr, entry, "right")) - 1
@@ -55,7 +55,7 @@ def require_distances(matrix: Any, fitting: bool) -> None:
             rows=matrix.shape[0],
             columns=matrix.shape[1],
         )
-    if entry := first_entry(matrix, lambda values: values < 0):
+    if entry := first_entry(matrix, lambda values: values >= 0):
         raise AloofError(
             "negative-distance",
             "Negative values in data cannot be distances: row {row}, column {place} (counting "

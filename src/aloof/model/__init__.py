@@ -15,5 +15,8 @@
 - `explaining`   what is wrong with a row, from the method, the `events` or the `normal_rows`
 - `findings`     flagged rows by their problem; `output` and `reporting` pass them on
 - `known`        the findings that an earlier run had; `drift` for columns that have changed
+- `held_rows`    fitting a model again, for `update` and `p_values`; `kept_sample` for large ones
+- `vectors`      embeddings, with `vector_reasons`; `latitudes` and `whole_row_metrics` for others
+- `choices`      the options' types, `parameters` their docstrings, `foreign_options` those we lack
 - `public`       `Result` and `Model`, which show a run and a fitted model to users
 """
