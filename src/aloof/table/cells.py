@@ -78,13 +78,18 @@ class Cells:
 def _take(original: Any, rows: Any) -> Any:
     if hasattr(original, "iloc"):
         return original.iloc[rows]
-    if isinstance(rows, slice):
+    if isinstance(rows, slice) or isinstance(original, pl.DataFrame):
         return original[rows]
     if isinstance(original, list):
         return [original[row] for row in rows]
-    from aloof.table.read.arrow import take_rows
+    import pyarrow as pa
 
-    return take_rows(original, rows)
+    rows = np.asarray(rows, np.int64)
+    try:
+        return original.take(pl.Series(rows).to_arrow())  # Given NumPy's, it would import pandas.
+    except pa.ArrowNotImplementedError:  # Not for every type, but each can be sliced.
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else []
+        return pa.concat_tables([original[:0], *(original.slice(r[0], len(r)) for r in runs)])
 
 
 def distinct_names(header: Iterable[str]) -> list[str]:

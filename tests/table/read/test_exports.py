@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
+from aloof.errors import AloofError
 from aloof.table import read_table
 from aloof.table.read.totals import ADDS_UP, CALLED_TOTAL
 from support.workbooks import WORKBOOKS
@@ -227,3 +228,8 @@ def test_formulas_that_were_never_calculated(read, saved):
     table = read(file.getvalue())
     assert ("formulas-not-calculated" in codes(table)) == (saved != "7")
     assert table.text("ratio") == ["7" if saved == "7" else None] * 30
+
+
+def test_a_sheet_of_nothing_but_such_formulas_is_refused(read):
+    with pytest.raises(AloofError, match="formulas in 'ratio' were never calculated"):
+        read(WORKBOOKS["xlsx"]([["site", "ratio"], *([f"S{n}", "=1/3"] for n in range(9))]))

@@ -144,13 +144,3 @@ def _spell_interval(value: pa.MonthDayNano) -> str:
     whole, fraction = divmod(abs(value.nanoseconds), 10**9)
     seconds = "-" * (value.nanoseconds < 0) + f"{whole}.{fraction:09}".rstrip("0").rstrip(".")
     return f"P{value.months}M{value.days}DT{seconds}S"
-
-
-def take_rows(table: pa.Table, rows: Any) -> pa.Table:
-    """Some rows, by their numbers."""
-    rows = np.asarray(rows, np.int64)
-    try:
-        return table.take(pl.Series(rows).to_arrow())  # Given NumPy's, Arrow would import pandas.
-    except pa.ArrowNotImplementedError:  # Not for every type, but each can be sliced.
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else []
-        return pa.concat_tables([table[:0], *(table.slice(run[0], len(run)) for run in runs)])

@@ -51,6 +51,8 @@ def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> 
     )
     names = dict(zip(map(int, text.columns), cells.frame.columns, strict=True))
     formulas = _formula_notes([names[place] for place in sheet.uncalculated if place in names])
+    if formulas and not layout.numeric:
+        raise AloofError.of(formulas[0])
     return replace(
         cells,
         notes=[*sheet.notes, *formulas, *layout.notes, *rows.notes],

@@ -13,11 +13,11 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
 from aloof.runtime.messages import Listing, Message, merge_notes
+from aloof.table.cell_text import text_of
 from aloof.table.cells import Cells, distinct_names
 from aloof.table.read.frames import cells_from_array, cells_from_frame
 from aloof.table.read.opening import is_folder, opening, table_paths
 from aloof.table.spellings import fold, quote
-from aloof.table.write.as_text import text_of
 
 
 def files_of(paths: Sequence[str]) -> dict[str, str] | None:

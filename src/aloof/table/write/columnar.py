@@ -14,10 +14,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aloof.table.cell_text import text_of
 from aloof.table.read.frames import library_of
 from aloof.table.schema import ColumnSchema
 from aloof.table.write.as_numbers import Spelling, exact_numbers, spellings_to_try, whole_column
-from aloof.table.write.as_text import text_of
 from aloof.table.write.batch import OutputBatch
 
 _GROUP_ROWS, _GROUP_BYTES = 2**18, 2**25  # At most, since a reader holds a whole row group.

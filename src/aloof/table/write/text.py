@@ -10,8 +10,8 @@ from typing import IO, Any
 import polars as pl
 
 from aloof.runtime.progress import tracked
+from aloof.table.cell_text import json_values, text_of
 from aloof.table.cells import as_text
-from aloof.table.write.as_text import json_values, text_of
 from aloof.table.write.batch import OutputBatch
 
 _STEP_CELLS = 2**20

@@ -15,10 +15,10 @@ import xlsxwriter
 
 from aloof.errors import AloofError
 from aloof.runtime.progress import tracked
+from aloof.table.cell_text import json_values, text_of
 from aloof.table.cells import as_text
 from aloof.table.infer.date_overflow import tamed
 from aloof.table.write.as_numbers import sheet_numbers
-from aloof.table.write.as_text import json_values, text_of
 from aloof.table.write.batch import OutputBatch
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DIGITS = 1_048_576, 16_384, 32_767, 15

@@ -14,6 +14,7 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Integers
 from aloof.runtime.atomic import atomic_path
+from aloof.table.cell_text import text_of
 from aloof.table.infer.categories import column_text
 from aloof.table.options import TableOptions
 from aloof.table.read.files import read_file
@@ -22,7 +23,6 @@ from aloof.table.read.frames import cells_from_polars
 from aloof.table.read.several import as_cells
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Table
-from aloof.table.write.as_text import text_of
 from aloof.table.write.batch import Added, OutputBatch
 from aloof.table.write.text import unguarded, write_csv, write_json_lines
 
