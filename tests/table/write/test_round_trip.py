@@ -311,6 +311,13 @@ def test_polars_frames_keep_their_types(tmp_path):
             write_table(table, {}, tmp_path / f"out.{suffix}")
         assert loaded(tmp_path / "out.csv")["tags"] == ['{"k": 1}', None]
         assert pl.read_parquet_schema(tmp_path / "out.parquet")["kind"] == kinds["kind"]
+    frame.write_parquet(tmp_path / "in.parquet")
+    assert read_table(tmp_path / "in.parquet").text("n") == [str(2**100), "1"]
+
+
+def test_spaces_give_way_to_commas(read, tmp_path):
+    write_table(read("x y\n1.10 2\n3 4\n"), {"why": [None, "a b"]}, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "x,y,why\n1.10,2,\n3,4,a b\n"
 
 
 @pytest.mark.parametrize("encoding", ["cp1251", "cp1252", "gb18030", "utf-16", "utf-8-sig"])

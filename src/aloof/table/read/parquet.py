@@ -5,6 +5,7 @@ PyArrow reads them, since it knows every type and refuses damage with an ordinar
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -13,9 +14,12 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
 from aloof.table.cells import Cells, parsing
+from aloof.table.read import subprocess_reader
 from aloof.table.read.arrow import INTERVAL, cells_from_arrow
+from aloof.table.read.frames import cells_from_polars
 from aloof.table.read.opening import Stamped, opening, parquet_paths
 from aloof.table.read.paths import about_file
 
@@ -36,10 +40,22 @@ def read_columnar(data: bytes, format: str) -> Cells:
 
 def read_parquet_in_place(path: str) -> Cells:
     """A file or a folder."""
-    tables = [file.read() for file in parquet_files(path)]
+    files = parquet_files(path)
+    try:
+        tables = [file.read() for file in files]
+    except AloofError as error:
+        if not isinstance(error.__cause__, pa.ArrowNotImplementedError):
+            raise
+        with parsing("a file in Parquet format"):  # Polars has integers that Arrow lacks.
+            subprocess_reader.rehearse(partial(_collect, files))
+            return cells_from_polars(_collect(files), "parquet")
     with parsing("a file in Parquet format"):
         schema = common_schema([table.schema for table in tables])
         return cells_from_arrow(joined(tables, schema), "parquet")
+
+
+def _collect(files: Sequence["ParquetFile"]) -> pl.DataFrame:
+    return pl.concat([file.scan() for file in files], how="diagonal_relaxed").collect()
 
 
 def _open(source: Any) -> pq.ParquetFile:

@@ -45,8 +45,10 @@ def write_csv(batches: Iterable[OutputBatch], file: IO[bytes], format: str) -> N
         reading = batch.cells.reading
         as_typed = reading["format"] in ("csv", "tsv")
         if number == 0:
-            renames_format = reading["format"] == "tsv" and format == "csv"
-            separator = "," if renames_format else reading.get("separator", ",")
+            separator = reading.get("separator", ",")
+            # Between spaces an empty cell would vanish, and the added columns have many.
+            if separator == " " or (reading["format"] == "tsv" and format == "csv"):
+                separator = ","
             style = {
                 "separator": "\t" if format == "tsv" else separator,
                 "line_terminator": batch.cells.newline,
