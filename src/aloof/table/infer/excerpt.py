@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from aloof.runtime.arrays import Integers
+from aloof.runtime.arrays import Floats, Integers
 from aloof.table.cells import Cells
 from aloof.table.infer.categories import unwrapped
 from aloof.table.infer.clues import MOST_CLUES, MOST_SPELLINGS, Clue, first_different_rows
@@ -21,6 +21,8 @@ from aloof.table.read.arrays import table_from_array
 from aloof.table.schema import Schema
 from aloof.table.table import Table
 
+_MOST_CELLS = 2**18
+
 
 class Excerpt(NamedTuple):
     """Of `Cells`."""
@@ -30,8 +32,10 @@ class Excerpt(NamedTuple):
 
     def joined(self, later: Any, options: TableOptions) -> "Excerpt":
         frame = pl.concat([self.sampled.frame, later.sampled.frame], how="vertical_relaxed")
-        both = pl.concat([_side_by_side(self), _side_by_side(later)], how="vertical_relaxed")
-        telling = [_telling_cells(column.drop_nulls(), options) for column in both]
+        telling = list(map(_stacked, self.telling, later.telling))
+        # Thinning costs as much for a few cells as for many, so it waits until there are many.
+        most = _MOST_CELLS // len(telling) + 2 * MOST_SPELLINGS
+        telling = [_telling_cells(c, options) if len(c) > most else c for c in telling]
         return Excerpt(replace(self.sampled, frame=frame), telling)
 
     def outline(self, sample: Sample, options: TableOptions, schema: Schema | None) -> Table:
@@ -75,7 +79,14 @@ def _extremes(array: np.ndarray) -> np.ndarray:
     return np.array(ColumnStatistics(array).extent[:2])
 
 
+def _stacked(first: pl.Series, later: pl.Series) -> pl.Series:
+    if first.dtype == later.dtype:
+        return first.clone().append(later)
+    return pl.concat([first.to_frame(), later.to_frame()], how="vertical_relaxed").to_series()
+
+
 def _side_by_side(excerpt: Excerpt) -> pl.DataFrame:
+    """The telling cells as a frame. Its rows mean nothing, and empty cells fill it up."""
     height = max(1, *map(len, excerpt.telling))
     return pl.DataFrame([c.extend_constant(None, height - len(c)) for c in excerpt.telling])
 
@@ -84,23 +95,31 @@ def _telling_cells(cells: pl.Series, options: TableOptions) -> pl.Series:
     """In order: the first different cells, the extremes, and the first of each odd kind."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Null):
         return cells.head(1)
-    is_text = cells.dtype == pl.String
-    rows, most = [], MOST_SPELLINGS + 1
+    is_text, rows = cells.dtype == pl.String, list[Any]()
     if is_text or cells.dtype.is_numeric():
-        numbers = cells.cast(pl.Float64, strict=False)
-        is_plain = numbers.null_count() == cells.null_count()
+        floats = cells.cast(pl.Float64, strict=False)
+        is_plain = floats.null_count() == cells.null_count()
+        text = cells if is_plain else unwrapped(cells)
+        numbers = (floats if text is cells else text.cast(pl.Float64, strict=False)).to_numpy()
+        with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
+            has_fraction = numbers > np.floor(numbers)
+        if (
+            is_plain
+            and not (options.roles or options.ordinal)
+            and _is_measured(numbers, has_fraction)
+        ):
+            return cells.head(2 * MOST_CLUES)
+        ends = np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan)
+        rows += [np.flatnonzero(kind)[:1] for kind in (has_fraction, *(numbers == e for e in ends))]
         if not is_plain:
-            rows.append((numbers.is_null() & cells.is_not_null()).arg_true().head(1))
-            numbers = unwrapped(cells).cast(pl.Float64, strict=False)
-        fractions = (numbers != numbers.floor()).arg_true()
-        rows += [
-            fractions.head(1),
-            pl.Series([numbers.arg_min(), numbers.arg_max()], dtype=fractions.dtype),
-        ]
-        if is_plain and 2 * len(fractions) > len(cells) and not (options.roles or options.ordinal):
-            most = MOST_CLUES  # Nothing will ask for its levels.
+            rows.append((floats.is_null() & cells.is_not_null()).arg_true().head(1))
         if is_text:
-            text = cells if is_plain else unwrapped(cells)
             rows += [clue.first_rows(text) for clue in ([Clue.DECIMAL_MARK] if is_plain else Clue)]
-    rows.append(first_different_rows(cells, most + 1))  # One of them may be null.
-    return cells.gather(pl.concat(rows).drop_nulls().unique().sort())
+    rows.append(first_different_rows(cells, MOST_SPELLINGS + 2))  # One too many, and null.
+    return cells.gather(np.unique(np.concatenate([np.asarray(some, np.int64) for some in rows])))
+
+
+def _is_measured(numbers: Floats, has_fraction: np.ndarray) -> bool:
+    """If so, the first cells tell all, and nothing will ask for the column's levels."""
+    first = numbers[: 2 * MOST_CLUES][has_fraction[: 2 * MOST_CLUES]]
+    return len(np.unique(first)) >= MOST_CLUES and 2 * has_fraction.sum() > len(numbers)
