@@ -113,11 +113,14 @@ class Batches:
     def find_roles(self, options: TableOptions, schema: Schema | None = None) -> Table:
         """The columns as the whole table's would be, without any rows.
 
-        The sample's rows are known only once all rows are counted, so this takes two passes.
+        The sample's rows are known only once all rows are counted, which may take a pass.
         """
-        sizes, width = np.zeros(len(self.readers), np.int64), 0
-        for partition, _, rows, columns in self.first_pass("Counting rows", _count_columns):
-            sizes[partition], width = rows, columns
+        sizes, width = np.zeros(len(self.readers), np.int64), self.source.width
+        if self.source.batch_sizes:
+            sizes[:] = self.source.batch_sizes
+        else:
+            for partition, _, rows, columns in self.first_pass("Counting rows", _count_columns):
+                sizes[partition], width = rows, columns
         sample, starts = Sample.of(int(sizes.sum()), width), sizes.cumsum() - sizes
         parts = np.split(sample.rows, np.searchsorted(sample.rows, starts[1:]))
         sampled = Each([rows - start for rows, start in zip(parts, starts, strict=True)])

@@ -48,6 +48,8 @@ def test_measurements_are_told_from_codes(name, cells, role):
         ("customerId", RANDOM.integers(0, 10**6, 60), "id"),
         ("Sample Number", [*range(1, 41), *range(1, 21)], "id"),
         ("card", 10**17 + RANDOM.integers(0, 10**6, 60), "id"),
+        ("plate", [f"{n // 6 + 1}E{n % 6 + 1}" for n in range(60)], "id"),
+        ("dilution", ["1E3", "1E4", "1E5"] * 20, "numeric"),
         ("serial", [f"SN-{n}" for n in range(60)], "id"),
         ("zip", ["02139", "10001", "94110"] * 20, "categorical"),
         ("zip", [12139, 10001, 94110] * 20, "categorical"),
@@ -71,7 +73,7 @@ def test_measurements_are_told_from_codes(name, cells, role):
         ("story", [f"we went out to site {n} today" for n in range(60)], "text"),
         ("unit", ["kg", "KG ", None] * 20, "constant"),
         ("empty", [None] * 60, "constant"),
-        ("parts", [[1, 2]] * 60, "ignored"),
+        ("parts", [["a", "b"]] * 60, "ignored"),
         ("outlier_score", MEASURED[:60], "ignored"),
     ],
 )

@@ -207,8 +207,9 @@ def test_a_sheets_durations_may_pass_a_day(read):
         style = workbook.add_format({"num_format": "h:mm:ss"})
         sheet.write_column(0, 0, ["lasted", 0.25, 0.5], style)
         sheet.write(3, 0, 5.5, workbook.add_format({"num_format": "[h]:mm:ss"}))
+        sheet.write_column(4, 0, [1.5, 2], style)
 
-    hours = [timedelta(hours=count) for count in (6, 12, 132)]
+    hours = [timedelta(hours=count) for count in (6, 12, 132, 36, 48)]
     assert read(book(fill)).typed("lasted").to_list() == hours
 
 

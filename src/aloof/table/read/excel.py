@@ -26,6 +26,8 @@ from aloof.table.read.totals import TotalFinder
 from aloof.table.schema import Schema
 from aloof.table.spellings import quote
 
+_DAY_0 = datetime(1899, 12, 31)
+
 
 def read_workbook(data: bytes, options: TableOptions, schema: Schema | None) -> Cells:
     """Read one sheet. A formula gives its saved value, and an error value gives its text."""
@@ -84,14 +86,28 @@ def _values(values: list[Any]) -> list[Any]:
     times of day and durations."""
     values = [None if value == "" else value for value in values]
     types = set(map(type, values)) - {type(None)}
+    # In a cell that is formatted as a time, 36 hours are noon on 1 January 1900.
+    is_temporal = types not in ({time}, {date}, set()) and types <= {
+        time,
+        timedelta,
+        date,
+        datetime,
+    }
+    if is_temporal and all((v.year, v.month) == (1900, 1) for v in values if isinstance(v, date)):
+        return list(map(_as_duration, values))
     if types == {date, datetime}:
         return [datetime(v.year, v.month, v.day) if type(v) is date else v for v in values]
-    if types == {time, timedelta}:
-        midnight = datetime.min
-        return [datetime.combine(midnight, v) - midnight if type(v) is time else v for v in values]
     if types == {float} and all(v is None or (v.is_integer() and abs(v) < 1e15) for v in values):
         return [None if value is None else int(value) for value in values]
     return values
+
+
+def _as_duration(value: Any) -> timedelta | None:
+    if isinstance(value, time):
+        value = datetime.combine(_DAY_0, value)
+    elif type(value) is date:
+        value = datetime.combine(value, time())
+    return value - _DAY_0 if isinstance(value, datetime) else value
 
 
 def _formula_notes(columns: list[str]) -> list[Message]:

@@ -62,6 +62,7 @@ class ParquetSource(Source):
                     room = rows
                 runs[-1].append((file, part))
                 room -= part.stop - part.start
+        self.batch_sizes = [sum(part.stop - part.start for _, part in run) for run in runs if run]
         read = _read_by_polars if self._is_plain else _read_by_arrow
         return [partial(read, run, self._schema) for run in runs if run]
 

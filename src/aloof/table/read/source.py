@@ -33,6 +33,7 @@ class Source(ABC):
     array_format = "array"  # what `Table.reading` calls a batch that is an array
     is_typed = True  # whether every batch has the same column types
     obstacle: Message | None = None  # why it cannot be read in batches, with the cure
+    batch_sizes: list[int] | None = None  # set by `batches`, if they are known without reading
 
     @abstractmethod
     def batches(self, rows: int) -> Sequence[Any]:
@@ -69,7 +70,9 @@ class NpySource(Source):
         self.width = len(array.dtype.names or ()) or array.size // len(array)
 
     def batches(self, rows: int) -> Sequence[Batch]:
-        return [partial(_read_npy, self._file, part) for part in slices(int(self.rows), rows)]
+        parts = list(slices(int(self.rows), rows))
+        self.batch_sizes = [part.stop - part.start for part in parts]
+        return [partial(_read_npy, self._file, part) for part in parts]
 
 
 def _map_npy(file: Stamped) -> np.ndarray:

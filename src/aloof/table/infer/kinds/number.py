@@ -34,6 +34,10 @@ class Numbers(Kind):
             return _MEASURED
         if reason := _spelled_as_codes(raw, ordered):
             return guess_for_codes(raw, spec, reason)
+        if _are_lettered(raw):
+            return replace(
+                guess_for_codes(raw, spec, "its cells are codes, such as 1E2"), doubtful=True
+            )
         is_padded = _is_padded(raw)
         verdict = codes.judge(spec.name, ordered, raw.sample, is_padded)
         if not verdict.is_code:
@@ -164,6 +168,15 @@ def _spelled_as_codes(raw: RawColumn, ordered: Floats) -> str:
     if 2 * text.str.contains(r"^\s*[0-9]{16,}\s*$").sum() > len(ordered):
         return too_long
     return "it holds telephone numbers" if text.str.starts_with("+").sum() > 0.9 * len(text) else ""
+
+
+def _are_lettered(raw: RawColumn) -> bool:
+    """Whether the E in 1E2 is a letter. A program would write 1E+02, and a person 100."""
+    if raw.plain is None or not any("E" in cell for cell in raw.sampled.text.head(20) if cell):
+        return False
+    cells = raw.sampled.text.drop_nulls()
+    are_most = 2 * cells.str.contains("^[0-9]+E[0-9]+$").sum() > len(cells)
+    return are_most and cells.str.contains("E[0-2]$").any()
 
 
 def _is_padded(raw: RawColumn) -> bool:
