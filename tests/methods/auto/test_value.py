@@ -249,6 +249,19 @@ def test_clean_rows_are_left_alone(kind):
     assert sum(len(checked(table).flagged) for table in tables) <= 0.0005 * 8000
 
 
+@pytest.mark.parametrize("width", [1, 10, 50])
+def test_seven_sigma_in_a_normal_column_is_flagged_at_any_width(width):
+    rows = generator().normal(50, 5, (1000, width))
+    rows[0, 0], rows[1, -1] = 85, 15
+    assert checked(rows).flagged == [0, 1]
+
+
+@pytest.mark.parametrize("size", [1e300, 1e-300])
+def test_groups_of_extreme_numbers_get_finite_scores(size):
+    table = {"group": ["a", "b", "c"] * 10, "x": size * generator().uniform(1, 2, 30)}
+    assert np.isfinite(aloof.detect(table, by="group", checks="value").scores).all()
+
+
 def test_a_longer_table_needs_higher_odds():
     rows = generator().normal(size=(40_000, 2))
     short, long = (Checked(part, "value", sample_size=1000) for part in (rows[:1000], rows))

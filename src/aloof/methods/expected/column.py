@@ -12,6 +12,7 @@ from aloof.methods.expected.growing import GAP_CODE, RARE_CODE
 from aloof.methods.expected.linear import Baseline
 from aloof.methods.expected.marginal import ERROR_RATE, Marginal, level_chances
 from aloof.methods.expected.peers import NO_KEY, key_of_segments
+from aloof.methods.expected.tails import Tails
 from aloof.methods.expected.view import RANGE_IN_SPREADS, Expectations, Sample, View
 from aloof.runtime.arrays import Floats, Integers
 
@@ -43,6 +44,8 @@ class ColumnModel:
         marginal = None if cells.nominal[column] else Marginal.learn(cells, column)
         baselines = _baselines(sample, column, marginal)
         views = [View.learn(sample, column, baseline) for baseline in baselines]
+        if marginal and len(views) > 1:  # Other cells, or its group, may put a cell anywhere.
+            marginal = replace(marginal, tails=Tails.unbounded())
         if (key := int(sample.keys[column])) != NO_KEY:
             views.append(View.learn(sample, column, baselines[0], key))
         model, opinions = cls._weighed(cells, column, marginal, views)
@@ -52,6 +55,7 @@ class ColumnModel:
         if (key := key_of_segments(cells, column, is_odd)) == NO_KEY:
             return model
         segments = View.learn(sample, column, baselines[0], key)
+        marginal = marginal and replace(marginal, tails=Tails.unbounded())
         return cls._weighed(cells, column, marginal, [*model.views, segments])[0]
 
     @classmethod
@@ -121,7 +125,7 @@ class ColumnModel:
         as_right = np.zeros(len(cells.folds))
         mix(opinions.components, self.weights, opinions.strata, as_right)
         if self.marginal is not None:
-            as_right = self.marginal.within_signs(as_right, cells.values[self.column])
+            as_right = self.marginal.limit(as_right, cells, self.column)
         return np.where(cells.codes[self.column] == GAP_CODE, 0.0, opinions.as_error / as_right)
 
     def expect(self, cells: Cells) -> Expectations:

@@ -167,7 +167,8 @@ class Cells(NamedTuple):
         """The centre and the spread of each row's group, on either scale. NaN if it has none."""
         if self.group_centres is None or self.group_spreads is None:
             return np.full(len(self.folds), np.nan), np.ones(len(self.folds))
-        centres, spreads = self.group_centres[column], self.group_spreads[column]
+        centres = self.group_centres[column].clip(-_LARGEST, _LARGEST)
+        spreads = self.group_spreads[column].clip(1 / self.codings[column].resolution, _LARGEST)
         if not is_log:
             return centres, spreads
         knee = self.codings[column].knee

@@ -22,6 +22,7 @@ from aloof.methods.expected.encoding import (
     typical_size,
 )
 from aloof.methods.expected.growing import FIRST_CODE, GAP_CODE, RARE_CODE
+from aloof.methods.expected.tails import Tails
 from aloof.runtime.arrays import Floats, Integers
 
 ERROR_RATE = 0.001  # of the cells, as the fitting of weights assumes
@@ -79,6 +80,7 @@ class Marginal:
     wild_zero: float  # the chance that an error is 0
     least_zero: float  # its least chance of being right, where it is only the next value down
     wild_nonzero: float  # at most 1; less where a value other than 0 is itself rare
+    tails: Tails
     novelty: float = 1.0  # the weight of the smooth density
 
     @classmethod
@@ -117,6 +119,7 @@ class Marginal:
             signs=(np.maximum(signs - 1, 0) + _PRIOR) / len(ordered),
             negative_reach=_negative_reach(ordered),
             wild_zero=_WILD_ZERO if is_zero_apart else _MOST_FOR_A_WILD_VALUE,
+            tails=Tails.learn(to_logs(tame, coding.knee) if is_log else tame),
             least_zero=0.0 if is_zero_apart else _PRIOR / len(ordered),
             wild_nonzero={0: 1.0, 1: _LONE_NONZERO}.get(len(nonzero), wild_nonzero),
         )
@@ -137,8 +140,14 @@ class Marginal:
             wild *= np.where(cells.values[column] == 0, 1.0, self.wild_nonzero)
         return Chances(alone, _MISPLACED * alone + (1 - _MISPLACED) * wild)
 
-    def within_signs(self, chances: Floats, values: Floats) -> Floats:
-        """No tail reaches zero, or across it, unless the column does."""
+    def limit(self, chances: Floats, cells: Cells, column: int) -> Floats:
+        """No view may carry a tail far beyond the column's, nor to zero or across it."""
+        values = cells.values[column]
+        if self.tails.lengths.any():
+            ceilings = self.tails.ceilings(cells.logs[column] if self.is_log else values)
+            ceilings *= self.steps(cells, column, self.is_log)
+            ceilings[values == 0] = np.inf
+            chances = np.minimum(chances, ceilings + _recurring(cells, column))
         signs = (values >= 0).view(np.uint8) + (values > 0).view(np.uint8)
         reaches = np.array([self.negative_reach, 1.0, 1.0])
         bounded: Floats = np.minimum(chances, self.signs.take(signs)) * reaches.take(signs)
@@ -163,7 +172,7 @@ class Marginal:
 
     def _parts(self, cells: Cells, column: int) -> tuple[Floats, Floats, Floats]:
         """Each value's probability as a novel one, as one that recurs, and as a wild one."""
-        values, coding = cells.values[column], cells.codings[column]
+        values = cells.values[column]
         least, wild = max(self.step, _LEAST_WILD * self.size), np.empty(len(values))
         log_sizes = np.log((np.abs(values) + least) / self.size)
         wild_density(values, log_sizes, least, self.bulk[1], 2 * self.width, wild)
@@ -176,9 +185,7 @@ class Marginal:
         smooth += (1 - self.shares.sum()) * wild
         wild[values == 0] = self.wild_zero
 
-        peers = (coding.counts - 1) * (coding.counts > 2) / coding.counts[RARE_CODE:].sum()
-        peers[[GAP_CODE, RARE_CODE]] = 0
-        return smooth, peers.take(cells.codes[column]), wild
+        return smooth, _recurring(cells, column), wild
 
     def to_state(self) -> State:
         return {
@@ -195,6 +202,7 @@ class Marginal:
             "wild_zero": self.wild_zero,
             "least_zero": self.least_zero,
             "wild_nonzero": self.wild_nonzero,
+            "tails": self.tails.to_state(),
             "novelty": self.novelty,
         }
 
@@ -215,8 +223,18 @@ class Marginal:
             wild_zero=float(state["wild_zero"]),
             least_zero=float(state["least_zero"]),
             wild_nonzero=float(state["wild_nonzero"]),
+            tails=Tails.from_state(state["tails"]),
             novelty=float(state["novelty"]),
         )
+
+
+def _recurring(cells: Cells, column: int) -> Floats:
+    """The share of other rows with each cell's value, if at least two have it."""
+    counts = cells.codings[column].counts
+    shares = (counts - 1) * (counts > 2) / counts[RARE_CODE:].sum()
+    shares[[GAP_CODE, RARE_CODE]] = 0
+    recurring: Floats = shares.take(cells.codes[column])
+    return recurring
 
 
 def _step(coding: Coding, ordered: Floats, distinct: Floats) -> float:

@@ -132,6 +132,7 @@ class View:
         if self.baseline is not None and marginal is not None:
             offsets, unit = _residuals(self.baseline, cells, column)
             steps = marginal.steps(cells, column, self.baseline.is_log) / unit
+            steps = steps.clip(1 / _LARGEST_RESIDUAL**2, _LARGEST_RESIDUAL)
             lines = out[int(self.has_modes) :]
             skewed_student(offsets, steps, pooled, WIDENINGS, lines)
             if (is_blind := np.isnan(offsets) | (pooled[PEERS] < _FEWEST_PEERS)).any():
