@@ -113,7 +113,7 @@ def test_a_value_that_is_wrong_only_for_its_kind_of_row(random):
     means = np.array([[39, 18.3, 190, 3700], [49, 18.4, 196, 3730], [47, 15, 217, 5070]])
     sizes = random.normal(size=(330, 1)) * 0.6 + random.normal(size=(330, 4)) * 0.8
     values = means[species] + sizes * [2.7, 1.1, 6.5, 450]
-    values[0] = [39.1, 18.7, 240, 3750]
+    values[0] = [39.1, 18.7, 230, 3750]
     frame = pl.DataFrame(values, ["bill", "depth", "flipper", "mass"], orient="row")
     result = aloof.detect(frame.with_columns(species=np.array(["A", "C", "G"])[species]))
     assert flagged(result) == [0]
@@ -121,7 +121,7 @@ def test_a_value_that_is_wrong_only_for_its_kind_of_row(random):
 
 def test_an_error_in_one_column_of_fifty_is_not_diluted(random):
     rows = random.normal(50, 5, (ROWS, 50))
-    rows[0, 3], rows[1, 20] = 105, 5
+    rows[0, 3], rows[1, 20] = 95, 5
     assert flagged(aloof.detect(rows)) == [0, 1]
 
 
