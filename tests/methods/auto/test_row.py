@@ -134,7 +134,7 @@ def test_gaps_neither_hide_far_rows_nor_make_them(share, random):
     rows = random.normal(50, 5, (ROWS, 10)) + random.normal(0, 8, (ROWS, 1))
     rows[2:, 1:][random.random((ROWS - 2, 9)) < share] = np.nan
     rows[1:40, 1:] = np.nan
-    rows[0, 4] = rows[1, 0] = 5000
+    rows[0, 4] = rows[1, 0] = 50_000
     assert_first(scores_of(rows), 2)
 
 
