@@ -125,6 +125,7 @@ def stuck_runs(values: Floats, standard: Floats, cut: float) -> Floats:
     ratios = np.where(is_state & (surprise < 1), 0, lengths / limits)
     # The last run may be the only one that a constant line has.
     ratios[(lengths < 3) | (runs[line] < 10)] = 0
+    ratios[(np.diff(line, prepend=-1) != 0) & (value == 0)] = 0  # not yet in service
     sizes[cells] = np.repeat(ratios, lengths)
     sizes[cells[starts[value != 0]]] = 0  # The first of a run was a true reading.
     return sizes.reshape(values.shape)
