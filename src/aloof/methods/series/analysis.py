@@ -18,11 +18,11 @@ from aloof.methods.series.noise import cut_for
 from aloof.methods.series.panels import Panel, lay_out
 from aloof.methods.series.readings import Readings
 from aloof.methods.series.sentences import Timing
-from aloof.methods.series.verdicts import BAND_WIDTH, for_rows, judge
+from aloof.methods.series.verdicts import BAND_WIDTH, JUST_UNFLAGGED, for_rows, judge
 from aloof.runtime.arrays import Flags, Floats, Integers
 
 _STRAY_SCORE = 3.0
-_JUST_UNFLAGGED = 0.999
+_LARGEST = 1e100  # whose square, and a sum of such, is still a number
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def analyse(
     search: SearchSettings,
     history: int = 0,
 ) -> Analysis:
-    """`sound` is `rows` with the cells made empty that are already known to be wrong.
+    """`sound` is `rows` with the cells made empty that are infinite or known to be wrong.
 
     The first `history` rows are earlier readings, which inform the rest and are not reported.
     """
@@ -130,21 +130,21 @@ class _Analyser:
 
     def _judge(self, panel: Panel, number: int) -> Iterator[Episode]:
         place, search, kinds = self.layout.measures[number], self.search, self.settings.kinds
-        values = self.sound[panel.rows, place]
-        values[np.isinf(values)] = np.nan
+        values = self.sound[panel.rows, place].clip(-_LARGEST, _LARGEST)
         cut = cut_for(max(self.settings.row_count, len(self.rows)) * len(self.layout.measures))
-        baseline, shared = find_baseline(panel, panel.arrange(values), self._period(panel), search)
+        baseline, shared = find_baseline(panel, panel.arrange(values), self._period(panel), cut, search)
         slots = in_parts(
-            lambda part: judge(lines_of(baseline, part), panel, cut, kinds, search), panel, search
+            lambda part: judge(lines_of(baseline, part), panel, cut, search), panel, search
         )
         verdicts = for_rows(panel, values, baseline, slots)
         verdicts.tests[panel.rows < self.history] = 0
         self.offsets[number, panel.rows] = -verdicts.residuals
         self.reaches[number, panel.rows] = BAND_WIDTH * verdicts.noise
         self.periods[number, panel.series] = baseline.lags
-        self.is_as_expected[panel.rows[np.abs(verdicts.residuals) > 3 * verdicts.noise]] = False
+        is_within = np.abs(verdicts.residuals) <= 3 * verdicts.noise
+        self.is_as_expected[panel.rows[~is_within & (values == values)]] = False
         # Only an event raises a row's score past the cut, so every flag has its sentence.
-        unflagged = np.minimum(verdicts.scores, _JUST_UNFLAGGED)
+        unflagged = np.minimum(verdicts.scores, JUST_UNFLAGGED)
         self.scores[panel.rows] = np.fmax(self.scores[panel.rows], unflagged)
         column, timing = self.columns[place], Timing(panel.step, self.plain)
         is_wanted = np.zeros(len(self.rows), bool)
@@ -157,7 +157,7 @@ class _Analyser:
         self.scores[flagged] = np.fmax(self.scores[flagged], verdicts.scores[raised])
         if shared and "shared" in kinds:
             since = panel.row_times[panel.rows >= self.history].min(initial=np.inf)
-            found = events.shared_episodes(panel, shared, cut, place, column, timing)
+            found = events.shared_episodes(panel, shared, place, column, timing)
             yield from (episode for episode in found if episode.end >= since)
 
     def _period(self, panel: Panel) -> int | None:
@@ -196,21 +196,27 @@ class _Analyser:
     def _stray_times(self) -> Iterator[Episode]:
         if "unreadable" not in self.settings.kinds or not len(self.strays):
             return
-        place, times = self.layout.time[0], self.readings.times
-        column, values = self.columns[place], self.rows[self.readings.rows, place]
-        first, last = column.show(values[times.argmin()]), column.show(values[times.argmax()])
+        time, entity, readings = self.layout.time, list(self.layout.entity), self.readings
+        column, values = self.columns[time[0]], self.rows[readings.rows, time[0]]
+        first, last = column.show(values.min()), column.show(values.max())
         for row in self.strays.tolist():
+            value, meant = self.rows[row, time[0]], np.nan
+            series = np.flatnonzero((self.keys == self.rows[row, entity]).all(axis=1))
+            if column.kind == "date" and len(series):
+                own = readings.rows[slice(*readings.bounds[series[0] : series[0] + 2])]
+                written = times_of(self.rows[np.append(own, row)], time, self.columns)
+                meant = value + (gaps.meant_time(written[-1], written[:-1]) - written[-1]) / clock.DAY
+            text = f"{column.name} {column.show(value)} is far from the other times, {first} to {last}"
             self.scores[row] = _STRAY_SCORE
-            shown = column.show(self.rows[row, place])
             yield Episode(
                 kind="unreadable",
-                text=f"{column.name} {shown} is far from all other times, from {first} to {last}",
+                text=text if np.isnan(meant) else f"{text}; perhaps {column.show(meant)}",
                 score=_STRAY_SCORE,
                 series=None,
                 start=np.nan,
                 end=np.nan,
                 step=np.nan,
-                column=place,
+                column=time[0],
                 rows=np.array([row]),
-                expected=np.array([np.nan]),
+                expected=np.array([meant]),
             )

@@ -8,9 +8,9 @@ import numpy as np
 
 from aloof.engine import SearchSettings
 from aloof.methods.series.noise import noise_of, resolutions
-from aloof.methods.series.panels import Panel
+from aloof.methods.series.panels import FEWEST_READINGS, Panel
 from aloof.methods.series.peers import Shared, find_shared, follow_peers
-from aloof.methods.series.robust import shifted
+from aloof.methods.series.robust import count_readings, shifted
 from aloof.methods.series.seasons import expect, monthly_effects
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.threads import Workers, available_cores, slices
@@ -53,8 +53,9 @@ def in_parts(function: Callable[[slice], Lines], panel: Panel, search: SearchSet
 
 
 def find_baseline(
-    panel: Panel, values: Floats, period: int | None, search: SearchSettings
+    panel: Panel, values: Floats, period: int | None, cut: float, search: SearchSettings
 ) -> tuple[Baseline, Shared | None]:
+    values = np.where(count_readings(values) >= FEWEST_READINGS, values, np.nan)
     times, step = panel.times, panel.step if panel.is_dated else None
     values, is_register = _as_increases(values, times / panel.step)
     resolution = in_parts(lambda part: resolutions(values[part]), panel, search)
@@ -72,7 +73,7 @@ def find_baseline(
         )
     shared, follows_peers = None, np.zeros(len(values), bool)
     if panel.is_fleet:
-        shared = find_shared(values, own.expected, resolution)
+        shared = find_shared(values, own.expected, resolution, cut)
         follows_peers = follow_peers(values, times, own, resolution, search)
         expected = own.expected[:, shared.slots]
         own.expected[:, shared.slots] = np.clip(

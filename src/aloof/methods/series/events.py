@@ -64,7 +64,10 @@ def flagged_episodes(
             name = f"The increase in {column.name}" if baseline.is_register[line] else column.name
             tests, offsets = verdicts.tests[own], verdicts.residuals[own]
             span = float(panel.row_times[own[0]]), float(panel.row_times[own[-1]])
-            worst = own[(np.abs(offsets) / verdicts.noise[own]).argmax()]
+            above = np.count_nonzero(offsets > 0) / len(own)
+            side = int(above >= _ONE_SIDED) - int(above <= 1 - _ONE_SIDED)
+            sizes = offsets / verdicts.noise[own]
+            worst = own[(side * sizes if side else np.abs(sizes)).argmax()]
             reading = _reading(panel, baseline, verdicts, worst, timing, bool(is_positive[line]))
             if (test := tests.max()) == Test.STUCK:
                 expected = verdicts.values[own] - offsets
@@ -75,12 +78,9 @@ def flagged_episodes(
                 time, change = float(panel.row_times[own[at]]), offsets[at]
                 kind, text = "shift", sentences.shift(name, column, timing, time, change)
             else:
-                above = np.count_nonzero(offsets > 0) / len(own)
-                kind = "spike" if len(own) <= _LONGEST_SPIKE else "shift"
-                how = "is high" if above >= _ONE_SIDED else "is low"
-                if 1 - _ONE_SIDED < above < _ONE_SIDED:
-                    kind, how = kind.replace("shift", "shape"), "swings"
-                if kind == "shape" or test == Test.SHAPE:
+                is_short = len(own) <= _LONGEST_SPIKE
+                kind, how = "spike" if is_short else "shift", ("swings", "is high", "is low")[side]
+                if test == Test.SHAPE or not (side or is_short):
                     kind, how = "shape", "has an odd shape"
                 text = sentences.excursion(name, column, timing, span, reading, how)
             yield Episode(
@@ -119,7 +119,7 @@ def _reading(
 
 
 def shared_episodes(
-    panel: Panel, shared: Shared, cut: float, place: int, column: ColumnInfo, timing: Timing
+    panel: Panel, shared: Shared, place: int, column: ColumnInfo, timing: Timing
 ) -> Iterator[Episode]:
     if not len(shared.slots):
         return
@@ -127,13 +127,11 @@ def shared_episodes(
     is_first = (np.diff(shared.slots) > NEAR + 1) | (np.diff(np.sign(shared.sizes)) != 0)
     for own in np.split(np.arange(len(times)), np.flatnonzero(is_first) + 1):
         worst = own[np.abs(shared.sizes[own]).argmax()]
-        if (size := abs(shared.sizes[worst]) / cut) > 1:
-            span = float(times[own[0]]), float(times[own[-1]])
-            counts = int(shared.agreeing[worst]), int(shared.present[worst])
-            value, expected = shared.values[worst], shared.expected[worst]
-            text = sentences.shared(column, timing, span, value, expected)
-            score = float(score_of(size))
-            yield Episode("shared", text, score, None, *span, panel.step, place, among=counts)
+        span = float(times[own[0]]), float(times[own[-1]])
+        text = sentences.shared(column, timing, span, shared.values[worst], shared.expected[worst])
+        score = float(score_of(abs(shared.sizes[worst])))
+        among = int(shared.agreeing[worst]), int(shared.present[worst])
+        yield Episode("shared", text, score, None, *span, panel.step, place, among=among)
 
 
 def missing_episodes(

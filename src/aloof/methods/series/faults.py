@@ -17,16 +17,20 @@ from aloof.methods.series.robust import (
 )
 from aloof.runtime.arrays import Flags, Floats
 
-_NEAR, _SHIFT, _STUCKQ, _JUMP, _HABIT, _GROW = 3, 1.3, 2.0, 1.1, 3, 2.5
+_NEIGHBOURS = 3  # on either side of a jump
+_JUMP_MARGIN, _SHIFT_MARGIN = 1.1, 1.3  # Their spreads rest on less than the band's.
+_HABIT = 3  # times the distance from the median of the days' worst to their upper quartile
+_WELL_OFF = 3.0  # standard deviations
+SHORTEST_DAY = 4  # readings. With fewer, what recurs may be a holiday, which is worth a flag.
 
 
 def jumps(standard: Floats, floor: Floats) -> tuple[Floats, Floats, Floats]:
     """Readings that part from those on either side, which shows in a smooth series long before
     they leave its band. Gives the sizes in standard deviations, what the neighbours suggest, and
     that standard deviation."""
-    low, high = middle_neighbours(standard, _NEAR)
+    low, high = middle_neighbours(standard, _NEIGHBOURS)
     suggested = (low + high) / 2
-    unit = _JUMP * np.hypot(spread(standard - suggested), floor)
+    unit = _JUMP_MARGIN * np.hypot(spread(standard - suggested), floor)
     # Of the two readings at an edge, the one nearer to what is expected is not to blame.
     is_nearer = np.abs(standard) < np.abs(suggested)
     suggested = np.where(is_nearer, np.clip(standard, low, high), suggested)
@@ -36,15 +40,16 @@ def jumps(standard: Floats, floor: Floats) -> tuple[Floats, Floats, Floats]:
 def stretches(standard: Floats, width: int, cut: float, floor: Floats) -> Floats:
     """Stretches of about `width` readings that lie to one side of what is expected."""
     offsets = running_median(standard, width)
-    unit = np.hypot(np.maximum(spread(offsets), width**-0.5), floor)
+    # One long fault fills much of the tail of a wide median.
+    unit = np.hypot(np.maximum(spread(offsets, heaviest=1.5 if width < 10 else 1.25), width**-0.5), floor)
     sizes = np.abs(offsets) / unit / widened(cut, 4 * count_readings(standard) / width)
     # A median reaches a little past the ends, to readings that are as expected.
-    return np.where(standard / offsets > 1 / 3, sizes, np.minimum(sizes, 0.99))
+    return np.where(standard / offsets > 1 / 3, sizes, np.minimum(sizes, 1))
 
 
 def beyond_habit(sizes: Floats, block: int) -> Floats:
     """What a series does on most days is not odd in it, however far that is from its noise."""
-    if block < 4:
+    if block < SHORTEST_DAY:
         return sizes
     worst = np.fmax.reduce(in_blocks(sizes, block), axis=2)
     usual, often = quantiles(worst, [0.5, 0.75])
@@ -53,7 +58,7 @@ def beyond_habit(sizes: Floats, block: int) -> Floats:
 
 def grown(is_flagged: Flags, standard: Floats) -> Flags:
     """The runs of readings that are well off to one side and hold a flag: each fault in full."""
-    sides = (np.sign(standard) * (np.abs(standard) > _GROW)).ravel()
+    sides = (np.sign(standard) * (np.abs(standard) > _WELL_OFF)).ravel()
     cells = np.flatnonzero(np.abs(sides) == 1)
     is_grown = np.zeros(standard.size, bool)
     if len(cells):
@@ -63,16 +68,16 @@ def grown(is_flagged: Flags, standard: Floats) -> Flags:
     return is_grown.reshape(standard.shape)
 
 
-def shifts(adjusted: Floats, window: int, cut: float, floor: Floats) -> tuple[Floats, Floats]:
+def shifts(adjusted: Floats, levels: Floats, window: int, cut: float, floor: Floats) -> tuple[Floats, Floats]:
     """Lasting changes in the level of lines without their seasons: sizes, and the changes.
 
-    Only the first slot after a change has a size.
+    `levels` are running medians over `window`. Only the first slot after a change has a size.
     """
-    medians = running_median(adjusted, window) + 0 * running_mean(adjusted, window // 2)
+    medians = levels + 0 * running_mean(adjusted, window // 2)
     changes = _across(medians, window)
     changes -= quantiles(changes, [0.5])[0]
     # The change itself takes up a good part of a short line, so the spread is the median's.
-    unit = _SHIFT * 1.48 * quantiles(np.abs(changes), [0.5])[0]
+    unit = _SHIFT_MARGIN * 1.48 * quantiles(np.abs(changes), [0.5])[0]
     noise = spread(adjusted - shifted(adjusted, 1))
     unit = np.fmax(np.fmax(unit, floor), 1.25 * noise / window**0.5)
     sizes = np.abs(changes) / unit / widened(cut, 4 * count_readings(adjusted) / window)
@@ -109,7 +114,7 @@ def stuck_runs(values: Floats, standard: Floats, cut: float) -> Floats:
     repeats = (np.bincount(line, lengths > 1, count) + 1) / (runs + 2)
     by_chance = 1 + (cut**2 / 2 + 2) / -np.log(repeats)
     usual = group_quantile(lengths.astype(float), line, count, 0.98)
-    limits = np.maximum(np.maximum(by_chance, _STUCKQ * usual), 3.5)[line]
+    limits = np.maximum(np.maximum(by_chance, 2 * usual), 3.5)[line]
 
     # A value at which a line often rests, such as 0 at night, is a state and not a fault.
     resting = np.flatnonzero(lengths > 1)
@@ -123,7 +128,7 @@ def stuck_runs(values: Floats, standard: Floats, cut: float) -> Floats:
     limits[resting] = np.maximum(limits[resting], 3 * habits)
     surprise = np.add.reduceat(np.abs(np.nan_to_num(standard.ravel()[cells])), starts) / lengths
     ratios = np.where(is_state & (surprise < 1), 0, lengths / limits)
-    # The last run may be the only one that a constant line has.
+    # With few runs, a line is a setting that seldom changes.
     ratios[(lengths < 3) | (runs[line] < 10)] = 0
     ratios[(np.diff(line, prepend=-1) != 0) & (value == 0)] = 0  # not yet in service
     sizes[cells] = np.repeat(ratios, lengths)

@@ -58,12 +58,14 @@ def find_gaps(readings: Readings, is_read: Flags, is_new: Flags, due_until: Floa
 
 
 def due_until(readings: Readings) -> Floats:
-    """When each series should end: with the table if most do, and otherwise when it does."""
-    lasts = readings.times[readings.bounds[1:] - 1]
-    end = np.quantile(lasts, 0.6, method="higher")
+    """When each series should end: with those of its step if most end together, or when it does."""
+    lasts, steps = readings.times[readings.bounds[1:] - 1], readings.steps
+    order = np.argsort(classes := number_series(steps[:, None]), kind="stable")
+    ends = group_quantile(lasts[order], classes[order], classes.max() + 1, 0.6)[classes]
     # A file that is cut off in the middle of a round leaves some series a reading short.
-    is_current = ~(lasts < end - 2.5 * readings.steps)
-    return np.where(is_current | (is_current.mean() <= 0.6), lasts, end)
+    is_on_time = np.abs(lasts - ends) <= 2.5 * steps
+    agreeing = (np.bincount(classes, is_on_time) / np.bincount(classes))[classes]
+    return np.where((lasts < ends) & ~is_on_time & (agreeing > 0.5), ends, lasts)
 
 
 def stray_times(times: Floats, is_dated: bool) -> Flags:
@@ -81,3 +83,16 @@ def stray_times(times: Floats, is_dated: bool) -> Flags:
     first = ordered[early[-1] + 1] if len(early) else -np.inf
     last = ordered[late[0] - few - 1] if len(late) else np.inf
     return (times < first) | (times > last)
+
+
+def meant_time(time: float, own: Floats) -> float:
+    """The same day and time in the one year in which a series lacks that reading, or NaN."""
+    if len(own) < 2:
+        return np.nan
+    date = clock.moment(time).date()
+    years = np.arange(clock.moment(own[0]).year, clock.moment(own[-1]).year + 1)
+    months = (12 * (years - 1970) + date.month - 1).astype("M8[M]")
+    times = (months.astype("M8[D]").astype(float) + date.day - 1) * clock.DAY + time % clock.DAY
+    step = own[1] - own[0]
+    fitting = times[(times >= own[0] - step) & (times <= own[-1] + step) & ~np.isin(times, own)]
+    return float(fitting[0]) if len(fitting) == 1 else np.nan

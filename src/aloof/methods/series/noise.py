@@ -17,8 +17,6 @@ _LEVEL_BINS = 8
 _MOST_PHASES = 48
 _PRIOR_READINGS = 10  # A bin's spread is drawn towards the line's as if by so many readings.
 _FALSE_ALARMS = 0.001  # expected of one test, on a whole table of normal noise
-_CEIL = 0.98
-_POWER, _PHASE, _LOCAL, _LOCALW, _FLOOR = 0.8, 1.0, 0.5, 8, 0.5
 
 
 def cut_for(table_readings: int) -> float:
@@ -46,10 +44,14 @@ def resolutions(values: Floats) -> Floats:
 
 
 def noise_of(values: Floats, expected: Floats, lags: Integers, resolution: Floats) -> Floats:
-    """The standard deviation at each slot. It follows the level, the phase and the season."""
+    """The standard deviation at each slot. It follows the level, the phase and the season.
+
+    Each is measured by the mean root of the residuals' sizes, which faults move little. Squaring
+    that follows it in full, and a lower power draws it towards the line's own.
+    """
     residuals = values - expected
     sizes = np.abs(residuals)
-    ceiling = quantiles(sizes, [_CEIL])[0]
+    ceiling = quantiles(sizes, [0.9])[0]
     roots = np.sqrt(np.minimum(sizes, ceiling) + resolution / 2 + ceiling / 100)
     roots /= mean(roots)
 
@@ -58,18 +60,16 @@ def noise_of(values: Floats, expected: Floats, lags: Integers, resolution: Float
     places = np.nan_to_num((expected - low) * per_bin).clip(0, _LEVEL_BINS - 1)
     table = _bin_means(roots, np.rint(places).astype(np.intp), _LEVEL_BINS)
     at_expected = _interpolate(table, places)
-    shape = at_expected ** (2 * _POWER)
+    shape = at_expected ** 1.6
     roots /= at_expected
 
-    if _PHASE and lags.any():
+    if lags.any():
         lag = np.maximum(lags, 1)[:, None]
         phases = np.arange(values.shape[1]) % lag * np.minimum(lag, _MOST_PHASES) // lag
         by_phase = np.take_along_axis(_bin_means(roots, phases, _MOST_PHASES), phases, axis=1)
-        shape *= np.maximum(by_phase, 1) ** (2 * _PHASE)
-    if _LOCAL:
-        lately = running_mean(roots, max(values.shape[1] // _LOCALW, 60))
-        shape *= np.fmax(lately, 1) ** (2 * _LOCAL)
-    return np.hypot(shape * spread(residuals / shape), resolution * _FLOOR)
+        shape *= np.maximum(by_phase, 1) ** 2
+    shape *= np.fmax(running_mean(roots, max(values.shape[1] // 8, 60)), 1)
+    return np.hypot(shape * spread(residuals / shape), resolution / 2)
 
 
 def _bin_means(roots: Floats, bins: Integers, count: int) -> Floats:

@@ -25,7 +25,9 @@ _MOST_CANDIDATES = 2048  # A larger fleet is searched in parts, so that the time
 _MOST_COMPARED = 512  # slots
 _LEAST_GAIN = 0.92
 _SLOTS_PER_PEER = 40  # With fewer, a weight for each peer would be fitted to noise.
-_CLEAN, _RIDGE, _SHARED = 4.0, 0.02, 2.5
+_SOUND = 4.0  # standard deviations, within which a peer's reading is passed on
+_RIDGE = 0.02
+_SHARED = 2.5  # standard deviations, by which the middle series must be off
 
 
 def nearest_peers(standard: Floats, search: SearchSettings) -> Integers:
@@ -74,7 +76,7 @@ def follow_peers(
     if values.shape[1] >= _SLOTS_PER_PEER * _PEERS:
         # A peer's own faults must not be passed on.
         rest = (values - expected) / unit
-        sound = np.where(np.abs(rest) <= _CLEAN * spread(rest), values, expected)
+        sound = np.where(np.abs(rest) <= _SOUND * spread(rest), values, expected)
         movements = np.nan_to_num(sound - own.level)
         for season, lines in by_season(own, follows):
             explained = _regress(movements, lines, peers[lines])
@@ -112,7 +114,7 @@ class Shared(NamedTuple):
     """The slots in which most of a fleet was off in the same direction."""
 
     slots: Integers
-    sizes: Floats  # the median of the standardised residuals
+    sizes: Floats  # of the middle series' residual, with its sign; 1 at the cut
     low: Floats  # for each line and each of the slots, the range that goes with the fleet
     high: Floats
     values: Floats  # the median over the lines
@@ -121,10 +123,13 @@ class Shared(NamedTuple):
     present: Integers
 
 
-def find_shared(values: Floats, expected: Floats, resolution: Floats) -> Shared:
+def find_shared(values: Floats, expected: Floats, resolution: Floats, cut: float) -> Shared:
     standard = ((values - expected) / _noise(values, expected, resolution)).T
     middle, present = median(standard), count_readings(standard)[:, 0]
-    slots = np.flatnonzero((np.abs(middle) > _SHARED) & (present >= FEWEST_IN_FLEET))
+    middle[present < FEWEST_IN_FLEET] = np.nan
+    # Series that always move together, as with the weather, must go further.
+    middle /= np.fmax(_SHARED, cut * spread(middle[None])[0])
+    slots = np.flatnonzero(np.abs(middle) > 1)
     unit = _units(values, expected)[:, slots]
     changes = ((values[:, slots] - expected[:, slots]) / unit).T
     centre = median(changes)

@@ -14,7 +14,6 @@ _BLOCKS = 15
 _GOLDEN = (5**0.5 - 1) / 2
 _SHARES = (0.5, 0.9, 0.98)
 _NORMAL_SIZES = tuple(NormalDist().inv_cdf((1 + share) / 2) for share in _SHARES)
-_HEAVIEST_TAIL = 1.5
 
 
 def sampled(lines: Floats, most: int = _MOST_SAMPLED) -> Floats:
@@ -53,11 +52,14 @@ def typical_error(residuals: Floats) -> Floats:
     return mean(np.minimum(sizes, quantiles(sizes, [0.95])[0]))
 
 
-def spread(residuals: Floats) -> Floats:
-    """The standard deviation of normal noise, and more for a line whose tail is heavy anyway."""
+def spread(residuals: Floats, heaviest: float = 1.5) -> Floats:
+    """The standard deviation of normal noise, and more for a line whose tail is heavy anyway.
+
+    The last tenth of the tail may be faults, so it can raise that only `heaviest` times.
+    """
     sizes = quantiles(np.abs(sampled(residuals)), _SHARES)
     middle, shoulder, tail = (size / unit for size, unit in zip(sizes, _NORMAL_SIZES, strict=True))
-    tail = np.where(shoulder > 0, np.minimum(tail, _HEAVIEST_TAIL * shoulder), tail)
+    tail = np.where(shoulder > 0, np.minimum(tail, heaviest * shoulder), tail)
     return np.maximum(np.maximum(middle, shoulder), tail)
 
 

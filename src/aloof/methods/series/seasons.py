@@ -23,7 +23,6 @@ _CYCLES_EACH_SIDE = 5
 _LEAST_GAIN = 0.95  # A period must leave no more than this share of the error.
 _HANDICAP = 1.1  # of a period that the calendar does not suggest
 _LONGEST_CYCLE = 1000
-_SLOW, _LONG, _PART, _FLAT = 3, 21, 8, 4
 
 
 class Season(NamedTuple):
@@ -92,16 +91,17 @@ def _calendar_seasons(step: float) -> list[Season]:
     return daily + [Season(week)] * (week > 1)
 
 
-def level_width(lag: int, slots: int) -> int:
+def _level_width(lag: int, slots: int) -> int:
+    """Slow enough that a fault of a few cycles stands out from it."""
     if not lag:
-        return max(slots // _FLAT, 29)
-    return max(_SLOW * lag, 29, min(slots // _PART, _LONG * lag))
+        return max(slots // 4, 29)
+    return max(3 * lag, 29, min(slots // 8, 21 * lag))
 
 
 def fit_season(
     values: Floats, times: Floats, season: Season, multiplies: bool = False
 ) -> Expectation:
-    width = level_width(season.lag, values.shape[1])
+    width = _level_width(season.lag, values.shape[1])
     if not season.lag:
         level = _level(values, width)
         expected, predicted = level.copy(), level

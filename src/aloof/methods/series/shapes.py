@@ -9,11 +9,10 @@ from aloof.runtime.arrays import Floats, Integers
 
 FEWEST_WINDOWS = 12  # that fit into a line end to end
 _POINTS = 16  # A window is reduced to the means of so many pieces.
-_QUERIES_PER_WINDOW = 6
+_QUERIES_PER_WINDOW, _REFERENCES_PER_WINDOW = 6, 16  # that start within the length of one
 _WINDOWS_PER_BLOCK = 4
 _WINDOWS_PER_PART = 256  # end to end. A long line is searched in parts, so the time stays linear.
 _APART = 1000.0  # between lines that share an index, in standard deviations
-_K, _REF, _CENTRE = 1, 16, 1.0
 
 
 def window_distances(values: Floats, window: int, search: SearchSettings) -> tuple[Floats, int]:
@@ -32,7 +31,7 @@ def window_distances(values: Floats, window: int, search: SearchSettings) -> tup
     coverage = running_mean((values == values).astype(float), window)[:, window // 2 :]
     stride = max(window // _QUERIES_PER_WINDOW, 1)
     queries = np.arange(0, values.shape[1] - window + 1, stride)
-    references = np.arange(0, values.shape[1] - window + 1, max(window // _REF, 1))
+    references = np.arange(0, values.shape[1] - window + 1, max(window // _REFERENCES_PER_WINDOW, 1))
     block = _WINDOWS_PER_BLOCK * window
     references = references[references % block <= block - window]
     parts = -(-values.shape[1] // (_WINDOWS_PER_PART * window))
@@ -42,7 +41,7 @@ def window_distances(values: Floats, window: int, search: SearchSettings) -> tup
         line, place = np.nonzero(coverage[lines[:, None], starts] > 0.7)
         rows = np.empty((len(line), points + 1))
         rows[:, 1:] = smooth[lines[line, None], starts[place, None] + offsets]
-        rows[:, 1:] -= _CENTRE * rows[:, 1:].mean(axis=1, keepdims=True)
+        rows[:, 1:] -= rows[:, 1:].mean(axis=1, keepdims=True)
         rows[:, 0] = _APART * line
         return rows, lines[line], starts[place]
 
@@ -56,10 +55,10 @@ def window_distances(values: Floats, window: int, search: SearchSettings) -> tup
             for half in (0, 1):
                 others = windows(lines, known[known_half != half])[0]
                 rows, line, start = windows(lines, asked[asked_half == half])
-                if len(others) > _K and len(rows):
+                if len(others) > 1 and len(rows):
                     index = Index(others, metric, search)
                     distances[line, start // stride] = index.kth_distances(
-                        _K, index.new_queries(rows)
+                        1, index.new_queries(rows)
                     )
     distances[distances > _APART / 2] = np.nan
     return distances, stride

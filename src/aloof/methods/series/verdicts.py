@@ -25,9 +25,11 @@ from aloof.methods.series.shapes import FEWEST_WINDOWS, odd_shapes
 from aloof.runtime.arrays import Floats, Integers
 
 BAND_WIDTH = 2.0  # standard deviations on either side of what is expected
-_STRETCHES = (5, 25)
-_SHAPE, _CONFIRM, _SW, _BLAME = 0.6, 1.0, 32, 2.5
-_WB, _WL, _WN, _WP, _WC, _BROAD, _CLOSE, _WF, _WCB = 1.0, 0.15, 0.2, 0.3, 0.1, 100, 9, 0.0, 0.5
+JUST_UNFLAGGED = 0.999
+_STRETCHES = (5, 25)  # slots
+_SHAPE_WEIGHT = 0.6  # Distances between windows have a heavier tail than noise.
+_FAMILIAR = 0.3  # of the cut. A jump counts for less in a window that is no odder than this.
+_CLOSE, _BROAD = 9, 100  # slots, over which evidence is pooled for the ranking
 
 
 class Test(IntEnum):
@@ -79,56 +81,44 @@ def for_rows(panel: Panel, cells: Floats, baseline: Baseline, slots: Verdicts) -
     sizes = np.abs(values - expected)[others] / baseline.noise.ravel()[panel.cells[others]]
     sizes /= slots.cuts[panel.cells[others] // panel.width, 0]
     tests[others] = np.where(sizes > 1, Test.BAND, Test.NONE)
-    scores[others] = np.where(sizes > 1, score_of(sizes), np.minimum(scores[others], 0.99))
+    scores[others] = np.where(sizes > 1, score_of(sizes), np.minimum(scores[others], JUST_UNFLAGGED))
     residuals = values - expected
     tests[np.isnan(residuals)], scores[np.isnan(cells)] = Test.NONE, 0
     return RowVerdicts(scores, tests, values, residuals, cells - residuals, noise)
 
 
-def judge(
-    baseline: Baseline, panel: Panel, cut: float, kinds: frozenset[str], search: SearchSettings
-) -> Verdicts:
+def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) -> Verdicts:
+    """Each test gives sizes that are 1 at its cut, and a slot takes the largest."""
     values, noise = baseline.values, baseline.noise
     residuals = values - baseline.expected
-    standard = residuals / noise
-    cuts = widened(cut, count_readings(values))
+    standard, cuts = residuals / noise, widened(cut, count_readings(values))
     usual_noise = quantiles(noise, [0.5])[0]
     floor = baseline.resolution / 2 / usual_noise
     windows = _windows(baseline, panel)
-    day = min(panel.slots_in(clock.DAY) if panel.is_dated else windows.max(), panel.width // 24)
+    reach = int(windows.max())
+    day = min(panel.slots_in(clock.DAY) if panel.is_dated else reach, panel.width // 24)
 
-    points = faults.beyond_habit(np.abs(standard) / cuts, day)
-    jumps, suggested, jump_unit = faults.jumps(standard, floor)
-    jumps = faults.beyond_habit(jumps / cuts, day)
-    off_band = points
+    shapes, nearby_shapes = _shapes(values - baseline.explained, windows, search) / cuts
+    points = off_band = faults.beyond_habit(np.abs(standard) / cuts, day)
     for width in _STRETCHES:
         if panel.width >= 16 * width:
-            sizes = faults.beyond_habit(faults.stretches(standard, width, cut, floor), day)
-            off_band = np.fmax(off_band, sizes)
+            sizes = faults.stretches(standard, width, cut, floor)
+            off_band = np.fmax(off_band, faults.beyond_habit(sizes, day))
+    jumps, suggested, jump_unit = faults.jumps(standard, floor)
+    jumps = faults.beyond_habit(jumps / cuts, day)
+    if day >= faults.SHORTEST_DAY:
+        jumps *= (nearby_shapes / _FAMILIAR).clip(0.5, 1)
     stuck = faults.stuck_runs(values, standard, cut)
-    adjusted, window = residuals + baseline.level, min(max(panel.width // _SW, 14), 500)
-    shifts, changes = faults.shifts(adjusted, window, cut, baseline.resolution / 2)
-    shapes = np.zeros(values.shape)
-    for size in np.unique(
-        windows[windows * FEWEST_WINDOWS <= panel.width] if "shape" in kinds else []
-    ):
-        lines = windows == size
-        unexplained = (values - baseline.explained)[lines]
-        shapes[lines] = odd_shapes(unexplained, int(size), search) / cuts[lines]
+    adjusted, window = residuals + baseline.level, min(max(panel.width // 32, 14), 500)
+    levels = running_median(adjusted, window)
+    shifts, changes = faults.shifts(adjusted, levels, window, cut, baseline.resolution / 2)
 
-    # The ends of a stuck run are no further faults, and nor is the window around a plain fault.
-    is_stuck = stuck > 1
-    if is_stuck.any():
+    if (is_stuck := stuck > 1).any():  # The ends of a stuck run are no further faults.
         shifts = np.where(running_maximum(stuck, window // 2) > 1, 0, shifts)
-        jumps = np.where(running_maximum(stuck, 3) > 1, np.minimum(jumps, 0.99), jumps)
+        jumps = np.where(running_maximum(stuck, 3) > 1, np.minimum(jumps, 1), jumps)
     sizes = np.fmax(np.fmax(off_band, jumps), np.fmax(np.where(is_stuck, 2 * stuck, 0), shifts))
-    odd = faults.beyond_habit(_SHAPE * shapes + 0 * values, day)
-    if (odd > 1).any():
-        reach = int(windows.max())
-        is_confirmed = running_mean(standard**2, reach) > _CONFIRM**2
-        is_plain = running_maximum(sizes, reach) > 1
-        is_blamed = is_confirmed & ~is_plain & (np.abs(standard) > _BLAME)
-        sizes = np.fmax(sizes, np.where(is_blamed, running_maximum(odd, reach // 2), 0))
+    odd = faults.beyond_habit(_SHAPE_WEIGHT * shapes + 0 * values, day)
+    sizes = _with_odd_shapes(sizes, odd, standard, reach)
     if baseline.is_register.any():
         # One wrong reading makes two wrong increases, of which the second undoes the first.
         undoes = (shifted(sizes, 1) > 1) & (np.abs(residuals / shifted(residuals, 1) + 1) < 0.3)
@@ -141,25 +131,57 @@ def judge(
         np.int8(Test.SHAPE),
     )
 
-    levels = running_median(adjusted, window)
-    displaced = np.abs(levels - quantiles(levels, [0.5])[0]) / usual_noise / cuts
-    suspicion = (
-        _WC * np.log1p(sizes)
-        + _WN * np.log1p(_nearby(sizes + 0 * values, _CLOSE))
-        + _WP * np.log1p(_nearby(points, _CLOSE))
-        + _WL * np.log1p(np.nan_to_num(displaced))
-        + np.where(baseline.follows_peers[:, None], _WF, _WB) * np.log1p(_nearby(shapes, _BROAD))
+    suspicion = _suspicion(
+        sizes=sizes + 0 * values,
+        points=points,
+        displaced=np.abs(levels - quantiles(levels, [0.5])[0]) / usual_noise / cuts,
+        # Where peers explain a series, its residuals say more than its shapes.
+        shapes=shapes * ~baseline.follows_peers[:, None],
     )
-    suspicion = np.nan_to_num(suspicion)
-    scores = np.where(
-        tests > 0,
-        score_of(np.maximum(sizes, 1.001)) + _WCB * suspicion,
-        suspicion / (suspicion + 0.3),
-    )
+    flagged_scores = score_of(np.maximum(sizes, 1.001)) + suspicion / 2
     is_jump = tests == Test.JUMP
     expected = np.where(is_jump, baseline.expected + suggested * noise, baseline.expected)
-    expected = np.where(tests == Test.SHIFT, values - changes, expected)
-    return Verdicts(scores, tests, expected, np.where(is_jump, jump_unit * noise, noise), cuts)
+    return Verdicts(
+        scores=np.where(tests > 0, flagged_scores, suspicion / (suspicion + 0.3)),
+        tests=tests,
+        expected=np.where(tests == Test.SHIFT, values - changes, expected),
+        noise=np.where(is_jump, jump_unit * noise, noise),
+        cuts=cuts,
+    )
+
+
+def _shapes(values: Floats, windows: Integers, search: SearchSettings) -> Floats:
+    """How odd the window around each slot is, and the oddest that holds it.
+
+    In a line too short for shapes none is odd, and none is familiar.
+    """
+    shapes = np.zeros((2, *values.shape))
+    shapes[1] = np.inf
+    for window in np.unique(windows[windows * FEWEST_WINDOWS <= values.shape[1]]).tolist():
+        lines = windows == window
+        shapes[0, lines] = own = odd_shapes(values[lines], window, search)
+        shapes[1, lines] = running_maximum(own, window // 2)
+    return shapes
+
+
+def _with_odd_shapes(sizes: Floats, odd: Floats, standard: Floats, window: int) -> Floats:
+    """Where no plainer fault explains an odd window, its readings that are well off are blamed."""
+    if not (odd > 1).any():
+        return sizes
+    is_blamed = (np.abs(standard) > 2.5) & (running_mean(standard**2, window) > 2)
+    is_blamed &= ~(running_maximum(sizes, window) > 1)
+    return np.fmax(sizes, np.where(is_blamed, running_maximum(odd, window // 2), 0))
+
+
+def _suspicion(sizes: Floats, points: Floats, displaced: Floats, shapes: Floats) -> Floats:
+    """Ranks the slots: by their own evidence, and by that around them, since trouble lasts."""
+    return np.nan_to_num(
+        0.1 * np.log1p(sizes)
+        + 0.2 * np.log1p(_nearby(sizes, _CLOSE))
+        + 0.3 * np.log1p(_nearby(points, _CLOSE))
+        + 0.15 * np.log1p(np.nan_to_num(displaced))
+        + np.log1p(_nearby(shapes, _BROAD))
+    )
 
 
 def _nearby(sizes: Floats, width: int) -> Floats:
