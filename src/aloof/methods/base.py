@@ -137,6 +137,12 @@ class Method(ABC):
         """What `Fit.columns` would hold for these rows of a later table."""
         return {}
 
+    def continued(
+        self, state: State, context: Context, rows: Floats, keep_last: int | None
+    ) -> State | None:
+        """The state once it has taken in these later rows; or None to be fitted again with them."""
+        return None
+
     def why_no_refit(self, state: State) -> Message | None:
         """Why this fit cannot be repeated on a share of its rows, as in "This one ..."."""
         return None

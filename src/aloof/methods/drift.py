@@ -54,8 +54,13 @@ class Profile:
             row_count=row_count,
         )
 
-    def compare(self, sample: Floats, columns: Sequence[ColumnInfo]) -> list[Event]:
-        """At most one event for each column, given a uniform sample of a later table."""
+    def compare(
+        self, sample: Floats, columns: Sequence[ColumnInfo], seasonal: Sequence[int] = ()
+    ) -> list[Event]:
+        """At most one event for each column, given a uniform sample of a later table.
+
+        Columns at the `seasonal` places are followed in time, and may move as seasons do.
+        """
         if len(sample) < _FEWEST_ROWS:
             return []
         surprise = float(np.log(_TESTS_PER_COLUMN * max(len(columns), 1) / _FALSE_ALARMS))
@@ -63,11 +68,11 @@ class Profile:
         for place, later in enumerate(_sorted_columns(sample)):
             column = columns[place]
             pair = _Pair(column, _Values.of(self.points[place]), _Values.of(later), surprise)
-            if change := next(self._changes(place, pair), None):
+            if change := next(self._changes(place, pair, place in seasonal), None):
                 events.append(Event("drift", f"{column.name} {change.text}", change.score, place))
         return events
 
-    def _changes(self, place: int, pair: "_Pair") -> Iterator["_Change"]:
+    def _changes(self, place: int, pair: "_Pair", is_seasonal: bool) -> Iterator["_Change"]:
         """From the worst kind to the mildest."""
         column, before = pair.column, pair.before.filled
         if column.role == "ignored":
@@ -84,7 +89,7 @@ class Profile:
             yield from pair.other_mix()
         else:
             yield from pair.gone_constant()
-            yield from pair.moved()
+            yield from pair.moved() if not is_seasonal or pair.is_out_of_season() else ()
 
     def _is_serial(self, distinct: Floats) -> bool:
         """Whole numbers that hardly ever repeat, though there is little room for them."""
@@ -206,6 +211,13 @@ class _Pair:
             most = np.abs(new - old)[:-1].argmax()
             text = f"has moved: {self.column.show(common[most])} is {share_of(new[most])} of it"
             yield _Change(f"{text}, and was {share_of(old[most])}", 1 + 3 * distance)
+
+    def is_out_of_season(self) -> bool:
+        """Whether it has moved further than a season would take it, as a change of unit does."""
+        low, middle, high = np.quantile(self.before.filled, [0.01, 0.5, 0.99])
+        now = np.median(self.after.filled)
+        has_collapsed = low > 0 and 0 <= now < middle / 50
+        return bool(abs(now - middle) > 5 * (high - low) or has_collapsed)
 
     def moved(self) -> Iterator[_Change]:
         before, after = self.before.filled, self.after.filled

@@ -69,6 +69,7 @@ class Event:
     expected: Floats | None = None  # for each of the rows, what the column should have held
     originals: Integers | None = None  # for each of the rows, the one that it is a copy of
     group: str | None = None
+    series: int | None = None  # its number in `Fit.series`, by which it gets its `group`
     start: str | None = None  # in ISO 8601, or a number if time is a column of plain numbers
     end: str | None = None
     name: str | None = None  # of its column, if the matrix lacks that

@@ -18,5 +18,6 @@
 - `held_rows`    fitting a model again, for `update` and `p_values`; `kept_sample` for large ones
 - `vectors`      embeddings, with `vector_reasons`; `latitudes` and `whole_row_metrics` for others
 - `choices`      the options' types, `parameters` their docstrings, `foreign_options` those we lack
+- `series`       the names of a fleet's series
 - `public`       `Result` and `Model`, which show a run and a fitted model to users
 """

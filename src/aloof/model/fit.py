@@ -26,6 +26,7 @@ from aloof.model.normal_rows import draw_normal_rows, holding_only
 from aloof.model.options import DEFAULT_METHOD, Options, RowOptions
 from aloof.model.prepare import GroupKey, Selection
 from aloof.model.run import Run, flagged_share
+from aloof.model.series import with_series_named
 from aloof.model.storage import fitting_needs, open_batches
 from aloof.model.tables import PreparedTable, RawTable
 from aloof.model.vectors import schema_to_keep
@@ -130,7 +131,7 @@ def fit_prepared(
     )
     with_detectors = partial(_with_detectors, groups=groups, columns=outlines)
     first = next(iter(groups.values()))
-    return Run(
+    run = Run(
         model=with_detectors(model),
         scored=scored,
         threshold=threshold,
@@ -144,6 +145,7 @@ def fit_prepared(
         ranks=_ranks(groups.values()),
         recut=with_detectors,
     )
+    return with_series_named(run)
 
 
 def _with_detectors(

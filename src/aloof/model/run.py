@@ -192,7 +192,12 @@ class Run:
         positions = profile_positions(self.row_count, len(selection.names))
         sample = np.array(self.scored.visit(self.view, positions, _matrix_rows))
         first = selection.judged.start  # Places are where rows are, and not what they hold.
-        events = self.model.baseline.profile.compare(sample, selection.columns_in(self.table))
+        layout = self.series and self.series.layout
+        events = self.model.baseline.profile.compare(
+            sample, selection.columns_in(self.table), seasonal=layout.measures if layout else ()
+        )
+        if layout:  # What tells the time is meant to move on.
+            events = [e for e in events if e.column not in (*layout.time, *layout.calendar)]
         events = [event for event in events if (event.column or 0) >= first]
         if not self.model.method.takes_every_column:  # It has not seen such a column.
             events += [

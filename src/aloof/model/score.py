@@ -11,6 +11,7 @@ from aloof.model.fit import shared_details
 from aloof.model.fitted import FittedModel
 from aloof.model.known import KnownFindings, ReviewOptions
 from aloof.model.run import Run
+from aloof.model.series import with_series_named
 from aloof.model.storage import open_batches, scoring_needs
 from aloof.model.tables import RawTable
 from aloof.model.whole_table import WholeTable
@@ -68,7 +69,7 @@ def score_table(model: FittedModel, raw: RawTable) -> Run:
         parts, events = {None: fit.scores}, Events.in_table(fit.events, data.table_rows)
         notes += fit.notes
         series = fit.series
-    return Run(
+    run = Run(
         model=model,
         scored=prepared.with_scores(parts),  # type: ignore[arg-type]
         threshold=model.threshold,
@@ -77,3 +78,4 @@ def score_table(model: FittedModel, raw: RawTable) -> Run:
         events=events,
         series=series,
     )
+    return with_series_named(run)

@@ -15,7 +15,7 @@ from aloof.model.run import Run
 from aloof.runtime.arrays import Integers
 from aloof.runtime.options import require_count
 from aloof.stats.thresholds import Cut
-from aloof.table import Schema
+from aloof.table import Column, Schema
 
 
 def updated(
@@ -24,7 +24,10 @@ def updated(
     """`run` is the later table as this model scored it, under the cut that is to hold."""
     if keep_last is not None:
         require_count("keep_last", keep_last, minimum=2)
-    held, prepared = held_rows(model), _prepared(run)
+    prepared = _prepared(run)
+    if continued := _continued(model, run, prepared, keep_last, keep_flagged):
+        return continued
+    held = held_rows(model)
     start = max(model.row_count, *(int(group.positions.max()) + 1 for group in held.values()))
     added = {
         key: HeldRows(prepared.rows[rows], start + rows)
@@ -43,6 +46,26 @@ def updated(
     fitted = fit_rows(replace(model, schema=schema), groups)
     fitted = replace(fitted, inputs=(*model.inputs, prepared.table.source))
     return _with_cut_of(model, fitted)
+
+
+def _continued(
+    model: FittedModel, run: Run, prepared: Prepared, keep_last: int | None, keep_flagged: bool
+) -> FittedModel | None:
+    """For a method that goes on from where it was, as `auto` does with a series."""
+    if not (detector := model.detectors.get(())):
+        return None
+    members = prepared.groups.get((), np.empty(0, np.int64))
+    members = members if keep_flagged else members[~run.is_outlier[members]]
+    added = HeldRows(prepared.rows[members], members)
+    schema = _with_new_levels(model, prepared, {(): added})
+    specs = {spec.name: spec for spec in schema.columns}
+    columns = [Column.empty(specs[name]) for name in model.selection.names]
+    context = replace(detector.context, columns=columns)
+    if not (state := model.method.continued(detector.fit.state, context, added.rows, keep_last)):
+        return None
+    detector = replace(detector, context=context, fit=replace(detector.fit, state=state))
+    inputs = (*model.inputs, prepared.table.source)
+    return replace(model, schema=schema, detectors={(): detector}, inputs=inputs)
 
 
 def _prepared(run: Run) -> Prepared:

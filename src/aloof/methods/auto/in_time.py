@@ -7,22 +7,24 @@ they see a row's measures only if time does not vouch for them.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aloof.methods.auto.check import THRESHOLD
 from aloof.methods.auto.suite import CheckSuite, SuiteScorer
+from aloof.methods.auto.unreadable import UnreadableCheck
 from aloof.methods.base import Fit, Learned
-from aloof.methods.dataset import Context, Dataset, PerRow
+from aloof.methods.dataset import Context, Dataset, Grouping, PerRow
+from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.methods.series.analysis import Settings, analyse
 from aloof.methods.series.cohorts import cohorts_of, events_of
 from aloof.methods.series.curves import Curves
 from aloof.methods.series.description import Census, describe, too_large
 from aloof.methods.series.events import Episode
 from aloof.methods.series.history import history_for, last_readings
-from aloof.methods.series.layout import Layout
+from aloof.methods.series.layout import Layout, is_dated
 from aloof.methods.series.view import SeriesView
 from aloof.runtime.arrays import Flags, Floats, Integers
 
@@ -44,6 +46,17 @@ def table_context(context: Context, layout: Layout) -> Context:
     weights = context.metric.weights.copy()
     weights[[*layout.time, *layout.entity, *layout.calendar]] = 0
     return replace(context, metric=replace(context.metric, weights=weights), by=layout.entity)
+
+
+def without_stray_times(suite: CheckSuite, layout: Layout) -> CheckSuite:
+    """A series finds its own mistyped years, and knows them from a meter that ran years earlier."""
+    checks = [
+        replace(check, periods=[p for p in check.periods if p.place not in layout.time])
+        if isinstance(check, UnreadableCheck)
+        else check
+        for check in suite.checks
+    ]
+    return replace(suite, checks=checks)
 
 
 def judge_in_time(
@@ -72,15 +85,27 @@ def judge_in_time(
     if not is_later:
         history = np.concatenate([cohort.history for cohort in found])
         state = state | {"series": state["series"] | {"history": history}}
-    episodes = [episode for cohort in found for episode in cohort.episodes]
     censuses = [cohort.census for cohort in found]
+    firsts = np.cumsum([0, *(len(census.steps) for census in censuses)])
+    episodes = [
+        episode if episode.series is None else replace(episode, series=first + episode.series)
+        for first, cohort in zip(firsts.tolist(), found, strict=False)
+        for episode in cohort.episodes
+    ]
     details, notes = describe(columns, layout, censuses, settings.timezone)
-
-    def curves_again(cohort: int) -> Curves:
-        number = cohorts.group_of(censuses[cohort].first_row[None])[0]
-        rows, positions = data.take_group(cohorts, int(number))
-        return make(data.context, keeps_curves=True)(rows, positions)[1].curves
-
+    view = SeriesView(
+        layout=layout,
+        columns=[column.name for column in columns],
+        is_dated=is_dated(layout.time, columns),
+        steps=np.concatenate([census.steps for census in censuses]),
+        members=data.table_rows(np.concatenate([census.members for census in censuses])),
+        names=[None] * firsts[-1],
+        firsts=firsts[:-1],
+        curves_of=[cohort.curves for cohort in found].__getitem__
+        if data.is_in_memory
+        else lru_cache(1)(partial(_curves_again, data, cohorts, censuses, make)),
+        table_rows=data.table_rows,
+    )
     return Fit(
         scores=scores,
         threshold=THRESHOLD,
@@ -88,17 +113,19 @@ def judge_in_time(
         details=learned.details | details,
         events=events_of(episodes, columns, layout, settings.timezone),
         notes=notes,
-        series=SeriesView(
-            layout,
-            columns,
-            censuses,
-            [cohort.curves for cohort in found],
-            curves_again,
-            data.table_rows,
-        )
-        if details
-        else None,
+        series=view if details else None,
     )
+
+
+def _curves_again(
+    data: Dataset[Any],
+    cohorts: Grouping,
+    censuses: Sequence[Census],
+    make: Callable[..., "_CohortScorer"],
+    cohort: int,
+) -> Curves | None:
+    group = int(cohorts.group_of(data.take(censuses[cohort].members[:1]))[0])
+    return make(data.context, keeps_curves=True)(*data.take_group(cohorts, group))[1].curves
 
 
 @dataclass(frozen=True)
@@ -135,7 +162,7 @@ class _CohortScorer:
         curves = replace(analysis.curves, positions=positions)
         found = _Found(
             episodes=[replace(e, rows=positions[e.rows]) for e in analysis.episodes],
-            census=Census.of(curves, is_judged, rows[0]),
+            census=Census.of(curves, is_judged, positions),
             history=None
             if self.history is not None
             else last_readings(sound, layout, curves.readings, self.cohorts),
@@ -155,6 +182,19 @@ class _CohortScorer:
         seen[np.ix_(is_vouched[wanted], measures)] = np.nan
         scores[wanted] = scorer(seen)
         return scores
+
+
+def with_cells_blamed(
+    diagnoses: list[Diagnosis], suite: CheckSuite, rows: Floats, columns: Sequence[ColumnInfo]
+) -> list[Diagnosis]:
+    """A row without a reason would get one from its similar rows, which might blame its entity."""
+    cells = next((check for check in suite.checks if check.kind == "value"), None)
+    wanting = [place for place, diagnosis in enumerate(diagnoses) if not diagnosis.reason]
+    if cells and wanting:
+        found = cells.diagnose(np.where(np.isinf(rows), np.nan, rows)[wanting], columns)
+        for place, diagnosis in zip(wanting, found, strict=True):
+            diagnoses[place] = diagnosis._replace(kind="row")
+    return diagnoses
 
 
 def _only(scorer: SuiteScorer, is_wanted: Callable[[str], bool]) -> SuiteScorer:

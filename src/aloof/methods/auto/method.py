@@ -11,7 +11,12 @@ from aloof.errors import AloofError
 from aloof.methods.auto import check
 from aloof.methods.auto.duplicates import find_duplicates
 from aloof.methods.auto.groups import ROWS_PER_GROUP, Groups
-from aloof.methods.auto.in_time import judge_in_time, table_context
+from aloof.methods.auto.in_time import (
+    judge_in_time,
+    table_context,
+    with_cells_blamed,
+    without_stray_times,
+)
 from aloof.methods.auto.rules import RuleCheck
 from aloof.methods.auto.suite import CheckSuite, SuiteScorer
 from aloof.methods.base import Fit, Learned, PlainColumns, RowMethod
@@ -19,6 +24,7 @@ from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
 from aloof.methods.series import Layout, Settings, TimeOptions, recognise
+from aloof.methods.series.history import with_later_readings
 from aloof.methods.vectors import Vectors
 from aloof.runtime.arrays import Floats
 from aloof.runtime.messages import Message, Option
@@ -85,16 +91,17 @@ class Auto(TimeOptions, RowMethod):
         return Learned(state, check.THRESHOLD, details)
 
     def scorer(self, state: State, context: Context) -> SuiteScorer:
-        if state.get("series"):
-            layout = Layout.from_state(state["series"], len(context.columns))
-            context = table_context(context, layout)
+        layout = state.get("series") and Layout.from_state(state["series"], len(context.columns))
+        context = table_context(context, layout) if layout else context
         groups = None
         if context.by:
             groups = Groups.from_state(state["groups"], context.by, len(context.columns))
         suite = CheckSuite.from_state(state["checks"], check.Context.of(context, groups))
         if context.is_later:
             suite = suite.for_later_table(context.columns)
-        return SuiteScorer(suite, context.workers)
+        elif layout:
+            suite = without_stray_times(suite, layout)
+        return SuiteScorer(suite, context.workers, is_of_series=bool(layout))
 
     def judge(self, data: Dataset[PerRow], learned: Learned) -> Fit[PerRow]:
         if learned.state.get("series"):
@@ -115,6 +122,15 @@ class Auto(TimeOptions, RowMethod):
         scores = data.raise_scores(fit.scores, copies.rows, np.full(len(copies.rows), copies.score))
         return replace(fit, scores=scores, events=[*fit.events, copies])
 
+    def continued(
+        self, state: State, context: Context, rows: Floats, keep_last: int | None
+    ) -> State | None:
+        if not state.get("series"):
+            return None
+        return state | {
+            "series": with_later_readings(state["series"], rows, context.columns, keep_last)
+        }
+
     def why_no_refit(self, state: State) -> Message | None:
         if not state.get("series"):
             return None
@@ -127,7 +143,10 @@ class Auto(TimeOptions, RowMethod):
 
     def diagnose(self, scorer: Scorer, rows: Floats, context: Context) -> list[Diagnosis]:
         assert isinstance(scorer, SuiteScorer)
-        return scorer.suite.diagnose(rows, context.columns)
+        diagnoses = scorer.suite.diagnose(rows, context.columns)
+        if scorer.is_of_series:
+            return with_cells_blamed(diagnoses, scorer.suite, rows, context.columns)
+        return diagnoses
 
 
 def learn_suite(

@@ -122,6 +122,7 @@ class CheckSuite:
 class SuiteScorer:
     suite: CheckSuite
     workers: Workers
+    is_of_series: bool = False
 
     def __call__(self, rows: Floats) -> Floats:
         """Pieces keep the threads busy, and are small enough for the cache and for Ctrl-C."""

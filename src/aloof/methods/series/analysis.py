@@ -22,6 +22,7 @@ from aloof.methods.series.verdicts import BAND_WIDTH, JUST_UNFLAGGED, for_rows, 
 from aloof.runtime.arrays import Flags, Floats, Integers
 
 _STRAY_SCORE = 3.0
+_AS_EXPECTED = 4.0  # standard deviations
 _LARGEST = 1e100  # whose square, and a sum of such, is still a number
 
 
@@ -108,8 +109,6 @@ class _Analyser:
             episodes = merging.across_series(episodes, spans)
         curves = Curves(
             layout=self.layout,
-            columns=self.columns,
-            keys=self.keys,
             readings=self.readings,
             rows=self.rows,
             offsets=self.offsets,
@@ -117,14 +116,7 @@ class _Analyser:
             periods=self.periods,
             history=self.history,
         )
-        found = [
-            replace(
-                episode,
-                rows=episode.rows - self.history,
-                group=None if episode.series is None else curves.name(episode.series),
-            )
-            for episode in (*episodes, *self._stray_times())
-        ]
+        found = [replace(e, rows=e.rows - self.history) for e in (*episodes, *self._stray_times())]
         new = slice(self.history, None)
         return Analysis(self.scores[new], self.is_as_expected[new], found, curves)
 
@@ -132,7 +124,9 @@ class _Analyser:
         place, search, kinds = self.layout.measures[number], self.search, self.settings.kinds
         values = self.sound[panel.rows, place].clip(-_LARGEST, _LARGEST)
         cut = cut_for(max(self.settings.row_count, len(self.rows)) * len(self.layout.measures))
-        baseline, shared = find_baseline(panel, panel.arrange(values), self._period(panel), cut, search)
+        baseline, shared = find_baseline(
+            panel, panel.arrange(values), self._period(panel), cut, search
+        )
         slots = in_parts(
             lambda part: judge(lines_of(baseline, part), panel, cut, search), panel, search
         )
@@ -141,7 +135,7 @@ class _Analyser:
         self.offsets[number, panel.rows] = -verdicts.residuals
         self.reaches[number, panel.rows] = BAND_WIDTH * verdicts.noise
         self.periods[number, panel.series] = baseline.lags
-        is_within = np.abs(verdicts.residuals) <= 3 * verdicts.noise
+        is_within = np.abs(verdicts.residuals) <= _AS_EXPECTED * verdicts.noise
         self.is_as_expected[panel.rows[~is_within & (values == values)]] = False
         # Only an event raises a row's score past the cut, so every flag has its sentence.
         unflagged = np.minimum(verdicts.scores, JUST_UNFLAGGED)
@@ -205,8 +199,12 @@ class _Analyser:
             if column.kind == "date" and len(series):
                 own = readings.rows[slice(*readings.bounds[series[0] : series[0] + 2])]
                 written = times_of(self.rows[np.append(own, row)], time, self.columns)
-                meant = value + (gaps.meant_time(written[-1], written[:-1]) - written[-1]) / clock.DAY
-            text = f"{column.name} {column.show(value)} is far from the other times, {first} to {last}"
+                meant = (
+                    value + (gaps.meant_time(written[-1], written[:-1]) - written[-1]) / clock.DAY
+                )
+            text = (
+                f"{column.name} {column.show(value)} is far from the other times, {first} to {last}"
+            )
             self.scores[row] = _STRAY_SCORE
             yield Episode(
                 kind="unreadable",

@@ -63,7 +63,10 @@ def find_baseline(
     seasonal = own.expected.copy()
 
     def noise(part: slice) -> Floats:
-        return noise_of(values[part], own.expected[part], own.lags[part], resolution[part])
+        sure = np.where(doubt[part] > 0, np.nan, values[part])
+        is_seldom_sure = 2 * count_readings(sure) < count_readings(values[part])
+        sure = np.where(is_seldom_sure, values[part], sure)
+        return noise_of(sure, own.expected[part], own.lags[part], resolution[part])
 
     if step:
         own.expected += in_parts(
@@ -71,10 +74,10 @@ def find_baseline(
             panel,
             search,
         )
-    shared, follows_peers = None, np.zeros(len(values), bool)
+    shared, follows_peers, doubt = None, np.zeros(len(values), bool), np.zeros((len(values), 1))
     if panel.is_fleet:
         shared = find_shared(values, own.expected, resolution, cut)
-        follows_peers = follow_peers(values, times, own, resolution, search)
+        follows_peers, doubt = follow_peers(values, times, own, resolution, search)
         expected = own.expected[:, shared.slots]
         own.expected[:, shared.slots] = np.clip(
             values[:, shared.slots], np.fmin(expected, shared.low), np.fmax(expected, shared.high)
@@ -84,7 +87,7 @@ def find_baseline(
         expected=own.expected,
         level=own.level,
         explained=own.expected - seasonal,
-        noise=in_parts(noise, panel, search),
+        noise=np.hypot(in_parts(noise, panel, search), doubt),
         resolution=resolution,
         lags=own.lags,
         weekends_apart=own.weekends_apart,

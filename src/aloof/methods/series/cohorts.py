@@ -55,7 +55,7 @@ def events_of(
             column=episode.column,
             rows=episode.rows,
             expected=episode.expected,
-            group=episode.group,
+            series=episode.series,
             start=spell(start, episode.step),
             end=spell(end, episode.step),
         )

@@ -1,13 +1,11 @@
 """A judged series as it is drawn: each reading with its expected value and band."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aloof.methods.findings import ColumnInfo
 from aloof.methods.series.layout import Layout
 from aloof.methods.series.readings import Readings
 from aloof.runtime.arrays import Floats, Integers
@@ -26,11 +24,9 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """The series of a table, numbered from 0."""
+    """The series of a cohort, numbered from 0."""
 
     layout: Layout
-    columns: Sequence[ColumnInfo]
-    keys: Floats  # for each series, its values in the columns of the entity
     readings: Readings
     rows: Floats
     # For each measure and row. As distances from the reading, they need only single precision.
@@ -39,14 +35,6 @@ class Curves:
     periods: Integers  # for each measure and series, in steps; 0 for none
     history: int  # so many of the first rows are a model's, and not the table's
     positions: Integers | None = None  # of the others in their dataset, if they are not all of it
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def name(self, series: int) -> str | None:
-        """As an event's `group` has it; None for a lone series."""
-        keys = zip(self.layout.entity, self.keys[series].tolist(), strict=True)
-        return ", ".join(self.columns[place].show(key) for place, key in keys) or None
 
     def curve(self, series: int, place: int) -> Curve:
         """`place` is one of `layout.measures`."""

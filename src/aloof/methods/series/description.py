@@ -19,24 +19,16 @@ from aloof.runtime.messages import Message, Option, count_of
 class Census(NamedTuple):
     """The series of one cohort."""
 
-    names: list[str | None]
+    members: Integers  # the position in the dataset of one row of each
     is_judged: Flags
     steps: Floats
     periods: Integers  # of the first measure, in steps
-    first_row: Floats  # which tells the cohort
 
     @classmethod
-    def of(cls, curves: Curves, is_row_judged: Flags, first_row: Floats) -> Self:
+    def of(cls, curves: Curves, is_row_judged: Flags, positions: Integers) -> Self:
         readings = curves.readings
-        is_new = readings.rows >= curves.history
-        judged = readings.series[is_new][is_row_judged[readings.rows[is_new] - curves.history]]
-        return cls(
-            names=[curves.name(series) for series in range(len(curves))],
-            is_judged=np.bincount(judged, minlength=len(curves)) > 0,
-            steps=readings.steps,
-            periods=curves.periods[0],
-            first_row=first_row.copy(),
-        )
+        rows = np.maximum.reduceat(readings.rows, readings.bounds[:-1]) - curves.history
+        return cls(positions[rows], is_row_judged[rows], readings.steps, curves.periods[0])
 
 
 def describe(

@@ -36,7 +36,6 @@ class Episode:
     column: int | None = None
     rows: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     expected: Floats = field(default_factory=lambda: np.empty(0))
-    group: str | None = None  # the name of its series
     among: tuple[int, int] = (0, 0)  # if it is shared: how many series had it, and of how many
 
 

@@ -41,7 +41,9 @@ def stretches(standard: Floats, width: int, cut: float, floor: Floats) -> Floats
     """Stretches of about `width` readings that lie to one side of what is expected."""
     offsets = running_median(standard, width)
     # One long fault fills much of the tail of a wide median.
-    unit = np.hypot(np.maximum(spread(offsets, heaviest=1.5 if width < 10 else 1.25), width**-0.5), floor)
+    unit = np.hypot(
+        np.maximum(spread(offsets, heaviest=1.5 if width < 10 else 1.25), width**-0.5), floor
+    )
     sizes = np.abs(offsets) / unit / widened(cut, 4 * count_readings(standard) / width)
     # A median reaches a little past the ends, to readings that are as expected.
     return np.where(standard / offsets > 1 / 3, sizes, np.minimum(sizes, 1))
@@ -68,7 +70,9 @@ def grown(is_flagged: Flags, standard: Floats) -> Flags:
     return is_grown.reshape(standard.shape)
 
 
-def shifts(adjusted: Floats, levels: Floats, window: int, cut: float, floor: Floats) -> tuple[Floats, Floats]:
+def shifts(
+    adjusted: Floats, levels: Floats, window: int, cut: float, floor: Floats
+) -> tuple[Floats, Floats]:
     """Lasting changes in the level of lines without their seasons: sizes, and the changes.
 
     `levels` are running medians over `window`. Only the first slot after a change has a size.

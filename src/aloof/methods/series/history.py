@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aloof.methods.dataset import State
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.series import clock
-from aloof.methods.series.layout import Layout, number_series, times_of
+from aloof.methods.series.layout import Layout, is_dated, number_series, times_of
 from aloof.methods.series.readings import Readings
 from aloof.runtime.arrays import Floats
 
@@ -31,6 +32,32 @@ def history_for(
     rows: Floats, kept: Floats, layout: Layout, columns: Sequence[ColumnInfo]
 ) -> Floats:
     """As whole rows, the kept readings of the series in `rows`, from times that those leave out."""
+    earlier, times, firsts, lasts = _beside(rows, kept, layout, columns)
+    return earlier[(times < firsts) | (times > lasts)]
+
+
+def with_later_readings(
+    state: State, rows: Floats, columns: Sequence[ColumnInfo], keep_last: int | None
+) -> State:
+    """The state of a series whose history runs on into these rows."""
+    layout = Layout.from_state(state, len(columns))
+    kept = state.get("history", np.empty((0, len(layout.places))))
+    rows = np.where(np.isinf(rows), np.nan, rows)
+    earlier, times, firsts, lasts = _beside(rows, kept, layout, columns)
+    rows = np.vstack([earlier[~((times >= firsts) & (times <= lasts))], rows])
+    times = times_of(rows, layout.time, columns)
+    timed = np.argsort(times, kind="stable")[: np.count_nonzero(times == times)]
+    timed = timed[-(keep_last or 0) :]
+    series = number_series(rows[timed][:, list(layout.entity)])
+    readings = Readings.sort(timed, series, times[timed], is_dated(layout.time, columns))
+    return state | {"history": last_readings(rows, layout, readings, cohorts=1)}
+
+
+def _beside(
+    rows: Floats, kept: Floats, layout: Layout, columns: Sequence[ColumnInfo]
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The kept readings as whole rows; their times; and when their series start and end in `rows`,
+    or NaN if they are not there."""
     earlier = np.full((len(kept), rows.shape[1]), np.nan)
     earlier[:, layout.places] = kept
     entity = list(layout.entity)
@@ -40,5 +67,4 @@ def history_for(
     times = times_of(rows, layout.time, columns)
     np.fmin.at(firsts, new, times)
     np.fmax.at(lasts, new, times)
-    times = times_of(earlier, layout.time, columns)
-    return earlier[(times < firsts[old]) | (times > lasts[old])]
+    return earlier, times_of(earlier, layout.time, columns), firsts[old], lasts[old]

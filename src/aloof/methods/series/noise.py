@@ -15,7 +15,7 @@ from aloof.runtime.arrays import Floats, Integers
 
 _LEVEL_BINS = 8
 _MOST_PHASES = 48
-_PRIOR_READINGS = 10  # A bin's spread is drawn towards the line's as if by so many readings.
+_PRIOR_READINGS = 20  # A bin's spread is drawn towards the line's as if by so many readings.
 _FALSE_ALARMS = 0.001  # expected of one test, on a whole table of normal noise
 
 
@@ -60,7 +60,7 @@ def noise_of(values: Floats, expected: Floats, lags: Integers, resolution: Float
     places = np.nan_to_num((expected - low) * per_bin).clip(0, _LEVEL_BINS - 1)
     table = _bin_means(roots, np.rint(places).astype(np.intp), _LEVEL_BINS)
     at_expected = _interpolate(table, places)
-    shape = at_expected ** 1.6
+    shape = at_expected**1.6
     roots /= at_expected
 
     if lags.any():

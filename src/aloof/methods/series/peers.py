@@ -10,6 +10,7 @@ from aloof.engine.search.neighbourhoods import Neighbourhoods
 from aloof.methods.series.panels import FEWEST_IN_FLEET
 from aloof.methods.series.robust import (
     count_readings,
+    mean,
     median,
     quantiles,
     sampled,
@@ -26,7 +27,8 @@ _MOST_COMPARED = 512  # slots
 _LEAST_GAIN = 0.92
 _SLOTS_PER_PEER = 40  # With fewer, a weight for each peer would be fitted to noise.
 _SOUND = 4.0  # standard deviations, within which a peer's reading is passed on
-_RIDGE = 0.02
+_RIDGE = 0.005
+_CELLS_AT_ONCE = 2**16
 _SHARED = 2.5  # standard deviations, by which the middle series must be off
 
 
@@ -52,8 +54,11 @@ def nearest_peers(standard: Floats, search: SearchSettings) -> Integers:
 
 def follow_peers(
     values: Floats, times: Floats, own: Expectation, resolution: Floats, search: SearchSettings
-) -> Flags:
-    """Improves the expectation of the lines that move with their peers, and says which do."""
+) -> tuple[Flags, Floats]:
+    """Improves the expectation of the lines that move with their peers.
+
+    Says which do, and how much less sure each slot is for the peers that have no reading in it.
+    """
     unit = _noise(values, own.expected, resolution)
     standard = (values - own.expected) / unit
     # Among thousands of series some agree by chance, so peers are chosen on half of the slots
@@ -61,29 +66,33 @@ def follow_peers(
     is_choosing = np.arange(values.shape[1]) * 8 // values.shape[1] % 2 == 0
     peers = nearest_peers(standard[:, is_choosing], search)
     consensus = np.empty(values.shape)
-    for part in slices(len(values), max(2**16 // values.shape[1], 1)):
-        consensus[part] = np.nan_to_num(median(standard[peers[part]].transpose(0, 2, 1)))
+    for part in slices(len(values), max(_CELLS_AT_ONCE // values.shape[1], 1)):
+        consensus[part] = median(standard[peers[part]].transpose(0, 2, 1))
+    absent, consensus = np.isnan(consensus).astype(float), np.nan_to_num(consensus)
     tested, told = standard[:, ~is_choosing], consensus[:, ~is_choosing]
     tamed = np.nan_to_num(tested).clip(-3, 3), told.clip(-3, 3) * (tested == tested)
     slope = (tamed[0] * tamed[1]).sum(axis=1) / ((tamed[1] ** 2).sum(axis=1) + 1e-12)
     gains = (typical_error(tested - slope[:, None] * told) / typical_error(tested))[:, 0]
     follows = gains < np.minimum(_LEAST_GAIN, 1 - 8 / count_readings(tested)[:, 0])
-    if not follows.any():
-        return follows
     expected = own.expected + np.where(follows, slope, 0)[:, None] * consensus * unit
     own.expected[follows] = expected[follows]
-    own.errors[follows] = typical_error(values - expected)[follows, 0]
-    if values.shape[1] >= _SLOTS_PER_PEER * _PEERS:
+    # Raised, since unlike the errors that it is compared with, this one has seen its reading.
+    own.errors[follows] = 1.2 * typical_error(values - expected)[follows, 0]
+    if follows.any() and values.shape[1] >= _SLOTS_PER_PEER * _PEERS:
         # A peer's own faults must not be passed on.
         rest = (values - expected) / unit
         sound = np.where(np.abs(rest) <= _SOUND * spread(rest), values, expected)
-        movements = np.nan_to_num(sound - own.level)
+        movements = sound - quantiles(sound, [0.5])[0]
+        sizes = np.sqrt(mean(movements**2)) + 1e-100
+        movements /= sizes
         for season, lines in by_season(own, follows):
-            explained = _regress(movements, lines, peers[lines])
+            explained, unknown = _regress(movements, lines, peers[lines])
+            explained *= sizes[lines]
             fitted = fit_season(values[lines] - explained, times[lines], season)
             fitted.expected += explained
-            own.improve(lines, fitted)
-    return follows
+            is_better = own.improve(lines, fitted)
+            absent[lines[is_better]] = unknown[is_better]
+    return follows, np.nan_to_num(absent * unit * follows[:, None])
 
 
 def _units(values: Floats, expected: Floats) -> Floats:
@@ -98,16 +107,22 @@ def _noise(values: Floats, expected: Floats, resolution: Floats) -> Floats:
     return np.hypot(unit * spread((values - expected) / unit), resolution / 2)
 
 
-def _regress(movements: Floats, lines: Integers, peers: Integers) -> Floats:
-    """The part of each line's movement that a weighted sum of its peers' explains."""
-    explained = np.empty((len(lines), movements.shape[1]))
-    for part in slices(len(lines), max(2**16 // movements.shape[1], 1)):
-        told = movements[peers[part]]
-        products = told @ told.transpose(0, 2, 1)
-        products += np.eye(peers.shape[1]) * (_RIDGE * products + 1e-200)
-        weights = np.linalg.solve(products, told @ movements[lines[part], :, None])
-        explained[part] = (weights * told).sum(axis=1)
-    return explained
+def _regress(movements: Floats, lines: Integers, peers: Integers) -> tuple[Floats, Floats]:
+    """The part of each line's movement that a weighted sum of its peers' explains, and in each
+    slot the share of the weight that is with absent peers. Those are taken to move as the rest."""
+    explained, absent = np.empty((2, len(lines), movements.shape[1]))
+    for part in slices(len(lines), max(_CELLS_AT_ONCE // movements.shape[1], 1)):
+        told, own = movements[peers[part]], movements[lines[part], :, None]
+        if (is_absent := np.isnan(told)).any():
+            others = np.nansum(told, axis=1) / np.maximum((~is_absent).sum(axis=1), 1)
+            told = np.where(is_absent, others[:, None], told)
+        seen = told * (own == own).transpose(0, 2, 1)
+        products = seen @ seen.transpose(0, 2, 1)
+        products += np.eye(peers.shape[1]) * (_RIDGE * products + 1e-9)
+        weights = np.linalg.solve(products, seen @ np.nan_to_num(own)).transpose(0, 2, 1)
+        explained[part] = (weights @ told)[:, 0]
+        absent[part] = (np.abs(weights) @ is_absent)[:, 0] / np.abs(weights).sum(axis=2)
+    return explained, absent
 
 
 class Shared(NamedTuple):

@@ -43,6 +43,11 @@ class _Excerpt(NamedTuple):
     last: float
 
 
+class _Rhythm(NamedTuple):
+    step: float
+    regular: float  # the share of intervals that are about one step
+
+
 def recognise(data: Dataset[Any], options: TimeOptions) -> Layout | None:
     """None if the table is no series, and the options do not say that it should be."""
     layout = _recognise(data, options.time or None)
@@ -133,13 +138,18 @@ def _find_entity(
     found = zip(*data.over_chunks(_readings_of, None, time, kinds, excerpts), strict=True)
     alone = None
     for entity, parts in zip(entities, found, strict=False):
-        step = _regular_step(np.concatenate(parts))
+        rhythm = _rhythm(np.concatenate(parts))
         if entity == by:
-            alone = step
-        # Meters that are read in turn look like one series, but so do the days of the week.
-        elif step and (not alone or (dated and 1.5 * alone < step < clock.DAY)):
+            alone = rhythm
+        elif rhythm and (not alone or _is_plainer(rhythm, alone, dated)):
             return entity
     return by if alone else None
+
+
+def _is_plainer(split: _Rhythm, whole: _Rhythm, dated: bool) -> bool:
+    """Meters that are read in turn look like one series. The days of the week are no meters."""
+    take_turns = dated and 1.5 * whole.step < split.step < clock.DAY
+    return take_turns or split.regular > whole.regular + 0.1
 
 
 class _Kind(NamedTuple):
@@ -202,8 +212,8 @@ def _readings_of(
     return found
 
 
-def _regular_step(readings: Floats) -> float | None:
-    """The usual step of these series, if they are regular."""
+def _rhythm(readings: Floats) -> _Rhythm | None:
+    """None unless these series are regular."""
     times, series = readings.T
     own = [np.diff(np.sort(times[series == number])) for number in np.unique(series)]
     later = [intervals[intervals > 0] for intervals in own]
@@ -213,8 +223,8 @@ def _regular_step(readings: Floats) -> float | None:
     steps = [np.sort(intervals)[len(intervals) // 2] for intervals in later if len(intervals)]
     ratios = np.concatenate(later) / np.repeat(steps, [len(each) for each in later if len(each)])
     # Events at random moments give about 0.35.
-    is_regular = np.mean(np.abs(ratios - 1) < 0.5) >= 0.5 + count**-0.5
-    return float(np.median(steps)) if is_regular else None
+    regular = float(np.mean(np.abs(ratios - 1) < 0.5))
+    return _Rhythm(float(np.median(steps)), regular) if regular >= 0.5 + count**-0.5 else None
 
 
 def _calendar_parts(places: list[int], probes: Floats, times: Floats) -> list[int]:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.methods.series import clock
+from aloof.methods.series.level import cycle_means, first_and_last, level_width, slow_level
 from aloof.methods.series.robust import (
     mean,
     middle_neighbours,
     quantiles,
     running_mean,
-    running_median,
-    shifted,
     spread,
     typical_error,
 )
@@ -55,10 +54,10 @@ def expect(values: Floats, times: Floats, step: float | None, period: int | None
         return fit_season(values, times, Season(period))
     best = fit_season(values, times, Season())
     best.errors *= _LEAST_GAIN
-    spans = _spans(values)
+    firsts, lasts = first_and_last(values)
     seasons = _calendar_seasons(step) if step else []
     for season in seasons:
-        if len(long := lines[spans >= _FEWEST_CYCLES * season.lag]):
+        if len(long := lines[lasts - firsts + 1 >= _FEWEST_CYCLES * season.lag]):
             best.improve(long, fit_season(values[long], times[long], season))
     cycles = find_cycles(values)
     for lag in sorted(set(cycles.tolist()) - {0, *(season.lag for season in seasons)}):
@@ -78,11 +77,6 @@ def by_season(expectation: Expectation, is_wanted: Flags) -> list[tuple[Season, 
     ]
 
 
-def _spans(values: Floats) -> Integers:
-    is_read = values == values
-    return values.shape[1] - is_read.argmax(axis=1) - is_read[:, ::-1].argmax(axis=1)
-
-
 def _calendar_seasons(step: float) -> list[Season]:
     day, week, year = (round(span / step) for span in (clock.DAY, clock.WEEK, clock.YEAR))
     if step >= clock.WEEK:
@@ -91,30 +85,21 @@ def _calendar_seasons(step: float) -> list[Season]:
     return daily + [Season(week)] * (week > 1)
 
 
-def _level_width(lag: int, slots: int) -> int:
-    """Slow enough that a fault of a few cycles stands out from it."""
-    if not lag:
-        return max(slots // 4, 29)
-    return max(3 * lag, 29, min(slots // 8, 21 * lag))
-
-
 def fit_season(
     values: Floats, times: Floats, season: Season, multiplies: bool = False
 ) -> Expectation:
-    width = _level_width(season.lag, values.shape[1])
+    width = level_width(season.lag, values.shape[1])
     if not season.lag:
-        level = _level(values, width)
+        level = slow_level(values, width)
         expected, predicted = level.copy(), level
     else:
-        low, high = quantiles(values, [0.02, 0.98])
-        tamed = np.clip(values, 2 * low - high, 2 * high - low)
         cycle = season.lag * (7 if season.weekends_apart else 1)
-        level = _level(running_mean(tamed, cycle) + 0 * values, width)
+        level = slow_level(cycle_means(values, cycle), width)
         unit = np.abs(level) + 0.01 * mean(np.abs(level)) + 1e-300 if multiplies else 1.0
         deviations = (values - level) / unit
         low, high = _profile(deviations, times, season)
         predicted = level + unit * (low + high) / 2
-        correction = running_median(values - predicted, width)
+        correction = slow_level(values - predicted, width)
         level, predicted = level + correction, predicted + correction
         # Where the profile changes, as with the clocks, a reading may side with either half.
         half = unit * (high - low) / 2
@@ -127,14 +112,6 @@ def fit_season(
         lags=np.full(len(values), season.lag),
         weekends_apart=np.full(len(values), season.weekends_apart),
     )
-
-
-def _level(values: Floats, width: int) -> Floats:
-    """A running median lags behind a trend at the ends, so the trend is taken out first."""
-    lag = max(min(width, values.shape[1] // 8), 1)
-    low, middle, high = quantiles((values - shifted(values, lag)) / lag, [0.2, 0.5, 0.8])
-    trend = np.where(low * high > 0, middle, 0) * np.arange(values.shape[1])
-    return trend + running_median(values - trend, width)
 
 
 def _profile(deviations: Floats, times: Floats, season: Season) -> tuple[Floats, Floats]:

@@ -31,7 +31,9 @@ def window_distances(values: Floats, window: int, search: SearchSettings) -> tup
     coverage = running_mean((values == values).astype(float), window)[:, window // 2 :]
     stride = max(window // _QUERIES_PER_WINDOW, 1)
     queries = np.arange(0, values.shape[1] - window + 1, stride)
-    references = np.arange(0, values.shape[1] - window + 1, max(window // _REFERENCES_PER_WINDOW, 1))
+    references = np.arange(
+        0, values.shape[1] - window + 1, max(window // _REFERENCES_PER_WINDOW, 1)
+    )
     block = _WINDOWS_PER_BLOCK * window
     references = references[references % block <= block - window]
     parts = -(-values.shape[1] // (_WINDOWS_PER_PART * window))

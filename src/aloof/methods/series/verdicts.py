@@ -81,7 +81,9 @@ def for_rows(panel: Panel, cells: Floats, baseline: Baseline, slots: Verdicts) -
     sizes = np.abs(values - expected)[others] / baseline.noise.ravel()[panel.cells[others]]
     sizes /= slots.cuts[panel.cells[others] // panel.width, 0]
     tests[others] = np.where(sizes > 1, Test.BAND, Test.NONE)
-    scores[others] = np.where(sizes > 1, score_of(sizes), np.minimum(scores[others], JUST_UNFLAGGED))
+    scores[others] = np.where(
+        sizes > 1, score_of(sizes), np.minimum(scores[others], JUST_UNFLAGGED)
+    )
     residuals = values - expected
     tests[np.isnan(residuals)], scores[np.isnan(cells)] = Test.NONE, 0
     return RowVerdicts(scores, tests, values, residuals, cells - residuals, noise)
