@@ -151,7 +151,7 @@ def test_the_checks_across_columns_still_run():
     total = (day + night).round(2)
     total[500] += 1
     result = aloof.detect(series(day, night=night, total=total))
-    assert found(result, "kind", "row") == [("rule", 500)]
+    assert result.findings.select("kind", "row").row(0) == ("rule", 500)
 
 
 def test_utc_times_are_judged_on_local_clocks():

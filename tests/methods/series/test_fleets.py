@@ -40,6 +40,15 @@ def test_what_all_did_at_once_is_one_finding():
     assert found(result, "text")[0].startswith("In 19 of 20 series: kWh is low on Mon 2024-03-11")
 
 
+def test_what_a_group_of_peers_did_is_reported_too():
+    values = fleet_values(24, 400)
+    values[:10] *= 1 + 0.1 * np.random.default_rng(0).normal(size=400)
+    values[:10, 150] *= 3
+    result = aloof.detect(fleet(values.round(2)))
+    assert found(result) == ["shared"]
+    assert found(result, "text")[0].startswith("In 10 of 24 series: kWh is high")
+
+
 def test_a_gap_in_all_is_shared_and_a_meter_that_stops_is_missing():
     hour = pl.int_range(6 * 400) % 400
     table = fleet(fleet_values(6, 400))

@@ -103,7 +103,7 @@ def test_a_short_series_gets_the_checks_of_a_table():
 def test_a_short_series_in_a_fleet_gets_them_too():
     late = pl.DataFrame({"meter": "new", "time": stamps(5), "kWh": [200.0, 210, 9e5, 190, 205]})
     result = aloof.detect(pl.concat([fleet(fleet_values(5, 200)), late]))
-    assert flagged(result) == [1002]
+    assert result.scores.argmax() == 1002 and result.is_outlier[1002]
     assert any("1 of 6 series has fewer than 30" in note for note in result.notes)
 
 

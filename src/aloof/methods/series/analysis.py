@@ -87,7 +87,7 @@ class _Analyser:
         self.readings = Readings.sort(timed, series, local, dated)
         self.keys = rows[self.readings.rows[self.readings.bounds[:-1]]][:, list(layout.entity)]
         self.scores = np.full(len(rows), np.nan)
-        self.offsets = np.full((len(layout.measures), len(rows)), np.nan, np.float32)
+        self.offsets = np.full((len(layout.measures), len(rows)), np.nan)
         self.reaches = self.offsets.copy()
         self.periods = np.zeros((len(layout.measures), len(self.keys)), np.intp)
         self.is_as_expected = np.zeros(len(rows), bool)

@@ -9,9 +9,10 @@ import numpy as np
 from aloof.engine import SearchSettings
 from aloof.methods.series.noise import noise_of, resolutions
 from aloof.methods.series.panels import FEWEST_READINGS, Panel
-from aloof.methods.series.peers import Shared, find_shared, follow_peers
+from aloof.methods.series.peers import follow_peers
 from aloof.methods.series.robust import count_readings, shifted
 from aloof.methods.series.seasons import expect, monthly_effects
+from aloof.methods.series.shared import Shared, share
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.threads import Workers, available_cores, slices
 
@@ -76,12 +77,9 @@ def find_baseline(
         )
     shared, follows_peers, doubt = None, np.zeros(len(values), bool), np.zeros((len(values), 1))
     if panel.is_fleet:
-        shared = find_shared(values, own.expected, resolution, cut)
+        alone = own.expected.copy()
         follows_peers, doubt = follow_peers(values, times, own, resolution, search)
-        expected = own.expected[:, shared.slots]
-        own.expected[:, shared.slots] = np.clip(
-            values[:, shared.slots], np.fmin(expected, shared.low), np.fmax(expected, shared.high)
-        )
+        shared = share(values, alone, own.expected, resolution, cut)
     baseline = Baseline(
         values=values,
         expected=own.expected,

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aloof.methods.series.layout import Layout
 from aloof.methods.series.readings import Readings
@@ -29,9 +28,8 @@ class Curves:
     layout: Layout
     readings: Readings
     rows: Floats
-    # For each measure and row. As distances from the reading, they need only single precision.
-    offsets: NDArray[np.float32]
-    reaches: NDArray[np.float32]
+    offsets: Floats  # for each measure and row, from the reading to what was expected
+    reaches: Floats  # and from there to either end of the band
     periods: Integers  # for each measure and series, in steps; 0 for none
     history: int  # so many of the first rows are a model's, and not the table's
     positions: Integers | None = None  # of the others in their dataset, if they are not all of it

@@ -11,9 +11,9 @@ from aloof.methods.series import clock, sentences
 from aloof.methods.series.baseline import Baseline
 from aloof.methods.series.gaps import Gaps
 from aloof.methods.series.panels import Panel
-from aloof.methods.series.peers import Shared
 from aloof.methods.series.robust import median
 from aloof.methods.series.sentences import Reading, Timing
+from aloof.methods.series.shared import Shared
 from aloof.methods.series.verdicts import BAND_WIDTH, RowVerdicts, Test, score_of
 from aloof.runtime.arrays import Floats, Integers
 
@@ -128,8 +128,8 @@ def shared_episodes(
         worst = own[np.abs(shared.sizes[own]).argmax()]
         span = float(times[own[0]]), float(times[own[-1]])
         text = sentences.shared(column, timing, span, shared.values[worst], shared.expected[worst])
-        score = float(score_of(abs(shared.sizes[worst])))
-        among = int(shared.agreeing[worst]), int(shared.present[worst])
+        score = float(score_of(max(abs(shared.sizes[worst]), 1.001)))
+        among = int(shared.having[worst]), int(shared.present[worst])
         yield Episode("shared", text, score, None, *span, panel.step, place, among=among)
 
 

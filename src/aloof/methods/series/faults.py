@@ -6,6 +6,7 @@ from aloof.methods.series.noise import widened
 from aloof.methods.series.readings import group_quantile, run_starts
 from aloof.methods.series.robust import (
     count_readings,
+    filled,
     in_blocks,
     middle_neighbours,
     quantiles,
@@ -97,6 +98,14 @@ def shifts(
     lasting = _across(running_median(adjusted, 3 * window), 3 * window)
     is_step &= ~(lasting / changes < 0.5) & (adjusted == adjusted)
     return np.where(is_step, sizes, 0), changes
+
+
+def beside_shifts(residuals: Floats, changes: Floats, is_shift: Flags, reach: int) -> Flags:
+    """Slots that are off only because the slow level rounds the corners of a nearby shift."""
+    slots = np.arange(residuals.shape[1])
+    since = slots - filled(np.where(is_shift, slots, np.nan))
+    share = residuals * np.sign(since) / filled(np.where(is_shift, changes, np.nan))
+    return (np.abs(since) <= reach) & (share > 0) & (share < 0.8)
 
 
 def _across(levels: Floats, window: int) -> Floats:

@@ -1,13 +1,10 @@
 """What the other series of a fleet did at the same time."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from aloof.engine import Index, SearchSettings
 from aloof.engine.distance import Metric
 from aloof.engine.search.neighbourhoods import Neighbourhoods
-from aloof.methods.series.panels import FEWEST_IN_FLEET
 from aloof.methods.series.robust import (
     count_readings,
     mean,
@@ -29,7 +26,6 @@ _SLOTS_PER_PEER = 40  # With fewer, a weight for each peer would be fitted to no
 _SOUND = 4.0  # standard deviations, within which a peer's reading is passed on
 _RIDGE = 0.005
 _CELLS_AT_ONCE = 2**16
-_SHARED = 2.5  # standard deviations, by which the middle series must be off
 
 
 def nearest_peers(standard: Floats, search: SearchSettings) -> Integers:
@@ -59,7 +55,7 @@ def follow_peers(
 
     Says which do, and how much less sure each slot is for the peers that have no reading in it.
     """
-    unit = _noise(values, own.expected, resolution)
+    unit = rough_noise(values, own.expected, resolution)
     standard = (values - own.expected) / unit
     # Among thousands of series some agree by chance, so peers are chosen on half of the slots
     # and must prove themselves on the others.
@@ -95,15 +91,15 @@ def follow_peers(
     return follows, np.nan_to_num(absent * unit * follows[:, None])
 
 
-def _units(values: Floats, expected: Floats) -> Floats:
+def units(values: Floats, expected: Floats) -> Floats:
     """Series that cannot be negative move together by proportions."""
     sizes = np.abs(expected)
     sizes = sizes + quantiles(sizes, [0.9])[0] / 20
     return np.where((quantiles(values, [0.01])[0] >= 0) & (sizes > 0), sizes, 1)
 
 
-def _noise(values: Floats, expected: Floats, resolution: Floats) -> Floats:
-    unit = _units(values, expected)
+def rough_noise(values: Floats, expected: Floats, resolution: Floats) -> Floats:
+    unit = units(values, expected)
     return np.hypot(unit * spread((values - expected) / unit), resolution / 2)
 
 
@@ -123,39 +119,3 @@ def _regress(movements: Floats, lines: Integers, peers: Integers) -> tuple[Float
         explained[part] = (weights @ told)[:, 0]
         absent[part] = (np.abs(weights) @ is_absent)[:, 0] / np.abs(weights).sum(axis=2)
     return explained, absent
-
-
-class Shared(NamedTuple):
-    """The slots in which most of a fleet was off in the same direction."""
-
-    slots: Integers
-    sizes: Floats  # of the middle series' residual, with its sign; 1 at the cut
-    low: Floats  # for each line and each of the slots, the range that goes with the fleet
-    high: Floats
-    values: Floats  # the median over the lines
-    expected: Floats
-    agreeing: Integers  # how many lines were plainly off that way
-    present: Integers
-
-
-def find_shared(values: Floats, expected: Floats, resolution: Floats, cut: float) -> Shared:
-    standard = ((values - expected) / _noise(values, expected, resolution)).T
-    middle, present = median(standard), count_readings(standard)[:, 0]
-    middle[present < FEWEST_IN_FLEET] = np.nan
-    # Series that always move together, as with the weather, must go further.
-    middle /= np.fmax(_SHARED, cut * spread(middle[None])[0])
-    slots = np.flatnonzero(np.abs(middle) > 1)
-    unit = _units(values, expected)[:, slots]
-    changes = ((values[:, slots] - expected[:, slots]) / unit).T
-    centre = median(changes)
-    reach = 4 * median(np.abs(changes - centre[:, None]))
-    return Shared(
-        slots=slots,
-        sizes=middle[slots],
-        low=expected[:, slots] + (centre - reach) * unit,
-        high=expected[:, slots] + (centre + reach) * unit,
-        values=median(values[:, slots].T),
-        expected=median((expected + 0 * values)[:, slots].T),
-        agreeing=(standard[slots] * np.sign(middle[slots, None]) > 2).sum(axis=1),
-        present=present[slots],
-    )

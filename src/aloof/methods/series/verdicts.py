@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from aloof.engine import SearchSettings
 from aloof.methods.series import clock, faults
 from aloof.methods.series.baseline import Baseline
+from aloof.methods.series.level import level_width
 from aloof.methods.series.noise import widened
 from aloof.methods.series.panels import Panel
 from aloof.methods.series.robust import (
@@ -118,6 +119,13 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     if (is_stuck := stuck > 1).any():  # The ends of a stuck run are no further faults.
         shifts = np.where(running_maximum(stuck, window // 2) > 1, 0, shifts)
         jumps = np.where(running_maximum(stuck, 3) > 1, np.minimum(jumps, 1), jumps)
+    if (shifts > 1).any():
+        blur = level_width(int(baseline.lags.max()), panel.width) // 2
+        is_beside = faults.beside_shifts(residuals, changes, shifts > 1, blur)
+        off_band, standard = (
+            np.where(is_beside, np.minimum(off_band, 1), off_band),
+            standard * ~is_beside,
+        )
     sizes = np.fmax(np.fmax(off_band, jumps), np.fmax(np.where(is_stuck, 2 * stuck, 0), shifts))
     odd = faults.beyond_habit(_SHAPE_WEIGHT * shapes + 0 * values, day)
     sizes = _with_odd_shapes(sizes, odd, standard, reach)
