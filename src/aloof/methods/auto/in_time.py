@@ -70,8 +70,8 @@ def judge_in_time(
     columns, is_later = data.context.columns, "history" in state["series"]
     layout = Layout.from_state(state["series"], len(columns))
     cohorts = cohorts_of(data, layout)
-    if len(data) // cohorts.count * cohorts.row_bytes > data.budget + _SPARE_BYTES:
-        note = too_large(columns, layout, len(data) // cohorts.count * cohorts.row_bytes)
+    if (size := len(data) // cohorts.count * cohorts.row_bytes) > data.budget + _SPARE_BYTES:
+        note = too_large(columns, layout, size)
         return Fit(data.score_rows(make_scorer), THRESHOLD, state, learned.details, notes=[note])
     make = partial(
         _CohortScorer,
@@ -93,6 +93,9 @@ def judge_in_time(
         for episode in cohort.episodes
     ]
     details, notes = describe(columns, layout, censuses, settings.timezone)
+    curves_of: Callable[[int], Any] = [cohort.curves for cohort in found].__getitem__
+    if not data.is_in_memory:
+        curves_of = lru_cache(1)(partial(_curves_again, data, cohorts, censuses, make))
     view = SeriesView(
         layout=layout,
         columns=[column.name for column in columns],
@@ -101,9 +104,7 @@ def judge_in_time(
         members=data.table_rows(np.concatenate([census.members for census in censuses])),
         names=[None] * firsts[-1],
         firsts=firsts[:-1],
-        curves_of=[cohort.curves for cohort in found].__getitem__
-        if data.is_in_memory
-        else lru_cache(1)(partial(_curves_again, data, cohorts, censuses, make)),
+        curves_of=curves_of,
         table_rows=data.table_rows,
     )
     return Fit(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def in_parts(function: Callable[[slice], Lines], panel: Panel, search: SearchSet
     if len(made) == 1:
         return made[0]
     if isinstance(made[0], np.ndarray):
-        return np.concatenate(made)
+        return cast(Lines, np.concatenate(made))
     names = (field.name for field in fields(made[0]))
     return replace(made[0], **{n: np.concatenate([getattr(m, n) for m in made]) for n in names})
 

@@ -126,6 +126,7 @@ def spell_duration(seconds: float) -> str:
     """`5 minutes`, `100 hours`, `12 days`: exact if that is short, and otherwise rounded."""
     fitting = [(seconds / unit, name) for name, unit in UNITS.items() if seconds >= unit]
     exact = [(count, name) for count, name in fitting if abs(count - round(count)) < 1e-6]
+    count: float
     if exact and exact[0][0] <= 120:
         count, name = round(exact[0][0]), exact[0][1]
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _FEWEST_SERIES = 16  # too few for peers
 _BYTES_PER_READING, _BYTES_PER_CELL = 330, 32
 
 
-def cohorts_of(data: Dataset[object], layout: Layout) -> Grouping:
+def cohorts_of(data: Dataset[Any], layout: Layout) -> Grouping:
     count = -(-len(data) // _READINGS) if layout.entity else 1
     if count > 1:
         keys = draw_sample(data, 4 * _FEWEST_SERIES * count).rows[:, list(layout.entity)]

@@ -28,6 +28,7 @@ class Census(NamedTuple):
     def of(cls, curves: Curves, is_row_judged: Flags, positions: Integers) -> Self:
         readings = curves.readings
         rows = np.maximum.reduceat(readings.rows, readings.bounds[:-1]) - curves.history
+        rows = rows.clip(0)  # A series may have nothing but history and a mistyped year.
         return cls(positions[rows], is_row_judged[rows], readings.steps, curves.periods[0])
 
 

@@ -66,7 +66,8 @@ def times_of(rows: Floats, time: Sequence[int], columns: Sequence[ColumnInfo]) -
     if columns[time[0]].kind == "date":
         days, hours = parts[0], parts[1] if len(parts) > 1 else 0
     else:
-        year, month, day, hours, minutes = *parts, *(1, 0, 0)[len(parts) - 2 :]
+        defaults = [np.full(1, first) for first in (1.0, 0.0, 0.0)]
+        year, month, day, hours, minutes = parts + defaults[len(parts) - 2 :]
         months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
         days = months.astype("M8[D]").astype(np.int64) + day - 1 + 0 * (year + month)
         hours = hours + minutes / 60

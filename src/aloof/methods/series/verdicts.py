@@ -71,10 +71,11 @@ def score_of(sizes: Any) -> Any:
 
 def for_rows(panel: Panel, cells: Floats, baseline: Baseline, slots: Verdicts) -> RowVerdicts:
     """`cells` are the rows' own values."""
-    scores, tests, values, expected, noise = (
+    scores, values, expected, noise = (
         lines.ravel()[panel.cells]
-        for lines in (slots.scores, slots.tests, baseline.values, slots.expected, slots.noise)
+        for lines in (slots.scores, baseline.values, slots.expected, slots.noise)
     )
+    tests = slots.tests.ravel()[panel.cells]
     # A slot was judged by one of its readings. Any others are held to its band.
     others = panel.sharing[cells[panel.sharing] != values[panel.sharing]]
     others = others[~baseline.is_register[panel.cells[others] // panel.width]]
