@@ -1,8 +1,8 @@
 """`auto` on a series: the checks of a table and the judgement in time, joined into one score.
 
-The checks that hold in any season (`unreadable`, `batch`, `typo`, `rule`) come first, and the cells
-that they condemn are left out of the series. `value` and `row` know only the fitted season, so
-they see a row's measures only if time does not vouch for them.
+The checks that hold in any season come first, and the cells that they condemn are left out of the
+series. `value` and `row` know only the fitted season. So `value` sees a row's measures only if time
+doubts one of them, and `row` only if the series is too short for time to judge.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,9 +26,10 @@ from aloof.methods.series.events import Episode
 from aloof.methods.series.history import history_for, last_readings
 from aloof.methods.series.layout import Layout, is_dated
 from aloof.methods.series.view import SeriesView
-from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.arrays import Floats, Integers
 
-_SEASONAL = ("value", "row")
+_IN_ANY_SEASON = ("unreadable", "batch", "typo", "rule")
+_NO_ONE_CELL = "no single value explains its score"
 _SPARE_BYTES = 300_000_000  # that one cohort may take beyond a small budget
 
 
@@ -141,7 +142,7 @@ class _CohortScorer:
 
     def __call__(self, rows: Floats, positions: Integers) -> tuple[Floats, _Found]:
         layout, columns, table = self.layout, self.context.columns, self.make_scorer(self.context)
-        firm = _only(table, lambda kind: kind not in _SEASONAL)
+        firm = _only(table, _IN_ANY_SEASON)
         scores, sound = firm(rows), _without_faults(firm.suite, rows, layout)
         earlier = rows[:0]
         if self.history is not None:
@@ -154,10 +155,15 @@ class _CohortScorer:
         )
 
         is_judged = ~np.isnan(analysis.scores)
-        seasonal = _only(table, lambda kind: kind in _SEASONAL)
-        scores = np.maximum(
-            scores, self._across_columns(seasonal, sound, is_judged, analysis.is_as_expected)
-        )
+        compared = np.count_nonzero(table_context(self.context, layout).metric.weights)
+        has_others = compared > len(layout.measures)
+        # Time has said all there is to say of a lone measure, or of measures that move together.
+        is_vouched = is_judged & (analysis.is_as_expected | (compared == 1))
+        for kind, is_hidden in (("value", is_vouched), ("row", is_judged)):
+            wanted = np.flatnonzero(~is_hidden | has_others)
+            seen = sound[wanted]
+            seen[np.ix_(is_hidden[wanted], layout.measures)] = np.nan
+            scores[wanted] = np.maximum(scores[wanted], _only(table, [kind])(seen))
         # Below the cut, time alone ranks the rows that it has judged.
         scores = np.fmax(np.where(is_judged & (scores <= THRESHOLD), 0, scores), analysis.scores)
         curves = replace(analysis.curves, positions=positions)
@@ -171,19 +177,6 @@ class _CohortScorer:
         )
         return scores, found
 
-    def _across_columns(
-        self, scorer: SuiteScorer, rows: Floats, is_judged: Flags, is_as_expected: Flags
-    ) -> Floats:
-        measures = list(self.layout.measures)
-        compared = np.count_nonzero(table_context(self.context, self.layout).metric.weights)
-        # A lone measure has nothing to be compared with that time has not already allowed for.
-        is_vouched = is_judged & (is_as_expected | (compared == 1))
-        wanted = np.flatnonzero(~is_vouched | (compared > len(measures)))
-        seen, scores = rows[wanted], np.zeros(len(rows))
-        seen[np.ix_(is_vouched[wanted], measures)] = np.nan
-        scores[wanted] = scorer(seen)
-        return scores
-
 
 def with_cells_blamed(
     diagnoses: list[Diagnosis], suite: CheckSuite, rows: Floats, columns: Sequence[ColumnInfo]
@@ -195,11 +188,11 @@ def with_cells_blamed(
         found = cells.diagnose(np.where(np.isinf(rows), np.nan, rows)[wanting], columns)
         for place, diagnosis in zip(wanting, found, strict=True):
             diagnoses[place] = diagnosis._replace(kind="row")
-    return diagnoses
+    return [own if own.reason else Diagnosis("row", _NO_ONE_CELL) for own in diagnoses]
 
 
-def _only(scorer: SuiteScorer, is_wanted: Callable[[str], bool]) -> SuiteScorer:
-    checks: Sequence[Any] = [check for check in scorer.suite.checks if is_wanted(check.kind)]
+def _only(scorer: SuiteScorer, kinds: Sequence[str]) -> SuiteScorer:
+    checks = [check for check in scorer.suite.checks if check.kind in kinds]
     return replace(scorer, suite=replace(scorer.suite, checks=checks))
 
 

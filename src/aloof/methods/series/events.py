@@ -11,7 +11,7 @@ from aloof.methods.series import clock, sentences
 from aloof.methods.series.baseline import Baseline
 from aloof.methods.series.gaps import Gaps
 from aloof.methods.series.panels import Panel
-from aloof.methods.series.robust import median
+from aloof.methods.series.robust import median, quantiles
 from aloof.methods.series.sentences import Reading, Timing
 from aloof.methods.series.shared import Shared
 from aloof.methods.series.verdicts import BAND_WIDTH, RowVerdicts, Test, score_of
@@ -47,53 +47,57 @@ def flagged_episodes(
     column: ColumnInfo,
     timing: Timing,
 ) -> Iterator[Episode]:
-    near = max(NEAR, min(panel.slots_in(4 * clock.HOUR), panel.width // 100))
-    is_positive = ~(baseline.values < 0).any(axis=1) | (median(np.sign(baseline.values)) == 1)
+    is_positive = quantiles(baseline.values, [0.01])[0][:, 0] >= 0
+    for own in _runs(panel, verdicts):
+        line = int(panel.cells[own[0]]) // panel.width
+        name = f"The increase in {column.name}" if baseline.is_register[line] else column.name
+        tests, offsets = verdicts.tests[own], verdicts.residuals[own]
+        span = float(panel.row_times[own[0]]), float(panel.row_times[own[-1]])
+        above = np.count_nonzero(offsets > 0) / len(own)
+        side = int(above >= _ONE_SIDED) - int(above <= 1 - _ONE_SIDED)
+        sizes = offsets / verdicts.noise[own]
+        worst = own[(side * sizes if side else np.abs(sizes)).argmax()]
+        reading = _reading(panel, baseline, verdicts, worst, timing, bool(is_positive[line]))
+        if (test := tests.max()) == Test.STUCK:
+            expected = verdicts.values[own] - offsets
+            reading = reading._replace(low=expected.min(), high=expected.max())
+            kind, text = "stuck", sentences.stuck(name, column, timing, span, reading)
+        elif test == Test.SHIFT and np.count_nonzero(tests == test) == 1:
+            time, change = float(panel.row_times[own[tests.argmax()]]), offsets[tests.argmax()]
+            kind, text = "shift", sentences.shift(name, column, timing, time, change)
+        else:
+            is_short = len(own) <= _LONGEST_SPIKE
+            kind, how = "spike" if is_short else "shift", ("swings", "is high", "is low")[side]
+            if test == Test.SHAPE or not (side or is_short):
+                kind, how = "shape", "has an odd shape"
+            text = sentences.excursion(name, column, timing, span, reading, how)
+        yield Episode(
+            kind=kind,
+            text=text,
+            score=float(verdicts.scores[own].max()),
+            series=int(panel.series[line]),
+            start=span[0],
+            end=span[1],
+            step=panel.step,
+            column=place,
+            rows=panel.rows[own],
+            expected=verdicts.expected[own],
+        )
+
+
+def _runs(panel: Panel, verdicts: RowVerdicts) -> Iterator[Integers]:
+    """For each event, the places of its flagged readings in the panel's rows."""
     is_stuck = verdicts.tests == Test.STUCK
-    for flagged in (np.flatnonzero(is_stuck), np.flatnonzero((verdicts.tests > 0) & ~is_stuck)):
-        if not len(flagged):
-            continue
-        cells = panel.cells[flagged]
+    if len(stuck := np.flatnonzero(is_stuck)):
+        readings = np.cumsum(~np.isnan(verdicts.values))[stuck]  # A run may go on across a gap.
+        is_first = (np.diff(readings) > NEAR + 1) | (np.diff(verdicts.values[stuck]) != 0)
+        is_first |= np.diff(panel.cells[stuck] // panel.width) != 0
+        yield from np.split(stuck, np.flatnonzero(is_first) + 1)
+    if len(others := np.flatnonzero((verdicts.tests > 0) & ~is_stuck)):
+        near = max(NEAR, min(panel.slots_in(4 * clock.HOUR), panel.width // 100))
+        cells = panel.cells[others]
         is_first = (np.diff(cells) > near + 1) | (np.diff(cells // panel.width) != 0)
-        if is_stuck[flagged[0]]:  # A run may be stuck across a gap.
-            is_first = np.diff(verdicts.values[flagged]) != 0
-            is_first |= (np.diff(flagged) > near + 1) | (np.diff(cells // panel.width) != 0)
-        for own in np.split(flagged, np.flatnonzero(is_first) + 1):
-            line = int(panel.cells[own[0]]) // panel.width
-            name = f"The increase in {column.name}" if baseline.is_register[line] else column.name
-            tests, offsets = verdicts.tests[own], verdicts.residuals[own]
-            span = float(panel.row_times[own[0]]), float(panel.row_times[own[-1]])
-            above = np.count_nonzero(offsets > 0) / len(own)
-            side = int(above >= _ONE_SIDED) - int(above <= 1 - _ONE_SIDED)
-            sizes = offsets / verdicts.noise[own]
-            worst = own[(side * sizes if side else np.abs(sizes)).argmax()]
-            reading = _reading(panel, baseline, verdicts, worst, timing, bool(is_positive[line]))
-            if (test := tests.max()) == Test.STUCK:
-                expected = verdicts.values[own] - offsets
-                reading = reading._replace(low=expected.min(), high=expected.max())
-                kind, text = "stuck", sentences.stuck(name, column, timing, span, reading)
-            elif test == Test.SHIFT and (tests == test).sum() == 1:
-                at = tests.argmax()
-                time, change = float(panel.row_times[own[at]]), offsets[at]
-                kind, text = "shift", sentences.shift(name, column, timing, time, change)
-            else:
-                is_short = len(own) <= _LONGEST_SPIKE
-                kind, how = "spike" if is_short else "shift", ("swings", "is high", "is low")[side]
-                if test == Test.SHAPE or not (side or is_short):
-                    kind, how = "shape", "has an odd shape"
-                text = sentences.excursion(name, column, timing, span, reading, how)
-            yield Episode(
-                kind=kind,
-                text=text,
-                score=float(verdicts.scores[own].max()),
-                series=int(panel.series[line]),
-                start=span[0],
-                end=span[1],
-                step=panel.step,
-                column=place,
-                rows=panel.rows[own],
-                expected=verdicts.expected[own],
-            )
+        yield from np.split(others, np.flatnonzero(is_first) + 1)
 
 
 def _reading(

@@ -105,7 +105,9 @@ def beside_shifts(residuals: Floats, changes: Floats, is_shift: Flags, reach: in
     slots = np.arange(residuals.shape[1])
     since = slots - filled(np.where(is_shift, slots, np.nan))
     share = residuals * np.sign(since) / filled(np.where(is_shift, changes, np.nan))
-    return (np.abs(since) <= reach) & (share > 0) & (share < 0.8)
+    # Between a shift and the one that undoes it, readings are off in earnest.
+    is_alone = running_mean(is_shift.astype(float), 2 * reach) * 2 * reach < 1.5
+    return (np.abs(since) <= reach) & (share > 0) & (share < np.where(is_alone, 1.3, 0.8))
 
 
 def _across(levels: Floats, window: int) -> Floats:
