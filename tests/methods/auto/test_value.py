@@ -262,6 +262,12 @@ def test_groups_of_extreme_numbers_get_finite_scores(size):
     assert np.isfinite(aloof.detect(table, by="group", checks="value").scores).all()
 
 
+def test_a_short_table_shows_a_plain_outlier_too():
+    cost = generator().normal(100, 8, 36).round()
+    cost[5] = 170
+    assert checked({"cost": cost, "hours": generator(1).uniform(5, 9, 36)}).flagged == [5]
+
+
 def test_a_longer_table_needs_higher_odds():
     rows = generator().normal(size=(40_000, 2))
     short, long = (Checked(part, "value", sample_size=1000) for part in (rows[:1000], rows))

@@ -119,7 +119,7 @@ class Marginal:
             signs=(np.maximum(signs - 1, 0) + _PRIOR) / len(ordered),
             negative_reach=_negative_reach(ordered),
             wild_zero=_WILD_ZERO if is_zero_apart else _MOST_FOR_A_WILD_VALUE,
-            tails=Tails.learn(to_logs(tame, coding.knee) if is_log else tame),
+            tails=Tails.learn(to_logs(tame, coding.knee) if is_log else tame, is_log),
             least_zero=0.0 if is_zero_apart else _PRIOR / len(ordered),
             wild_nonzero={0: 1.0, 1: _LONE_NONZERO}.get(len(nonzero), wild_nonzero),
         )
