@@ -3,7 +3,12 @@
 import subprocess
 import sys
 
+import pytest
+
+import aloof
 from aloof import cli
+from aloof.cli.compile import _NEEDED_OPTIONS, _tables
+from aloof.methods import METHODS
 
 # The cache may be warm already, so it counts the kernels that are loaded as well as compiled.
 COMPILE_THEN_RUN = """
@@ -35,6 +40,13 @@ def test_nothing_is_left_to_compile(tmp_path):
     command = [sys.executable, "-c", COMPILE_THEN_RUN]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_takes_every_generated_table(method):
+    for table in _tables(100):
+        result = aloof.detect(table, method, **_NEEDED_OPTIONS.get(method, {}))
+        assert len(result.scores) == 100
 
 
 def test_it_refuses_to_compile_what_it_cannot_keep(tmp_path, monkeypatch, capsys):

@@ -3,6 +3,7 @@
 It knows no kernel by name, so a new kernel is covered as soon as an interface reaches it.
 """
 
+import math
 import tempfile
 import time
 import warnings
@@ -31,7 +32,7 @@ def compile_kernels(methods: Sequence[str], metrics: Sequence[str]) -> None:
     Run it after installing, or while building a container. Both options can be repeated.
     """
     from aloof.methods import METHODS
-    from aloof.model.distance import METRICS
+    from aloof.model.distance import METRICS, UNSCALED_METRICS
     from aloof.runtime.cache import cache_folders
     from aloof.runtime.options import require_choice
 
@@ -39,6 +40,8 @@ def compile_kernels(methods: Sequence[str], metrics: Sequence[str]) -> None:
         require_choice("method", name, METHODS)
     for name in metrics:
         require_choice("metric", name, METRICS)
+    # These need no kernels of their own.
+    metrics = [name for name in metrics if name not in UNSCALED_METRICS]
     if (cache := next(filter(_is_writable, cache_folders()), None)) is None:
         raise AloofError(
             "no-cache-folder",
@@ -75,7 +78,10 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
         distances = [distance for distance in distances if distance.get("metric") != "gower"]
     for options in (needed | distance for distance in distances):
         for table in _tables(_ROWS):
-            aloof.detect(table, method, top=5, **options).report(folder / "report.html")
+            result = aloof.detect(table, method, top=5, **options)
+            result.report(folder / "report.html")
+            if not math.isnan(result.scores[0]):
+                result.explain(0)  # In a table with gaps, it has one.
             for rows in _FEW_ROWS:
                 _use(aloof.detect(table[:rows], method, **options), table, folder)
             for algorithm in ("auto", "tree", "dense"):
@@ -84,6 +90,20 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
             table.write_csv(path := folder / "table.csv")
             _use(aloof.detect(path, method, **options), table, folder)
             aloof.detect(path, method, memory="2MB", **options).write(folder / "flagged.csv")
+        if method == "knn":
+            _search_for_neighbours(options)
+    if method == "auto":
+        for table in _series():
+            _use(aloof.detect(table), table, folder)
+
+
+def _search_for_neighbours(options: dict[str, Any]) -> None:
+    for table in _tables(_ROWS):
+        aloof.top_outliers(table, n=5, **options)
+    rows = next(_tables(_ROWS)).to_numpy()
+    search = aloof.NearestNeighbors(radius=0.01).fit(rows)
+    search.kneighbors(rows)
+    search.radius_neighbors(rows)
 
 
 def _use(result: Any, table: Any, folder: Path) -> None:
@@ -101,17 +121,23 @@ def _tables(rows: int) -> Iterator[Any]:
     x, y, noise = random.normal(size=(3, rows))
     numbers = pl.DataFrame({"x": x, "y": y, "size": np.exp(x + noise / 4), "level": y + noise})
     mixed = numbers.with_columns(kind=random.choice(["north", "south", "west"], rows))
-    is_present = pl.Series(random.random(rows) > 0.05)
+    is_present = pl.Series(np.arange(rows) % 19 > 0)
     for table in (numbers, mixed):
         yield table
         yield table.with_columns(pl.when(is_present).then(pl.exclude("x", "y", "size")))
     yield numbers.drop("size")
     yield numbers.hstack(pl.DataFrame(random.normal(size=(rows, 36))))
-    meters, hours = np.divmod(np.arange(rows), -(-rows // 5))
-    yield pl.DataFrame(
-        {
-            "meter": [f"m{meter}" for meter in meters],
-            "time": np.datetime64("2024-01-01", "ms") + hours * np.timedelta64(1, "h"),
-            "x": 10 + 3 * np.sin(hours * np.pi / 12) + noise,
-        }
-    )
+
+
+def _series() -> Iterator[Any]:
+    """Hourly readings of several meters, and years of daily ones with gaps."""
+    import numpy as np
+    import polars as pl
+
+    random = np.random.default_rng(0)
+    for meter_count, unit, period, missing in [(5, "h", 24, 0), (1, "D", 7, 0.05)]:
+        steps, meters = np.divmod(np.arange(_ROWS), meter_count)
+        x, y = 10 + 3 * np.sin(2 * np.pi * steps / period) + random.normal(size=(2, _ROWS))
+        y[random.random(_ROWS) < missing] = np.nan
+        times = np.datetime64("2020-01-01", "ms") + steps.astype(f"timedelta64[{unit}]")
+        yield pl.DataFrame({"meter": [f"m{n}" for n in meters], "time": times, "x": x, "y": y})
