@@ -3,7 +3,6 @@
 It knows no kernel by name, so a new kernel is covered as soon as an interface reaches it.
 """
 
-import math
 import tempfile
 import time
 import warnings
@@ -18,8 +17,8 @@ import aloof
 from aloof.errors import AloofError, AloofWarning
 
 _ROWS = 3000  # enough for a planned search
-_FEW_ROWS, _MANY_ROWS = (100, 600), 40_000  # Every pair is measured; samples are drawn.
-_ON_DISK = ("auto", "knn", "lof", "db")
+_FEW_ROWS, _MANY_ROWS = 100, 40_000  # Every pair is measured; samples are drawn.
+_LARGE_TABLES = {"auto": 1, "knn": 4, "lof": 4, "db": 4}  # how many kinds need kernels of their own
 _NEEDED_OPTIONS: dict[str, dict[str, Any]] = {"spatial": {"coordinates": ["x", "y"]}}
 
 
@@ -78,15 +77,14 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
         distances = [distance for distance in distances if distance.get("metric") != "gower"]
     for options in (needed | distance for distance in distances):
         for table in _tables(_ROWS):
-            result = aloof.detect(table, method, top=5, **options)
-            result.report(folder / "report.html")
-            if not math.isnan(result.scores[0]):
-                result.explain(0)  # In a table with gaps, it has one.
-            for rows in _FEW_ROWS:
-                _use(aloof.detect(table[:rows], method, **options), table, folder)
+            _use(aloof.detect(table[:_FEW_ROWS], method, **options), table, folder)
             for algorithm in ("auto", "tree", "dense"):
-                _use(aloof.detect(table, method, algorithm=algorithm, **options), table, folder)
-        for table in islice(_tables(_MANY_ROWS), 4 if method in _ON_DISK else 0):
+                result = aloof.detect(table, method, algorithm=algorithm, **options)
+                _use(result, table, folder)
+                # A report looks for similar rows, in one way for a few and in another for many.
+                for top in (2, 100) if algorithm == "tree" else ():
+                    result.with_threshold(top=top).report(folder / "report.html")
+        for table in islice(_tables(_MANY_ROWS), _LARGE_TABLES.get(method, 0)):
             table.write_csv(path := folder / "table.csv")
             _use(aloof.detect(path, method, **options), table, folder)
             aloof.detect(path, method, memory="2MB", **options).write(folder / "flagged.csv")
@@ -94,7 +92,8 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
             _search_for_neighbours(options)
     if method == "auto":
         for table in _series():
-            _use(aloof.detect(table), table, folder)
+            for algorithm in ("tree", "dense"):
+                _use(aloof.detect(table, algorithm=algorithm), table, folder)
 
 
 def _search_for_neighbours(options: dict[str, Any]) -> None:
