@@ -7,7 +7,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from aloof.errors import AloofError, AloofWarning
 _ROWS = 3000  # enough for a planned search
 _FEW_ROWS, _MANY_ROWS = 100, 40_000  # Every pair is measured; samples are drawn.
 _LARGE_TABLES = {"auto": 1, "knn": 4, "lof": 4, "db": 4}  # how many kinds need kernels of their own
+_SEARCHES: tuple[Any, ...] = "tree", "dense"
 _NEEDED_OPTIONS: dict[str, dict[str, Any]] = {"spatial": {"coordinates": ["x", "y"]}}
 
 
@@ -49,6 +50,7 @@ def compile_kernels(methods: Sequence[str], metrics: Sequence[str]) -> None:
         )
     with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="aloof-") as folder:
         warnings.simplefilter("ignore", AloofWarning)
+        _search_for_similar_rows(Path(folder))
         for method in methods or METHODS:
             began = time.monotonic()
             _exercise(method, metrics, Path(folder))
@@ -78,12 +80,10 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
     for options in (needed | distance for distance in distances):
         for table in _tables(_ROWS):
             _use(aloof.detect(table[:_FEW_ROWS], method, **options), table, folder)
-            for algorithm in ("auto", "tree", "dense"):
+            for algorithm in ("auto", *_SEARCHES):
                 result = aloof.detect(table, method, algorithm=algorithm, **options)
                 _use(result, table, folder)
-                # A report looks for similar rows, in one way for a few and in another for many.
-                for top in (2, 100) if algorithm == "tree" else ():
-                    result.with_threshold(top=top).report(folder / "report.html")
+            result.with_threshold(top=100).report(folder / "report.html")
         for table in islice(_tables(_MANY_ROWS), _LARGE_TABLES.get(method, 0)):
             table.write_csv(path := folder / "table.csv")
             _use(aloof.detect(path, method, **options), table, folder)
@@ -92,8 +92,17 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
             _search_for_neighbours(options)
     if method == "auto":
         for table in _series():
-            for algorithm in ("tree", "dense"):
+            for algorithm in _SEARCHES:
                 _use(aloof.detect(table, algorithm=algorithm), table, folder)
+
+
+def _search_for_similar_rows(folder: Path) -> None:
+    """Reasons search by these distances, by a route that depends on how many rows are flagged."""
+    metrics: tuple[Any, ...] = "manhattan", "gower"
+    for table, metric in product(islice(_tables(_ROWS), 4), metrics):
+        _use(aloof.detect(table[:_FEW_ROWS], "lof", metric=metric), table, folder)
+        for algorithm in _SEARCHES:
+            _use(aloof.detect(table, "lof", metric=metric, algorithm=algorithm), table, folder)
 
 
 def _search_for_neighbours(options: dict[str, Any]) -> None:
