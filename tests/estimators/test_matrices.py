@@ -32,18 +32,24 @@ def sparse_rows(random, count, values):
     seed=st.integers(0, 1000),
     kind=st.sampled_from(KINDS),
     metric=st.sampled_from(["euclidean", "cosine"]),
-    spread=st.sampled_from([0, 1e-9, 1, 1e9]),
+    spread=st.sampled_from([0, 1e-9, 1e-4, 1, 1e9]),
+    unit=st.sampled_from([1, 1e-22]),
     count=st.sampled_from([1, 5, 70]),
 )
-def test_sparse_rows_score_as_dense_ones(seed, kind, metric, spread, count):
+def test_sparse_rows_score_as_dense_ones(seed, kind, metric, spread, unit, count):
     random = np.random.default_rng(seed)
-    rows = sparse_rows(random, 260, lambda shape: 1 + spread * random.normal(size=shape))
+    rows = sparse_rows(random, 260, lambda shape: 1 + spread * random.normal(size=shape)) * unit
     ours = kind(count, metric=metric).fit(sparse.coo_matrix(rows[:200]))
     dense = kind(count, metric=metric).fit(rows[:200])
     assert ours.details_["algorithm"] == "sparse"
-    assert_allclose(ours.scores_, dense.scores_, rtol=1e-11, atol=1e-13)
+    assert_allclose(ours.scores_, dense.scores_, rtol=1e-11, atol=1e-13 * unit ** (kind is KNN))
     for new in (sparse.csr_array(rows[190:]), rows[190:]):
-        assert_allclose(ours.outlier_score(new), dense.outlier_score(new), rtol=1e-11, atol=1e-13)
+        assert_allclose(
+            ours.outlier_score(new),
+            dense.outlier_score(new),
+            rtol=1e-11,
+            atol=1e-13 * unit ** (kind is KNN),
+        )
 
 
 def test_the_order_and_storage_of_sparse_rows_change_nothing():

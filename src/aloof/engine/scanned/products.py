@@ -14,7 +14,7 @@ from aloof.engine.distance.placing import normalise_row
 from aloof.engine.scanned.rows import Compressed
 from aloof.engine.search.selection import select
 from aloof.engine.search.shortlists import DistinctRows, Query, Shortlist
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Approximate, Floats, Integers
 from aloof.runtime.jit import compiled_methods, inline, kernel
 from aloof.runtime.simd import (
     LANES,
@@ -28,19 +28,20 @@ from aloof.runtime.simd import (
     where,
 )
 
-_ROUNDING = 2.0**-50  # for each term, with room to spare
-
 
 @compiled_methods
 class Products(NamedTuple):
     rows: Compressed  # the distinct rows
-    by_column: Compressed  # the same transposed, in the rare columns
+    by_column: Compressed  # the same transposed, in the rare columns and the keys' precision
     longest_row: int  # in stored values
     queries: Compressed
     query_places: Integers  # for each of their entries, its line of `by_column`, or -1
     is_cosine: bool
-    common_keys: Floats  # without the rare columns; by slot and row, with `LANES` to spare
-    keys: Floats  # scratch for one of those lines, since a slot may be measured twice
+    common_keys: Approximate  # without the rare columns; by slot and row, with `LANES` to spare
+    keys: Approximate  # scratch for one of those lines, since a slot may be measured twice
+    spare_keys: Approximate
+    rounding: float  # of the keys' precision for each term, with room to spare
+    underflow: float  # the most that its smallest numbers can lose in all
 
     def measure(
         self, table: DistinctRows, slot: int, query: Query, shortlist: Shortlist
@@ -50,11 +51,11 @@ class Products(NamedTuple):
         for block in range(0, row_count, LANES):
             store(keys, block, load(self.common_keys, (slot, block)))
         own_square = _add_products(self, first, last)
-        error = _ROUNDING * (self.longest_row + last - first + 8)
-        noise = 3 * error * own_square
+        error = self.rounding * (self.longest_row + last - first + 8)
+        noise = 3 * error * own_square + self.underflow
 
         # One more than is wanted, since one row may be at distance 0.
-        key = _bound(keys, row_count, query.wanted + 1, shortlist)
+        key = _bound(keys, row_count, query.wanted + 1, self.spare_keys, shortlist.weights)
         reach = (key + own_square + noise) / (1 - 2 * error)
         reach = min(reach, 2 * query.radius if self.is_cosine else query.radius * query.radius)
         limit = reach * (1 + 3 * error) + noise - own_square
@@ -81,13 +82,16 @@ def _add_products(self: Products, first: int, last: int) -> float:
         value, place = self.queries.values[entry], self.query_places[entry]
         own_square += value * value
         if place >= 0:
+            factor = self.keys.dtype.type(2 * value)
             for other in range(starts[place], starts[place + 1]):
-                self.keys[np.uint32(element(members, other))] -= 2 * value * element(values, other)
+                self.keys[np.uint32(element(members, other))] -= factor * element(values, other)
     return own_square
 
 
 @inline
-def _bound(keys: Floats, count: int, wanted: int, shortlist: Shortlist) -> float:
+def _bound(
+    keys: Approximate, count: int, wanted: int, spare: Approximate, weights: Integers
+) -> float:
     """A key that `wanted` rows do not exceed: the least keys of some groups are of so many rows."""
     if wanted >= count:
         return math.inf
@@ -96,9 +100,9 @@ def _bound(keys: Floats, count: int, wanted: int, shortlist: Shortlist) -> float
         least = repeat(math.inf, keys)
         for block in range(group, count, groups):
             least = where(leading_lanes(count - block), minimum(load(keys, block), least), least)
-        store(shortlist.spare, group, least)
-        store(shortlist.weights, group, repeat(1, shortlist.weights))
-    return select(shortlist.spare, shortlist.weights, groups, wanted)
+        store(spare, group, least)
+        store(weights, group, repeat(1, weights))
+    return select(spare, weights, groups, wanted)
 
 
 @inline
@@ -123,7 +127,7 @@ def _squared_distance(
 
 
 @kernel
-def sum_squares(rows: Compressed, squares: Floats) -> None:
+def sum_squares(rows: Compressed, squares: Approximate) -> None:
     for row in range(len(rows.starts) - 1):
         total = 0.0
         for value in rows.values[rows.starts[row] : rows.starts[row + 1]]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Approximate, Integers
 
 
 class Compressed(NamedTuple):
@@ -13,15 +13,15 @@ class Compressed(NamedTuple):
 
     starts: Integers
     columns: Integers
-    values: Floats
+    values: Approximate
 
     @classmethod
-    def of(cls, matrix: Any) -> "Compressed":
+    def of(cls, matrix: Any, precision: Any = np.float64) -> "Compressed":
         """From a matrix in SciPy's CSR format."""
         return cls(
             np.require(matrix.indptr, np.int64, ("C", "W")),
             np.require(matrix.indices, np.int32, ("C", "W")),
-            np.require(matrix.data, np.float64, ("C", "W")),
+            np.require(matrix.data, precision, ("C", "W")),
         )
 
 

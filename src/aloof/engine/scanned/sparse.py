@@ -14,7 +14,7 @@ from aloof.engine.scanned.products import Products, normalise_rows, sum_squares
 from aloof.engine.scanned.rows import Compressed, MatrixRows
 from aloof.engine.search.neighbourhoods import Queries
 from aloof.errors import AloofError
-from aloof.runtime.arrays import Floats, Integers, aligned_empty
+from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.simd import LANES
 
 # Between these, the square of a value, or of a difference between two, is an ordinary float.
@@ -60,22 +60,31 @@ class SparseIndex(ScannedIndex):
         return np.array([self._numbers.get(key, -1) for key in _row_keys(self.place(rows))])
 
     @cached_property
-    def _columns(self) -> "_Columns":
-        return _Columns.of(self.distinct_rows)
+    def _by_precision(self) -> dict[Any, "_Columns"]:
+        return {}
+
+    @cached_property
+    def _suits_float32(self) -> bool:
+        return _suits_float32(self.distinct_rows.matrix)
 
     def _sources(self, queries: Queries, wanted: int) -> Callable[[slice], Products]:
         placed: Any = queries.rows
-        columns, sought = self._columns, Compressed.of(placed.matrix)
+        is_coarse = self._suits_float32 and _suits_float32(placed.matrix)
+        precision = np.float32 if is_coarse else np.float64
+        if precision not in self._by_precision:
+            self._by_precision[precision] = _Columns.of(self.distinct_rows, precision)
+        columns, sought = self._by_precision[precision], Compressed.of(placed.matrix)
         common_places = _places(columns.common, sought.columns)
         rare_places = _places(columns.rare, sought.columns)
 
         def make(step: slice) -> Products:
             starts = sought.starts[step.start : step.stop + 1]
             entries, owners = slice(starts[0], starts[-1]), np.arange(len(starts) - 1)
-            factors = np.zeros((len(owners), len(columns.dense)))
+            factors = np.zeros((len(owners), len(columns.dense)), precision)
             places = common_places[entries]
             factors[owners.repeat(np.diff(starts)), places] = -2 * sought.values[entries]
             factors[:, -1] = 1  # for the squares, over what the rare columns wrote there
+            keys, spare_keys = aligned_empty((2, columns.dense.shape[1]), precision)
             return Products(
                 rows=columns.rows,
                 by_column=columns.by_column,
@@ -84,7 +93,10 @@ class SparseIndex(ScannedIndex):
                 query_places=rare_places,
                 is_cosine=self.metric.family == "cosine",
                 common_keys=factors @ columns.dense,
-                keys=aligned_empty(columns.dense.shape[1:], np.float64),
+                keys=keys,
+                spare_keys=spare_keys,
+                rounding=4 * float(np.finfo(precision).eps),
+                underflow=1e9 * float(np.finfo(precision).tiny),
             )
 
         return make
@@ -97,19 +109,19 @@ class _Columns(NamedTuple):
     rows: Compressed
     longest_row: int
     common: Integers
-    dense: Floats  # a line for each of those, and one of the rows' |x|²; with `LANES` to spare
+    dense: Approximate  # a line for each of those, and one of the rows' |x|²; with `LANES` to spare
     rare: Integers  # the other columns in use, which may be few among very many
     by_column: Compressed  # a line for each of those
 
     @classmethod
-    def of(cls, distinct_rows: MatrixRows) -> "_Columns":
+    def of(cls, distinct_rows: MatrixRows, precision: Any) -> "_Columns":
         rows, count = Compressed.of(distinct_rows.matrix), len(distinct_rows)
         used, places, uses = np.unique(rows.columns, return_inverse=True, return_counts=True)
         transposed = sparse.csc_array(
             (rows.values, places, rows.starts), (len(used), count)
         ).tocsr()
         is_common = uses > _COMMON_SHARE * count
-        dense = np.zeros((np.count_nonzero(is_common) + 1, count + LANES))
+        dense = np.zeros((np.count_nonzero(is_common) + 1, (count // LANES + 2) * LANES), precision)
         dense[:-1, :count] = transposed[is_common].toarray()
         sum_squares(rows, dense[-1])
         return cls(
@@ -118,8 +130,15 @@ class _Columns(NamedTuple):
             common=used[is_common],
             dense=dense,
             rare=used[~is_common],
-            by_column=Compressed.of(transposed[~is_common]),
+            by_column=Compressed.of(transposed[~is_common], precision),
         )
+
+
+def _suits_float32(matrix: Any) -> bool:
+    """It halves the search. But a large value would blur small differences, and so let many rows
+    through, and very many values would add up too much error."""
+    longest = np.diff(matrix.indptr).max(initial=0)
+    return bool(np.abs(matrix.data).max(initial=0) <= 100 and longest <= 10_000)
 
 
 def _places(known: Integers, columns: Integers) -> Integers:
