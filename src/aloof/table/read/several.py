@@ -25,7 +25,8 @@ def files_of(paths: Sequence[str]) -> dict[str, str] | None:
     files: list[str] = []
     for path in paths:
         with opening():
-            files += map(str, table_paths(as_path(path)) or [path]) if is_folder(path) else [path]
+            within = table_paths(as_path(path)) if is_folder(path) else []
+        files += list(map(str, within)) or [path]
     if files == list(paths) and len(files) == 1:
         return None
     whole = [as_path(file).absolute() for file in files]
