@@ -224,6 +224,10 @@ ARROW_COLUMNS = {  # Each with the text of its first cell.
     "ordered": (pa.DictionaryArray.from_arrays([1, None], ["low", "high"], ordered=True), "high"),
     "category": (two("a").dictionary_encode(), "a"),
     "nested": (two([{"at": date(2024, 1, 1), "x": [0.5]}]), '[{"at": "2024-01-01", "x": [0.5]}]'),
+    "annotated": (
+        two({"a": 1}, pa.struct([pa.field("a", "int8", metadata={"k": b"\xff"})])),
+        '{"a": 1}',
+    ),
     "view": (two("a", pa.string_view()), "a"),
     "json": (two("{}", pa.json_()), "{}"),
     "seconds": (two(90, pa.duration("s")), "0:01:30"),

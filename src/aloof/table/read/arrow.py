@@ -53,10 +53,19 @@ def is_plain(field: pa.Field) -> bool:
         is_text = types.is_string(kind.value_type) or types.is_large_string(kind.value_type)
         return is_text and not kind.ordered
     if any(is_so(kind) for is_so in _CONTAINERS):
-        return all(is_plain(kind.field(place)) for place in range(kind.num_fields))
+        parts = map(kind.field, range(kind.num_fields))
+        return all(_is_described_in_text(part) and is_plain(part) for part in parts)
     if types.is_timestamp(kind):
         return _is_known_zone(kind.tz)
     return any(is_so(kind) for is_so in _PLAIN) and getattr(kind, "scale", 0) >= 0
+
+
+def _is_described_in_text(field: pa.Field) -> bool:
+    """Polars panics on a nested field whose name or metadata is not UTF-8."""
+    with suppress(UnicodeDecodeError):
+        texts = [part.decode() for pair in (field.metadata or {}).items() for part in pair]
+        return "\0" not in "".join([field.name, *texts])
+    return False
 
 
 def _is_known_zone(zone: str | None) -> bool:

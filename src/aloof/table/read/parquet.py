@@ -3,7 +3,7 @@
 PyArrow reads them, since it knows every type and refuses damage with an ordinary error.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -64,17 +64,11 @@ def _open(source: Any) -> pq.ParquetFile:
 
 
 def _checked(table: pa.Table) -> pa.Table:
-    """Polars trusts the offsets, the text and the names that it is handed."""
-    _names(table.schema)
+    """Polars trusts the offsets and the text that it is handed."""
     for column in table.columns:
         # Other types are checked for their range too, in which writers are lax and no harm lies.
         column.validate(full=not pa.types.is_temporal(column.type))
     return table
-
-
-def _names(fields: Iterable[pa.Field]) -> list[Any]:
-    """Those at every depth. Decoding one that is not UTF-8 raises an error."""
-    return [(f.name, _names(map(f.type.field, range(f.type.num_fields)))) for f in fields]
 
 
 def _marked(table: pa.Table, file: pq.ParquetFile) -> pa.Table:
