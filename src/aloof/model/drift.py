@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from aloof.methods.drift import Profile
+from aloof.methods.findings import Event
+from aloof.methods.series.layout import Layout
+from aloof.model.prepare import Selection
 from aloof.runtime.arrays import Floats, Integers
 from aloof.stats.sampling import sample_positions
+from aloof.table import Table
 
 _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**18, 512, 4096
 
@@ -43,3 +47,22 @@ class Baseline:
         baseline = cls(np.empty((0, 0)), profile.row_count, ())
         vars(baseline)["profile"] = profile
         return baseline
+
+
+def find_drift(
+    baseline: Baseline, selection: Selection, table: Table, sample: Floats, series: Layout | None
+) -> list[Event]:
+    """The worst first. `sample` has the later table's rows at `profile_positions`."""
+    columns = selection.columns_in(table)
+    # These say where, when or in which file a row is, and are meant to change.
+    exempt = {*range(selection.judged.start), *(series.time + series.calendar if series else ())}
+    exempt |= {place for place, column in enumerate(columns) if column.names_files}
+    changes = baseline.profile.compare(sample, columns, seasonal=series.measures if series else ())
+    events = [event for event in changes if event.column not in exempt]
+    if not selection.options.method.takes_every_column:  # It is not given a constant column.
+        events += [
+            Event("drift", str(note), 1.0, name=note.values["column"])
+            for note in table.notes
+            if note.code == "no-longer-constant"
+        ]
+    return sorted(events, key=lambda event: -event.score)

@@ -19,7 +19,7 @@ from aloof.reasons import Explanation
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.options import option_names, pick, refuse_unknown
 from aloof.stats.thresholds import Cut
-from aloof.table import check_destination, source_name
+from aloof.table import Table, check_destination, source_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -98,6 +98,11 @@ class Result:
     def model(self) -> "Model":
         """Scores later tables, and can be saved."""
         return Model((self._run if self._run.is_fitted else self._first_run).model)
+
+    @property
+    def table(self) -> Table:
+        """The input as it was read. Each of its `columns` has a `name`, `role` and `reason`."""
+        return self._run.table
 
     @property
     def explainer(self) -> "ReasonLines":

@@ -13,7 +13,7 @@ import numpy as np
 from aloof.errors import AloofError
 from aloof.methods.findings import Event
 from aloof.methods.series.view import SeriesView
-from aloof.model.drift import profile_positions
+from aloof.model.drift import find_drift, profile_positions
 from aloof.model.events import NO_EVENTS, Events
 from aloof.model.explaining import Explainer, Verdict, View, require_row
 from aloof.model.findings import (
@@ -191,21 +191,8 @@ class Run:
             return []
         positions = profile_positions(self.row_count, len(selection.names))
         sample = np.array(self.scored.visit(self.view, positions, _matrix_rows))
-        first = selection.judged.start  # Places are where rows are, and not what they hold.
-        layout = self.series and self.series.layout
-        events = self.model.baseline.profile.compare(
-            sample, selection.columns_in(self.table), seasonal=layout.measures if layout else ()
-        )
-        if layout:  # What tells the time is meant to move on.
-            events = [e for e in events if e.column not in (*layout.time, *layout.calendar)]
-        events = [event for event in events if (event.column or 0) >= first]
-        if not self.model.method.takes_every_column:  # It has not seen such a column.
-            events += [
-                Event("drift", str(note), 1.0, name=note.values["column"])
-                for note in self.table.notes
-                if note.code == "no-longer-constant"
-            ]
-        return sorted(events, key=lambda event: -event.score)
+        layout = self.series.layout if self.series else None
+        return find_drift(self.model.baseline, selection, self.table, sample, layout)
 
     # Output.
 
@@ -265,7 +252,10 @@ class Run:
     def notes(self) -> list[Message]:
         """What a reader should know: guesses about the file, rows left out, ties at the cut."""
         notes = [*self.table.notes, *self.remarks]
+        named = {note.values["reason"] for note in notes if note.code == "rows-set-aside"}
         for reason, count in self.unscored_counts.items():
+            if reason in named:
+                continue
             rows = count_of(count, "row")
             notes.append(
                 Message("unscored", "No score for {rows}, because {why}.", rows=rows, why=reason)
