@@ -20,6 +20,7 @@ _ROWS = 3000  # enough for a planned search
 _FEW_ROWS, _MANY_ROWS = 100, 40_000  # Every pair is measured; samples are drawn.
 _LARGE_TABLES = {"auto": 1, "knn": 4, "lof": 4, "db": 4}  # how many kinds need kernels of their own
 _SEARCHES: tuple[Any, ...] = "tree", "dense"
+_ALGORITHMS: tuple[Any, ...] = "auto", *_SEARCHES
 _NEEDED_OPTIONS: dict[str, dict[str, Any]] = {"spatial": {"coordinates": ["x", "y"]}}
 
 
@@ -80,7 +81,7 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
     for options in (needed | distance for distance in distances):
         for table in _tables(_ROWS):
             _use(aloof.detect(table[:_FEW_ROWS], method, **options), table, folder)
-            for algorithm in ("auto", *_SEARCHES):
+            for algorithm in _ALGORITHMS:
                 result = aloof.detect(table, method, algorithm=algorithm, **options)
                 _use(result, table, folder)
             result.with_threshold(top=100).report(folder / "report.html")
