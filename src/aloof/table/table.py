@@ -124,9 +124,9 @@ class Table:
                 names = [repr(value + 0.0).removesuffix(".0") for value in distinct.tolist()]
             if len(set(names)) == len(names):
                 return np.where(codes < len(names), codes, -1), names
-        distinct = Distinct.of(unwrapped(column_text(self.typed(name))))
+        cells = Distinct.of(unwrapped(column_text(self.typed(name))))
         spec = replace(column.spec, levels=()) if column.repeats else column.spec
-        values, unseen = encode(distinct, find_categories(distinct.counts(), spec), spec)
+        values, unseen = encode(cells, find_categories(cells.counts(), spec), spec)
         return np.nan_to_num(values, nan=-1).astype(np.int64), [*spec.levels, *unseen]
 
     def labels(self, rows: Iterable[int]) -> list[str]:

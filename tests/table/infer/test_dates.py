@@ -92,3 +92,9 @@ def test_an_order_that_nothing_proves_is_the_one_with_even_steps():
     table = typed(month=months, x=MEASURED[:24])
     assert np.diff(table.column("month").values).min() == 28
     assert "was read with the month first" in spelled(table)[0]
+
+
+def test_a_spreadsheets_days_under_another_name():
+    days, x = [45352, 45353, 45360], [1, 5, 2]
+    assert typed(day=days, x=x).column("day").values[0] == 19_783
+    assert typed(options={"roles": "due=date"}, due=days, x=x).column("due").values[0] == 19_783

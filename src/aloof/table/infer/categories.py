@@ -15,6 +15,7 @@ from aloof.table.read.forks import require_working_polars
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import DASHES, MISSING, TRUTHS, fold, listing, tidy
 
+_FEW_CELLS = 4000  # Python is done with so many before Polars has started.
 _YES = {"yes", "y", "true", "t", "1", "+", "positive", "pos", "p", "present", "on", "x"}
 _YES |= {"ja", "oui"}
 _NO = {"no", "n", "false", "f", "0", "-", "negative", "neg", "absent", "off", "none", "nein", "non"}
@@ -54,6 +55,11 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, text: pl.Series) -> "Distinct":
+        if len(text) <= _FEW_CELLS:
+            cells = text.to_list()
+            found = [cell for cell in dict.fromkeys(cells) if cell is not None]
+            places = {cell: place for place, cell in enumerate([*found, None])}
+            return cls(found, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))
         spellings = text.drop_nulls().unique()
         return cls(spellings.to_list(), places_among(text, spellings))
 

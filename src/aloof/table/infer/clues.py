@@ -6,6 +6,7 @@ import polars as pl
 
 MOST_CLUES = 100
 MOST_SPELLINGS = 5000  # A column with more different cells is never a category unasked.
+_FIRST_LOOK = 10_000
 _OVER_12 = "(?:1[3-9]|2[0-9]|3[01])"
 
 
@@ -22,8 +23,8 @@ class Clue(StrEnum):
 
     def first_rows(self, text: pl.Series) -> pl.Series:
         """The positions of the first cells that match."""
-        rows = text.head(10 * MOST_CLUES).str.contains(self.value).arg_true()
-        if len(rows) < MOST_CLUES and len(text) > 10 * MOST_CLUES:
+        rows = text.head(_FIRST_LOOK).str.contains(self.value).arg_true()
+        if len(rows) < MOST_CLUES and len(text) > _FIRST_LOOK:
             rows = text.str.contains(self.value).arg_true()
         return rows.head(MOST_CLUES)
 

@@ -103,8 +103,8 @@ def survey(sampled: pl.Series, text: pl.Series, also_missing: tuple[str, ...] = 
 
 def parse_numbers(
     text: pl.Series, spec: ColumnSchema, plain: pl.Series | None = None
-) -> tuple[Floats, Integers]:
-    """The values, with NaN for gaps and bad cells, and the rows of the bad cells.
+) -> tuple[Floats, Integers, list[str]]:
+    """The values, the rows of the bad cells, and the unusual spellings of the good ones.
 
     `plain` is the text cast to floats, if the caller has it. Each step sees only the cells that the
     quicker steps before it couldn't read, and a cell's value never depends on another cell.
@@ -118,7 +118,7 @@ def parse_numbers(
         plain = text.cast(pl.Float64, strict=False)
     values = plain.to_numpy()
     if plain.null_count() == text.null_count():
-        return values, np.empty(0, dtype=np.int64)
+        return values, np.empty(0, dtype=np.int64), []
 
     values = values.copy()
     rows = (plain.is_null() & ~text.is_in(list(MISSING))).arg_true().to_numpy().astype(np.int64)
@@ -129,7 +129,8 @@ def parse_numbers(
     missing = set(map(fold, spec.na_values))
     parsed = {cell: _parse_odd(cell, spec, missing) for cell in set(odd)}
     values[rows] = [np.nan if parsed[cell] is None else parsed[cell] for cell in odd]
-    return values, rows[np.array([parsed[cell] is None for cell in odd], dtype=bool)]
+    bad = rows[np.array([parsed[cell] is None for cell in odd], dtype=bool)]
+    return values, bad, [cell for cell, value in parsed.items() if value is not None]
 
 
 def _parse_usual(text: pl.Series, spec: ColumnSchema) -> Floats:

@@ -38,6 +38,7 @@ class RawColumn:
         self.plain = plain  # For text: its cells cast to floats.
         self.na_values = na_values
         self.sample = sample
+        self.odd_spellings: list[str] = []  # Such as <0.05, once `numbers` has read them.
         self._sampled = sampled
         self._remembered: dict[Hashable, Any] = {}
 
@@ -118,7 +119,7 @@ class RawColumn:
         elif self.cells.dtype == pl.Duration:
             values = self.cells.dt.total_microseconds().to_numpy() / 1e6
         else:
-            values, bad = parse_numbers(self.text, spec, self.plain)
+            values, bad, self.odd_spellings = parse_numbers(self.text, spec, self.plain)
         return Parsed(without_sentinels(values, spec.na_values), bad)
 
 

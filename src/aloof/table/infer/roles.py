@@ -8,6 +8,7 @@ import polars as pl
 from aloof.runtime.messages import Message, Option
 from aloof.table.infer.codes import follows
 from aloof.table.infer.kinds import KINDS, Guess
+from aloof.table.infer.kinds.date import counted_in
 from aloof.table.infer.kinds.number import is_0_or_1
 from aloof.table.infer.kinds.text import guess_for_codes, has_few_spellings, repeats
 from aloof.table.infer.overrides import Choice
@@ -22,7 +23,8 @@ _MOST_PARTNERS = 30
 
 def guess_column(raw: RawColumn, spec: ColumnSchema, notes: list[Message]) -> Guess:
     """What the column's own cells and name say."""
-    if length := vector_length(raw.sampled.cells):
+    has_brackets = not raw.is_plain and any("[" in cell for cell in raw.survey.some_cells)
+    if (has_brackets or raw.plain is None) and (length := vector_length(raw.sampled.cells)):
         return Guess("text", "vector", f"it holds lists of {length:,} numbers")
     if raw.cells.dtype.is_nested() or raw.cells.dtype in (pl.Binary, pl.Object):
         return Guess("text", "ignored", "it holds lists, records or bytes")
@@ -55,15 +57,15 @@ def revised(
 def with_role(raw: RawColumn, spec: ColumnSchema, guess: Guess, choice: Choice) -> ColumnSchema:
     """Complete `spec`, which has the column's name and decimal mark."""
     if choice.role:
+        may_count_time = choice.role == "date" and guess.kind in ("number", "text")
+        if may_count_time and (unit := counted_in("date", raw.sampled_numbers(spec))):
+            guess = replace(guess, kind="date", unit=unit)
         guess = replace(guess, role=choice.role, reason=choice.reason)
     elif choice.wanted and guess.role not in USED_ROLES | {"constant", "vector", "ignored"}:
         is_text = guess.kind == "text" and not (raw.is_plain or raw.is_typed_number)
         guess = replace(guess, role="categorical" if is_text else "numeric", reason=choice.reason)
-    guess = replace(
-        guess,
-        repeats=guess.role == "id"
-        and (guess.repeats or (bool(choice.role) and repeats(raw, spec))),
-    )
+    is_shared = guess.role == "id" and (guess.repeats or (choice.role and repeats(raw, spec)))
+    guess = replace(guess, repeats=bool(is_shared))
     kind = _kind_for(raw, spec, guess, choice)
     if kind != guess.kind:
         guess = replace(guess, kind=kind, unit=None)

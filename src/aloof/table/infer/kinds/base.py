@@ -1,8 +1,10 @@
 """What every kind of column can do."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -115,12 +117,11 @@ def with_unreadable(raw: RawColumn, spec: ColumnSchema, values: Floats) -> Parse
 
 def mostly_match(raw: RawColumn, pattern: str) -> bool:
     """Whether nine in ten of the sample's cells do, in lower case and gaps aside."""
-    cells = raw.sampled.text.drop_nulls()
-    if len(raw.survey.cells) < 20 and raw.sample.share < 1:  # The sample is mostly gaps.
-        cells = pl.Series(raw.survey.cells, dtype=pl.String)
-    matches = cells.str.strip_chars().str.to_lowercase().str.contains(f"^(?:{pattern})$")
-    if matches.all():
-        return True
-    others = cells.filter(~matches).alias("cell").value_counts().iter_rows()
-    bad = sum(count for cell, count in others if not is_gap(cell) and cell not in raw.na_values)
-    return bool(matches.any() and bad <= max(1, int(matches.sum()) / 9))
+    is_sparse = len(raw.survey.cells) < 20 and raw.sample.share < 1  # The sample is mostly gaps.
+    counts = Counter(raw.survey.cells) if is_sparse else raw.sampled.distinct.counts()
+    cells = pl.Series([cell.strip().lower() for cell in counts], dtype=pl.String)
+    matches = cells.str.contains(f"^(?:{pattern})$").to_list()
+    good = sum(compress(counts.values(), matches))
+    others = compress(counts, (not is_match for is_match in matches))
+    bad = sum(counts[cell] for cell in others if not is_gap(cell) and cell not in raw.na_values)
+    return good > 0 and bad <= max(1, good / 9)

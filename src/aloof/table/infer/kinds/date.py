@@ -35,7 +35,7 @@ class Dates(Kind):
         if raw.cells.dtype in (pl.Date, pl.Datetime) or _spells_dates(raw):
             return Guess("date", "date", "it holds dates", unit="")
         is_number = raw.is_typed_number or raw.is_plain or raw.survey.share > 0.9
-        if is_number and (unit := _counted_in(spec.name, raw.sampled_numbers(spec))):
+        if is_number and (unit := counted_in(spec.name, raw.sampled_numbers(spec))):
             return Guess("date", "date", "its numbers are dates", unit=unit)
         return None
 
@@ -125,7 +125,7 @@ def _spells_dates(raw: RawColumn) -> bool:
     )
 
 
-def _counted_in(name: str, ordered: Floats) -> str:
+def counted_in(name: str, ordered: Floats) -> str:
     """The unit in which a sample of numbers counts time, if it does."""
     core = trimmed(ordered)
     if not len(core) or core[0] < 20_000 or sign_of(name) in (Sign.ID, Sign.CODE, Sign.NUMBERED):
@@ -137,7 +137,8 @@ def _counted_in(name: str, ordered: Floats) -> str:
         is_proven = len(np.unique(core)) > 2 and sign_of(name) is not Sign.MEASURE
         is_proven |= is_dated or words[-1] in ("day", "time")
         return "YYYYMMDD" if is_proven and wrong <= max(WRONG_SHARE * len(core), is_dated) else ""
-    if is_dated and "epoch" not in words and core[-1] <= 60_000:
+    is_day = words in (("day",), ("tag",), ("jour",), ("dia",)) and core[0] > 30_000
+    if (is_dated or is_day) and "epoch" not in words and core[-1] <= 60_000:
         return "days"
     is_timed = is_dated or words in (("time",), ("ts",)) or words[-1] == "at"
     for unit, ticks in _TICKS_A_SECOND.items():

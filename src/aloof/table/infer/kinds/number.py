@@ -1,5 +1,6 @@
 """Numbers: measurements, zeros and ones, and the digits that are really codes."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -92,9 +93,11 @@ class Numbers(Kind):
         return Parsed(np.where(_are_unlike(raw, spec), scaled, values), bad)
 
     def remark(self, raw: RawColumn, spec: ColumnSchema, values: Floats) -> list[Message]:
-        if raw.plain is None or raw.is_plain:
+        bounds = [cell for cell in raw.odd_spellings if re.search(BOUND, cell)]
+        if not bounds:
             return []
-        rows = np.flatnonzero(_contains(raw, BOUND) & ~np.isnan(values))
+        is_bound = raw.text.is_in(bounds).fill_null(False).to_numpy()
+        rows = np.flatnonzero(is_bound & ~np.isnan(values))
         if not len(rows):
             return []
         return [
@@ -184,7 +187,8 @@ def _is_padded(raw: RawColumn) -> bool:
     if raw.plain is None:
         return False
     text = raw.sampled.text
-    padded = int(text.filter(text < "1").str.contains("^ *0[0-9]+ *$").sum())
+    low = text.filter((text < "1") & (text != "0"))
+    padded = int(low.str.contains("^ *0[0-9]+ *$").sum()) if len(low) > 1 else 0
     if padded < 2:
         return False
     lengths = text.drop_nulls().str.strip_chars().str.len_bytes()
@@ -193,19 +197,17 @@ def _is_padded(raw: RawColumn) -> bool:
     )
 
 
-def _contains(raw: RawColumn, pattern: str) -> np.ndarray:
-    return raw.text.str.contains(pattern).fill_null(False).to_numpy()
-
-
 def _has_percents(raw: RawColumn, spec: ColumnSchema) -> bool:
     if spec.unit or raw.plain is None or raw.is_plain:
         return spec.unit == "%"
-    return not Clue.PERCENT_SIGN.first_cells(raw.text).is_empty()
+    raw.numbers(spec)
+    return any("%" in cell for cell in raw.odd_spellings)
 
 
 def _are_unlike(raw: RawColumn, spec: ColumnSchema) -> np.ndarray:
     """The cells that have a percent sign where the column has none, or the other way round."""
-    return _contains(raw, "%") != (spec.unit == "%")
+    has_sign = raw.text.str.contains("%", literal=True).fill_null(False)
+    return has_sign.to_numpy() != (spec.unit == "%")
 
 
 def _percent_factor(raw: RawColumn, spec: ColumnSchema, notes: list[Message]) -> float:

@@ -213,7 +213,11 @@ def _commonest(raw: RawColumn, spec: ColumnSchema) -> tuple[str, ...]:
     counts, missing = _counted(raw), missing_spellings(spec)
     ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[:_MOST_NAMES]
     names = [name for name in map(_name, ranked) if name not in missing]
-    return tuple(sorted({fold(name, spec.match_case): name for name in names[::-1]}.values()))
+    return tuple(
+        sorted(
+            {(name if spec.match_case else name.casefold()): name for name in names[::-1]}.values()
+        )
+    )
 
 
 def _levels(raw: RawColumn, spec: ColumnSchema, choice: Choice) -> tuple[str, ...]:
