@@ -26,7 +26,7 @@ CARDS = drawn(RANDOM.integers(5_142_100_000, 5_142_300_000, 30))
 PARCELS = drawn(RANDOM.integers(500, 950, 20)) * 10**6 + RANDOM.permutation(ROWS) * 7
 SPELLINGS = [
     *("VendorNum", "CARDNUM", "acct_no", "meter_number", "Store", "Store #", "empid"),
-    *("Kundennummer", "Kunden-Nr.", "Zählernummer", "N° client", "numéro de compte", "num_cliente"),
+    *("Kundennummer", "Kunden-Nr.", "Zählernummer", "N° client", "numéro de compte", "cod_cliente"),
     *("Nº Factura", "klantnummer", "asiakasnumero", "müşteri no", "Номер клиента", "客户编号"),
     *("顧客番号", "고객번호"),
 ]
@@ -47,7 +47,17 @@ CODES = [
 ]
 MEASUREMENTS = [
     *(("q7", values) for values in (BELL, COUNTS, STORES, CUSTOMERS, BELL.cumsum())),
-    *((name, BELL) for name in ("minutes_on_phone", "lines of code", "Invoice", "Reynolds number")),
+    *(
+        (name, BELL)
+        for name in (
+            "minutes_on_phone",
+            "lines of code",
+            "Invoice",
+            "Reynolds number",
+            "COD",
+            "DNI",
+        )
+    ),
     *((name, COUNTS) for name in ("num_items", "item_num", "customers", "number", "Anzahl Kunden")),
     *((name, VENDORS) for name in ("price", "Rechnungsbetrag", "importe", "金额", "load (kW)")),
     ("humid", STORES),
@@ -86,6 +96,11 @@ def test_a_doubtful_role_gets_a_note_whose_advice_works():
     assert "--roles q7=id" in note
     table = typed(options={"roles": "q7=id"}, q7=VENDORS, y=VENDORS / 7 + AMOUNTS)
     assert (table.column("q7").repeats, table.notes) == (True, [])
+
+
+def test_a_name_that_the_values_contradict_gets_a_note():
+    assert "--roles ID=numeric" in spelled(typed(ID=BELL, amount=AMOUNTS))[0]
+    assert "If its numbers are codes" in spelled(typed(icd_code=VENDORS / 100, amount=AMOUNTS))[0]
 
 
 def test_one_padded_cell_does_not_make_codes():

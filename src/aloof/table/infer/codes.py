@@ -114,14 +114,14 @@ def judge(name: str, ordered: Floats, sample: Sample, is_padded: bool) -> Verdic
         return Verdict(sign in (Sign.ID, Sign.CODE), "its name says so")
     is_year = mentions(name, YEARS) and are_years(ordered)
     if sign is Sign.ID and not is_year and core[-1] >= 0:
-        return Verdict(True, "its name says so")
+        return Verdict(True, "its name says so", doubtful=Shape(ordered).is_bell())
     if _counts_rows(name, ordered, sample):
         is_amount = sign is Sign.MEASURE and not mentions(name, YEARS | DATE_PARTS | {"time"})
         return Verdict(True, "it counts the rows", doubtful=is_amount)
     if is_year or sign is Sign.MEASURE or core[0] < -1:
         return Verdict(False)
     if sign is Sign.CODE:
-        return Verdict(True, "its name says that it holds codes")
+        return Verdict(True, "its name says that it holds codes", doubtful=Shape(ordered).is_bell())
     width = _usual_width(ordered)
     if is_padded:
         shape = Shape(ordered)

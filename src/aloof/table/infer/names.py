@@ -28,13 +28,14 @@ def _set(words: str) -> frozenset[str]:
 
 
 _IDS = _set("""id uuid guid identifier identifiant identificador sku isbn ean upc gtin ssn iban
-    imei cpf cnpj siret siren dni nif pesel ид 编号 編號 番号 번호""")
-_CODES = _set("""code cod codigo codice kod kode koodi cd zip zipcode postcode postal plz cep fips
-    naics mcc postleitzahl postnummer postnr postinumero код 代码 编码 邮编 コード 코드""")
+    imei cpf cnpj siret siren pesel ид 编号 編號 番号 번호""")
+_CODES = _set("""code codigo codice kod kode koodi zip zipcode postcode postal plz fips
+    naics postleitzahl postnummer postnr postinumero код 代码 编码 邮编 コード 코드""")
 _KINDS = _set("""type typ tipo tyyppi class subclass classe clase klasse category categorie
     categoria kategorie kategoria status kostenstelle тип категория 类型 类别""")
+# The last few are codes in a ledger, but measurements in a laboratory.
 _NUMBERINGS = _set("""number nummer numero numer numara numarasi nomor cislo szam num nbr nro
-    no nr n # key ref serial номер 号 號""")
+    no nr n # key ref serial номер 号 號 cod cd cep mcc dni nif""")
 _TELEPHONES = _set("phone telephone telefon telefono telefone tel mobile handy fax телефон 电话")
 _THINGS = _set("""account acct article branch card client contract cust customer department dept
     device document driver emp employee flight invoice item machine member merch merchant meter
@@ -135,7 +136,7 @@ def _with_compound_split(words: tuple[str, ...]) -> tuple[str, ...]:
     last = words[-1]
     for cut in range(1, len(last)):
         stem, ending = last[:cut], last[cut:]
-        if ending in _NUMBERINGS - {"n"} or ending == "id":
+        if ending in _NUMBERINGS - {"n", "cd"} or ending == "id":
             thing = next((t for t in (stem, stem[:-1]) if _ends_in(t or " ", _THINGS)), None)
             if thing or len(ending) > 3 or ending in ("num", "nr", "nbr") or not ending.isascii():
                 return (*words[:-1], thing or stem, ending)

@@ -32,7 +32,7 @@ class Numbers(Kind):
         if (is_flat or (ordered[0], ordered[-1]) == (0, 1)) and (guess := _few_values(raw, spec)):
             return guess
         if spec.unit or not codes.is_whole(ordered):
-            return _MEASURED
+            return replace(_MEASURED, doubtful=sign_of(spec.name) is Sign.CODE)  # As in 250.01.
         if reason := _spelled_as_codes(raw, ordered):
             return guess_for_codes(raw, spec, reason)
         if _are_lettered(raw):
