@@ -185,7 +185,8 @@ class Forest:
         require(nodes.min() >= 0 and features.max() < len(codings))
         require(((children == 0) | (children > np.arange(len(nodes)))).all())
         require(children.max() + 1 < max(len(nodes), 2) and routes.size and routes.max() <= 2)
-        level_bins = np.array([coding.level_bins for coding in codings])[features]
+        used, places = np.unique(features, return_inverse=True)
+        level_bins = np.array([codings[feature].level_bins for feature in used])[places]
         on_levels = level_bins > 1
         require(level_bins.max() <= routes.shape[1] and (splits[on_levels] < len(routes)).all())
         summaries = _saved_summaries(state["summaries"], len(nodes), codings[column])
@@ -200,7 +201,8 @@ class _Grower:
         self.work = Workspace.for_rows(len(codes))
         self.nodes = np.empty((_MOST_NODES, 3), np.int32)
         self.bounds = np.empty((_MOST_NODES, 2), np.int64)
-        self.routes = np.empty((_MOST_NODES, max(c.level_bins for c in cells.codings)), np.uint8)
+        level_bins = [cells.codings[column].level_bins for column in np.flatnonzero(cells.nominal)]
+        self.routes = np.empty((_MOST_NODES, max(level_bins, default=1)), np.uint8)
         self.summaries = np.empty((_MOST_NODES, SUMMARY_WIDTH), np.float32)
         self.gains = np.zeros(len(cells.codings))
 

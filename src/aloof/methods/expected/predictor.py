@@ -26,7 +26,7 @@ from aloof.runtime.threads import Workers, serial_blas, slices
 
 _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 200_000, 2048, 16_384
 _FEWEST_VALUES = 5
-_MANY_CELLS, _MANY_COLUMNS = 1_000_000, 40
+_MANY_CELLS, _WIDE, _TOO_WIDE_FOR_TREES = 1_000_000, 40, 300
 _TREE_PAIRS, _LEAST_GAIN = 4, 0.05
 _PIECE_CELLS, _SMALLEST_PIECE, _LARGEST_PIECE = 2**20, 1024, 8192
 
@@ -140,10 +140,10 @@ class CellPredictor:
 def _effort(row_count: int, width: int) -> Effort:
     """A wide table gets fewer trees, which are slow to grow, and a long one fewer views too."""
     cells = row_count * width
+    pairs = _TREE_PAIRS // 2 if cells > _MANY_CELLS or width > _WIDE else _TREE_PAIRS
     return Effort(
-        tree_pairs=_TREE_PAIRS // 2
-        if cells > _MANY_CELLS or width > _MANY_COLUMNS
-        else _TREE_PAIRS,
+        tree_pairs=0 if width > _TOO_WIDE_FOR_TREES else pairs,
+        residual_pairs=0 if width > _WIDE else pairs,
         least_gain=_LEAST_GAIN if cells > 3 * _MANY_CELLS else 0.0,
     )
 

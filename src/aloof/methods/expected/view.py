@@ -58,6 +58,7 @@ class Effort(NamedTuple):
     """How much accuracy is worth its time."""
 
     tree_pairs: int
+    residual_pairs: int  # the same, for the residuals of a baseline that is not constant
     least_gain: float  # A view is kept if it adds this much to a cell's mean log-likelihood.
 
 
@@ -87,9 +88,11 @@ class View:
         else:
             targets = _residuals(baseline, cells, column)[0]
             modes = modes if baseline.is_constant else np.zeros_like(modes)
-        forest = None
-        if key == NO_KEY:
-            pairs = sample.effort.tree_pairs
+        forest, effort = None, sample.effort
+        pairs = (
+            effort.residual_pairs if baseline and not baseline.is_constant else effort.tree_pairs
+        )
+        if key == NO_KEY and pairs:
             forest = Forest.learn(cells, column, targets, modes, pairs, sample.halves)
         return cls(baseline, forest or Lookup.learn(cells, key, targets, modes))
 
