@@ -118,5 +118,5 @@ def _highest_rows(run: Run, count: int) -> list[dict[str, Any]]:
             "is_outlier": score > run.threshold,
             "reason": verdict.reason,
         }
-        for row, score, (verdict, label, _) in seen
+        for row, score, (verdict, label, *_) in seen
     ]

@@ -49,7 +49,12 @@ class Problem(NamedTuple):
 class NamedRow(NamedTuple):
     verdict: Verdict
     label: str | None  # if it has more than a number
-    name: str  # its label, or else its wrong cell
+    cell: str | None  # the wrong one, as it was typed
+    number: int  # from 1
+
+    @property
+    def name(self) -> str:
+        return self.label or self.cell or f"row {self.number}"
 
 
 def problems_of(explainer: Explainer, rows: Integers) -> list[Problem]:
@@ -69,7 +74,7 @@ def named_rows(explainer: Explainer, rows: Integers) -> list[NamedRow]:
     for place, (verdict, label) in enumerate(zip(verdicts, explainer.labels(rows), strict=True)):
         own = None if label == f"row {numbers[place] + 1}" else label
         cell = cells[verdict.column][place] if verdict.column in cells else None
-        named.append(NamedRow(verdict, own, own or cell or label))
+        named.append(NamedRow(verdict, own, cell, numbers[place] + 1))
     return named
 
 
@@ -176,8 +181,10 @@ def _first_with_the_same_problem(problems: Sequence[Problem] | None, is_known: F
 
 
 def _text(rows: list[NamedRow], size: int) -> str:
-    (verdict, label, _), *further = rows
-    worst = f"{label}: {verdict.reason}" if label else verdict.reason
+    (verdict, label, cell, _), *further = rows
+    # The reason of an unreadable cell would only repeat the problem.
+    fault = cell if cell and size > 1 and verdict.kind == "unreadable" else verdict.reason
+    worst = f"{label}: {fault}" if label else fault
     if size == 1:
         return f"{worst}. It {verdict.problem}" if verdict.kind == "rule" else worst
     if verdict.kind in WHOLESALE_KINDS:

@@ -101,7 +101,7 @@ class KnownFindings:
 
     def _naming(self, row: RowFacts) -> Iterator[int]:
         """The earlier findings whose text has this row's label and wrong value."""
-        verdict, label, _ = row.named
+        verdict, label = row.named.verdict, row.named.label
         # A row that is odd only as a whole has no wrong value, and its reason stands for one.
         for column, cell in [*row.cells.items(), (None, verdict.reason)]:
             for number in self._by_word.get((column, next(iter(_words(cell)), "")), ()):
