@@ -110,6 +110,7 @@ def test_a_saved_model_scores_calibrates_and_updates(tmp_path):
     assert_array_equal(model.score(table(embeddings(strays=[]))).scores, fitted.scores)
     result = model.score(later)
     assert result.is_outlier[STRAYS].all() and "fitted rows" in result.explain(3).text
+    assert_array_equal(model.score(embeddings(1)).scores, result.scores)
     assert result.p_values[STRAYS].max() < 0.01 and 0.4 < result.p_values.mean() < 0.6
     assert model.update(later).score(later).is_outlier[STRAYS].all()
     with pytest.raises(AloofError, match="have 96 numbers, but that in row 1 has 50"):

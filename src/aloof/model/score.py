@@ -14,6 +14,7 @@ from aloof.model.run import Run
 from aloof.model.series import with_series_named
 from aloof.model.storage import open_batches, scoring_needs
 from aloof.model.tables import RawTable
+from aloof.model.vectors import as_vector_column
 from aloof.model.whole_table import WholeTable
 from aloof.partitioned.backends import StorageOptions
 from aloof.runtime.options import option_names, pick, refuse_unknown
@@ -27,6 +28,7 @@ FILE_OPTIONS = frozenset(option_names(TableOptions, StorageOptions, ReviewOption
 def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **given: Any) -> Run:
     """It refuses at once if the run could not serve these `uses`: report."""
     refuse_unknown(given, FILE_OPTIONS)
+    data = as_vector_column(data, model.selection)
     model, reading = model.able_to_score(), pick(TableOptions, given)
 
     known = KnownFindings.given(given)

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from aloof.errors import AloofError
 from aloof.model.distance import Layout
@@ -11,6 +14,7 @@ from aloof.runtime.messages import Listing, Message, Option
 from aloof.runtime.options import option_names
 from aloof.stats.directions import FEWEST_VECTOR_COLUMNS
 from aloof.table import Column, Schema, Table
+from aloof.table.read.forks import require_working_polars
 
 _SURELY_A_VECTOR = 8  # A shorter list, such as a place or a colour, may be one column among many.
 
@@ -98,6 +102,16 @@ def _checked(columns: list[Column]) -> list[Column]:
         "several columns of numbers. That does not hold for {names}.",
         names=names if columns else "this table",
     )
+
+
+def as_vector_column(data: Any, selection: Selection) -> Any:
+    """A model of a column of lists also takes an array with a row for each vector."""
+    if not (selection.vector_column and isinstance(data, np.ndarray) and data.dtype.kind in "fiu"):
+        return data
+    require_working_polars()
+    import polars as pl
+
+    return pl.DataFrame([pl.Series(selection.vector_column, np.atleast_2d(data))])
 
 
 def schema_to_keep(schema: Schema, selection: Selection) -> Schema:

@@ -22,7 +22,7 @@ def as_array(source: Any) -> np.ndarray:
     """A 2-D array of real numbers. One dimension is one column."""
     try:
         if hasattr(source, "toarray"):
-            raise TypeError("it is sparse; call its toarray method")
+            raise TypeError("it is sparse; call its toarray method, or use aloof.LOF")
         if isinstance(source, np.ma.MaskedArray):
             source = np.ma.filled(source.astype(np.float64), np.nan)
         array = np.asarray(source)
