@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -82,4 +83,7 @@ def under_cut(run: Run, cut: Cut | None) -> Run:
     remarks = list(judged.remarks)
     if not (judged.scores > threshold).any():
         remarks += filter(None, [calibration.explain_silence(judged.scores, cut.fdr)])
-    return replace(judged, threshold=threshold, cut=cut, remarks=remarks, known=run.known)
+    judged = replace(judged, threshold=threshold, cut=cut, remarks=remarks, known=run.known)
+    if in_memory := run.in_memory:  # as a report may need it
+        return replace(judged, in_memory=cache(lambda: under_cut(in_memory(), cut)))
+    return judged
