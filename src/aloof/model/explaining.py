@@ -109,6 +109,10 @@ class Explainer:
 
     def diagnoses(self, rows: Integers) -> dict[int, Diagnosis]:
         """By their places in `rows`: those that an event or the method itself accounts for."""
+        return {place: own for place, own in self._diagnoses(rows).items() if own.reason}
+
+    def _diagnoses(self, rows: Integers) -> dict[int, Diagnosis]:
+        """Those without a reason too, which may still share a problem."""
         found = self.view.events.diagnoses(self.table.numbers_of(rows))
         model = self.view.model
         if model.selection.is_vector:
@@ -124,7 +128,7 @@ class Explainer:
         for alike, columns in self._by_unreadable_cells(rows, places):
             values = self.prepared.rows[rows[alike]]
             diagnoses = method.diagnose(scorer, values, replace(context, columns=columns))
-            found |= {p: own for p, own in zip(alike, diagnoses, strict=True) if own.reason}
+            found |= dict(zip(alike, diagnoses, strict=True))
         return found
 
     def comparisons(self, rows: Integers) -> Iterator[tuple[Integers, Comparison, Integers | None]]:
@@ -167,14 +171,14 @@ class Explainer:
 
     def _work_out(self, rows: Integers) -> list[Verdict]:
         verdicts = [Verdict(None, f"Not scored: {why}") for why in self.why_unscored(rows)]
-        diagnoses = self.diagnoses(rows)
+        diagnoses = self._diagnoses(rows)
         for place, diagnosis in diagnoses.items():
             verdicts[place] = self._verdict(diagnosis)
-        rest = np.delete(np.arange(len(rows)), list(diagnoses))
+        rest = np.delete(np.arange(len(rows)), [p for p, own in diagnoses.items() if own.reason])
         for places, comparison, _ in self.comparisons(rows[rest]):
             blamed = zip(comparison.lines(), *comparison.first_reasons(), strict=True)
             for place, (line, column, expected) in zip(rest[places].tolist(), blamed, strict=True):
-                verdicts[place] = Verdict("row", line, column, expected)
+                verdicts[place] = Verdict("row", line, column, expected, verdicts[place].problem)
         events = self.view.events.numbers_at(self.table.numbers_of(rows)).tolist()
         return [
             Verdict(*verdict[:4], verdict.problem if event < 0 else event, group)

@@ -191,3 +191,18 @@ def test_it_imports_no_slow_library():
         "sys.exit('sklearn' in sys.modules or 'scipy.stats' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_far_group_is_one_finding(random):
+    rows = random.normal(size=(ROWS, 5))
+    rows[:80] = random.normal(7, 1, (80, 5))
+    findings = aloof.detect(rows).findings
+    assert findings.select("kind", "rows").rows() == [("row", 80)]
+
+
+def test_a_prediction_that_would_make_a_row_odd_raises_no_flag(random):
+    centres = random.uniform(-100, 100, (200, 6))
+    rows = centres[random.integers(200, size=40_000)] + random.normal(size=(40_000, 6))
+    rows[0, 0] += 60
+    assert len(flagged(aloof.detect(rows, checks="value"))) > 1
+    assert flagged(aloof.detect(rows)) == [0]

@@ -19,7 +19,7 @@ from aloof.methods import dataset
 from aloof.methods.auto.groups import Groups
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Flags, Floats
 
 # All checks score on one scale: from 0 up to this at the cut, and more for a worse fault, growing
 # with the logarithm of its size.
@@ -68,6 +68,15 @@ class Check(ABC):
     def misfit(self, rows: Floats) -> Floats:
         """How ill each row's cells fit each other, as the logarithm of odds, if it can tell."""
         return np.zeros(len(rows))
+
+    def mended(self, rows: Floats) -> Floats:
+        """Flagged rows with what it expects in place of the likeliest wrong cell, if that is only
+        a prediction."""
+        return rows
+
+    def refutes(self, rows: Floats, mended: Floats) -> Flags:
+        """Which rows are ordinary as they stand, and would be odd if they were so mended."""
+        return np.zeros(len(rows), bool)
 
     def consulting(self, others: Sequence["Check"]) -> Self:
         """The check with the other ones to help it choose the cell to blame."""

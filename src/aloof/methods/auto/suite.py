@@ -67,8 +67,14 @@ class CheckSuite:
 
     def scores_by_check(self, rows: Floats) -> Floats:
         """A line for each check, with a score for each row."""
-        scores = [check.score(seen) for check, seen in self._with_inputs(rows)]
-        return np.reshape(scores, (len(self.checks), len(rows)))
+        scores = np.empty((len(self.checks), len(rows)))
+        for own, (check, seen) in zip(scores, self._with_inputs(rows), strict=True):
+            own[:] = check.score(seen)
+            # A prediction from a few columns can be wrong, where the whole row shows that it is.
+            if check.kind == "value" and (flagged := np.flatnonzero(own > THRESHOLD)).size:
+                is_refuted = self.checks[-1].refutes(seen[flagged], check.mended(seen[flagged]))
+                own[flagged[is_refuted]] = self.usual_suspicion
+        return scores
 
     def without_faults(self, rows: Floats) -> Floats:
         """The rows with every cell empty that is infinite, or that a check condemns."""

@@ -70,6 +70,15 @@ class ValueCheck(Check):
             misfit[piece] = np.log1p(odds).cumsum(axis=0)[-1]
         return misfit
 
+    def mended(self, rows: Floats) -> Floats:
+        values, mended = self.columns.rows(rows), rows.copy()
+        suspects = self._two_highest(values)[0][0]
+        for column in np.unique(suspects[suspects < len(self.columns.places)]).tolist():
+            own = np.flatnonzero(suspects == column)
+            expected = self.predictor.expect(values.take(own), column)
+            mended[own, self.columns.places[column]] = expected[0]
+        return mended
+
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
         """The likeliest wrong cells of each row, whether or not this check flags the row.
 

@@ -18,11 +18,12 @@ from aloof.methods.auto.row.remoteness import remoteness_cut
 from aloof.methods.auto.row.space import Placed, Space
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Flags, Floats
 
 _HALFWAY = 4.0  # the oddness, from the median, that scores half of the threshold
 _SUPPORT, _LEAST_SUPPORT = 5, 3  # the rows that make a group, in a table and in a sample of one
 _RISE = 0.5  # of the score past a cut, with the logarithm of a sign
+_WORSE = 1.5  # A mended row that is so many times as isolated was better as it stood.
 _CLEARLY_WRONG = 3.0  # A cell that is off by so many standard deviations explains its row.
 
 
@@ -69,21 +70,29 @@ class RowCheck(Check):
 
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
         """Where no cell is clearly wrong, the reason is left to the row's similar rows."""
-        unexplained = Diagnosis(self.kind, "")
-        if not self.cells:
-            return [unexplained] * len(rows)
-        return [
-            cell._replace(kind=self.kind)
-            if cell.blamed and cell.blamed[0].strength >= _CLEARLY_WRONG
-            else unexplained
-            for cell in self.cells.diagnose(rows, columns)
-        ]
+        diagnoses = [Diagnosis(self.kind, "")] * len(rows)
+        for row, cell in enumerate(self.cells.diagnose(rows, columns) if self.cells else ()):
+            if cell.blamed and cell.blamed[0].strength >= _CLEARLY_WRONG:
+                diagnoses[row] = cell._replace(kind=self.kind)
+        for row in np.flatnonzero(self._scores_by_sign(rows)[2] > THRESHOLD).tolist():
+            diagnoses[row] = diagnoses[row]._replace(problem="far from the bulk of the rows")
+        return diagnoses
 
     def consulting(self, others: Sequence[Check]) -> Self:
         return replace(self, cells=next((c for c in others if c.kind == "value"), None))
 
+    def refutes(self, rows: Floats, mended: Floats) -> Flags:
+        if not self.peers:
+            return super().refutes(rows, mended)
+        least = CLEARED / _WORSE
+        before, after = (self.peers.measure(self._place(r).points, least) for r in (rows, mended))
+        return (after > _WORSE * before) & (before <= CLEARED)
+
+    def _place(self, rows: Floats) -> Placed:
+        return self.space.place(self.groups.standardise(rows) if self.groups else rows)
+
     def _scores_by_sign(self, rows: Floats) -> Floats:
-        placed = self.space.place(self.groups.standardise(rows) if self.groups else rows)
+        placed = self._place(rows)
         oddness, log_isolation, remoteness = self._excuse(self._signs(placed), placed)
         lead = softplus(oddness - self.median_oddness)
         ranked = THRESHOLD * lead / (lead + _HALFWAY)

@@ -63,8 +63,8 @@ class Peers:
         cut = _cut(isolations.repeat(copies), row_count)
         return replace(self, isolations=isolations, cut=cut)
 
-    def measure(self, points: Approximate) -> Floats:
-        """As a multiple of the cut, and at least `CLEARED`."""
+    def measure(self, points: Approximate, least: float = CLEARED) -> Floats:
+        """As a multiple of the cut. The higher the `least` that matters, the quicker it is."""
         lowest, unclear = np.full(len(points), np.inf), np.arange(len(points))
         start, stop = 0, _FIRST_PEERS
         while len(unclear) and start < len(self.points):
@@ -77,9 +77,9 @@ class Peers:
                 least=self.isolations[start:stop],
             )
             ratios = lowest[unclear] = np.minimum(lowest[unclear], found[:, 0] / self.cut)
-            unclear = unclear[ratios > CLEARED]
+            unclear = unclear[ratios > least]
             start, stop = stop, 2 * stop
-        return np.maximum(lowest, CLEARED)
+        return np.maximum(lowest, least)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -112,5 +112,5 @@ def _resolutions(points: Approximate, is_grouped: bool) -> Floats:
 def _cut(isolations: Floats, row_count: int) -> float:
     """Beyond the table's own tail, the farther the longer the table, and warier in a short one."""
     middle, high = np.quantile(isolations, [0.5, 0.9], method="lower")
-    reach = max(2.0, np.log(row_count / 500))
+    reach = max(2.0, 1.5 * np.log10(row_count / 200))
     return float(max(_LOWEST_CUT, high + reach * (high - middle)) * (1 + 8 / row_count))
