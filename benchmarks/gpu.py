@@ -18,8 +18,8 @@ import numpy as np
 
 import aloof
 from aloof.engine import Index, Neighbourhoods, SearchSettings
+from aloof.engine.devices import find_device
 from aloof.engine.distance import Metric
-from aloof.engine.gpu.availability import find_device
 from aloof.runtime.threads import available_cores
 from aloof.stats.sampling import sample_of
 from harness import geometric_mean, median_seconds, normal_rows, print_header, print_row

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from aloof.engine import Index
+from aloof.engine.devices import find_device
 from aloof.engine.distance import Metric
 from aloof.engine.gpu import bounds
-from aloof.engine.gpu.availability import find_device
 from aloof.engine.gpu.request import Request
 from reference import naive
 

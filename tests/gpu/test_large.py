@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 
 import aloof
 from aloof.engine import Index
+from aloof.engine.devices import find_device
 from aloof.engine.distance import Metric
-from aloof.engine.gpu.availability import find_device
 from support.awkward import KINDS, with_metric
 
 pytestmark = pytest.mark.filterwarnings("ignore::aloof.AloofWarning")

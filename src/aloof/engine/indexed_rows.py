@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from aloof.engine.devices import require_distance
 from aloof.engine.distance import ColumnKind, Metric
 from aloof.engine.distance.exact import Exact
 from aloof.engine.distance.projection import Projection
 from aloof.engine.distinct import Distinct, merge_copies
-from aloof.engine.gpu.availability import require_distance
 from aloof.engine.profile import SHARED_VALUES, any_gaps, extent_of, is_blurred
 from aloof.engine.search.all_pairs import in_columns
 from aloof.engine.search.candidates import Candidates

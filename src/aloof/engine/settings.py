@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aloof.engine.gpu.availability import find_device
+from aloof.engine.devices import find_device
 from aloof.runtime.options import option, require_choice, require_count
 
 TRAVERSALS = ("auto", "tree", "dense")  # These can answer every question.

@@ -13,7 +13,7 @@ from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
 from aloof.engine import Index, Queries, SearchSettings
-from aloof.engine.queries.row_lists import RowLister, RowLists
+from aloof.engine.row_lists import RowLister, RowLists
 from aloof.errors import AloofError
 from aloof.estimators.inputs import CheckedEstimator
 from aloof.estimators.matrices import index_for, suited_to

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aloof.engine.queries.row_lists import RowLister
+from aloof.engine.row_lists import RowLister
 from aloof.model.fitted import FittedModel
 from aloof.model.prepare import GroupKey
 from aloof.runtime.arrays import Floats, Integers

@@ -3,5 +3,5 @@
 `projected_rows` puts rows on the device, `sweeps` finds the pairs that `bounds` cannot rule out,
 and `deciding` measures those. `kernels` holds their Triton code, and `memory` their transfers.
 These need PyTorch and Triton, so only a search that was asked to use the GPU imports them, after
-`availability` has found that it can.
+`engine.devices` has found that it can.
 """

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from aloof.engine.gpu.availability import find_device
+from aloof.engine.devices import find_device
 from aloof.engine.gpu.bounds import suits_tensor_cores
 from aloof.engine.gpu.decider import DeviceDecider, candidates_of
 from aloof.engine.gpu.lists import DeviceLists, hand_on
