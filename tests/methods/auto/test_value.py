@@ -268,6 +268,12 @@ def test_a_short_table_shows_a_plain_outlier_too():
     assert checked({"cost": cost, "hours": generator(1).uniform(5, 9, 36)}).flagged == [5]
 
 
+def test_a_new_value_among_some_that_keep_recurring_ranks_first():
+    months = generator().choice([6, 12, 24, 36, 48, 60], 4000)
+    months[9] = 38
+    assert checked({"months": months, "amount": generator(1).random(4000)}).scores.argmax() == 9
+
+
 def test_a_longer_table_needs_higher_odds():
     rows = generator().normal(size=(40_000, 2))
     short, long = (Checked(part, "value", sample_size=1000) for part in (rows[:1000], rows))

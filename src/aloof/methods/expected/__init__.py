@@ -5,6 +5,7 @@ It works on arrays alone. docs/internals/expected.md gives the model and its con
 - `predictor`  the entry: a model for each column, learned from a sample of rows
 - `column`     one column's model: a mixture of its marginal distribution and its views
 - `marginal`   how likely a value is in its column alone, and how likely as an error
+- `shape`, `tails`  what it measures of a column for that
 - `view`       one way to predict a column: a baseline, and the peers that share a leaf or a key
 - `linear`     the baseline that other columns give
 - `peers`      who a row's peers are: a `Forest` or a `Lookup`

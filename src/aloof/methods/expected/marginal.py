@@ -1,6 +1,5 @@
 """How likely a value is in its column alone, and how likely it would be as an error."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -21,7 +20,16 @@ from aloof.methods.expected.encoding import (
     to_logs,
     typical_size,
 )
-from aloof.methods.expected.growing import FIRST_CODE, GAP_CODE, RARE_CODE
+from aloof.methods.expected.growing import GAP_CODE, RARE_CODE
+from aloof.methods.expected.shape import (
+    PRIOR_ROWS,
+    is_log_shaped,
+    is_zero_apart,
+    kernel_centres,
+    negative_reach,
+    usual_range,
+    usual_step,
+)
 from aloof.methods.expected.tails import Tails
 from aloof.runtime.arrays import Floats, Integers
 
@@ -31,19 +39,14 @@ _SMALLEST = 1e-150  # of any probability that is divided by
 # What errors look like: another row's value, or a wild one.
 _MISPLACED, _MISPLACED_LEVEL, _NEW_LEVEL = 0.4, 0.5, 0.05
 _WILD_ZERO = 0.08
-_SHARP_EDGE = 30  # times as many values just beside zero as at it
 _LEAST_WILD = 0.05  # Below this share of the column's size, smaller errors are no likelier.
 _MOST_FOR_A_WILD_VALUE = 0.006
 _LONE_NONZERO = 0.005
 
-_CENTRES = 24
-_OUTERMOST_SHARE, _OUTERMOST_RANK = 0.004, 2
 _TAIL_WIDTH = 0.25  # of the outermost kernels, as a share of their distance from the middle
 _FEW_VALUES = 20  # With so few distinct values, those kernels are twice as wide.
-_TOO_FEW_FOR_SKEW = 100
+_OFF_GRID = 0.1  # Where this share of the values are new, being new halves a value's chance.
 _WILD_PRIOR = 0.2  # as if so many of the distinct values had been wild
-_PRIOR = 0.2  # rows for each component, and for each sign
-_COMMON_SIGN = 0.01  # With this share of negative values, a minus sign is no news.
 _TAIL_SHARE, _TAIL_ROWS = 0.02, 15
 
 
@@ -80,6 +83,7 @@ class Marginal:
     wild_zero: float  # the chance that an error is 0
     least_zero: float  # its least chance of being right, where it is only the next value down
     wild_nonzero: float  # at most 1; less where a value other than 0 is itself rare
+    rare_shares: Floats  # about each bin, of the values that no other row has
     tails: Tails
     novelty: float = 1.0  # the weight of the smooth density
 
@@ -90,11 +94,11 @@ class Marginal:
         nonzero = ordered[ordered != 0]
         tame = nonzero[~is_far(nonzero, ordered, coding.knee)]
         distinct = np.unique(tame)
-        size, step = typical_size(ordered), _step(coding, ordered, distinct)
+        size, step = typical_size(ordered), usual_step(coding, ordered, distinct)
         strays = min(max(int(_TAIL_SHARE * len(tame)), _TAIL_ROWS), len(tame) // 4)
         bulk = tame[[strays, len(tame) // 2, -1 - strays]] if len(tame) else np.zeros(3)
-        is_log = _is_log(bulk, coding.knee, len(tame))
-        centres, shares = _centres(distinct)
+        is_log = is_log_shaped(bulk, coding.knee, len(tame))
+        centres, shares = kernel_centres(distinct)
         least = STEP_IN_SPREADS * step / (np.abs(centres) + coding.knee) ** is_log
         centres = to_logs(centres, coding.knee) if is_log else centres
         padded = np.concatenate([centres[:1], centres, centres[-1:]])
@@ -105,22 +109,23 @@ class Marginal:
             tails *= 1 + _FEW_VALUES / len(distinct)
             widths[[0, -1]] = np.maximum(widths[[0, -1]], tails)
         signs = np.bincount(np.sign(ordered).astype(np.int64) + 1, minlength=3)
-        wild_nonzero = min(2 * len(nonzero) / len(ordered), 1.0)
-        is_zero_apart = _is_zero_apart(tame, step, zeros=signs[1])
+        wild_nonzero = len(nonzero) / len(ordered)
+        is_apart = is_zero_apart(tame, step, zeros=signs[1])
         marginal = cls(
             is_log=is_log,
             step=step,
             size=size,
             bulk=bulk,
-            usual=_usual(ordered[~is_far(ordered, ordered, coding.knee)], ordered),
+            usual=usual_range(ordered[~is_far(ordered, ordered, coding.knee)], ordered),
             centres=centres,
             widths=np.maximum(widths, least),
             shares=shares * len(distinct) / (len(distinct) + _WILD_PRIOR),
-            signs=(np.maximum(signs - 1, 0) + _PRIOR) / len(ordered),
-            negative_reach=_negative_reach(ordered),
-            wild_zero=_WILD_ZERO if is_zero_apart else _MOST_FOR_A_WILD_VALUE,
+            signs=(np.maximum(signs - 1, 0) + PRIOR_ROWS) / len(ordered),
+            negative_reach=negative_reach(ordered),
+            wild_zero=_WILD_ZERO if is_apart else _MOST_FOR_A_WILD_VALUE,
+            rare_shares=_rare_shares(cells, column),
             tails=Tails.learn(to_logs(tame, coding.knee) if is_log else tame, is_log),
-            least_zero=0.0 if is_zero_apart else _PRIOR / len(ordered),
+            least_zero=0.0 if is_apart else PRIOR_ROWS / len(ordered),
             wild_nonzero={0: 1.0, 1: _LONE_NONZERO}.get(len(nonzero), wild_nonzero),
         )
         smooth, recurring, wild = (part[filled] for part in marginal._parts(cells, column))
@@ -129,7 +134,7 @@ class Marginal:
             as_errors=ERROR_RATE * wild,
             strata=np.zeros(len(filled), np.int32),
             stratum_count=1,
-            prior=_PRIOR,
+            prior=PRIOR_ROWS,
         )
         return replace(marginal, novelty=float(weights[0, 0]))
 
@@ -141,13 +146,20 @@ class Marginal:
         return Chances(alone, _MISPLACED * alone + (1 - _MISPLACED) * wild)
 
     def limit(self, chances: Floats, cells: Cells, column: int) -> Floats:
-        """No view may carry a tail far beyond the column's, nor to zero or across it."""
+        """No view may carry a tail far beyond the column's, nor to zero or across it.
+
+        Nor may it excuse a new value among some that keep recurring, as 38 between 36 and 48.
+        """
         values = cells.values[column]
         if self.tails.lengths.any():
             ceilings = self.tails.ceilings(cells.logs[column] if self.is_log else values)
             ceilings *= self.steps(cells, column, self.is_log)
             ceilings[values == 0] = np.inf
             chances = np.minimum(chances, ceilings + _recurring(cells, column))
+        if len(self.rare_shares):
+            rows = np.flatnonzero(cells.codes[column] == RARE_CODE)
+            shares = self.rare_shares.take(cells.bins[column, rows], mode="clip")
+            chances[rows] *= shares / (shares + _OFF_GRID)
         signs = (values >= 0).view(np.uint8) + (values > 0).view(np.uint8)
         reaches = np.array([self.negative_reach, 1.0, 1.0])
         bounded: Floats = np.minimum(chances, self.signs.take(signs)) * reaches.take(signs)
@@ -202,6 +214,7 @@ class Marginal:
             "wild_zero": self.wild_zero,
             "least_zero": self.least_zero,
             "wild_nonzero": self.wild_nonzero,
+            "rare_shares": self.rare_shares,
             "tails": self.tails.to_state(),
             "novelty": self.novelty,
         }
@@ -223,9 +236,24 @@ class Marginal:
             wild_zero=float(state["wild_zero"]),
             least_zero=float(state["least_zero"]),
             wild_nonzero=float(state["wild_nonzero"]),
+            rare_shares=saved_array(state["rare_shares"], np.float64, -1),
             tails=Tails.from_state(state["tails"]),
             novelty=float(state["novelty"]),
         )
+
+
+def _rare_shares(cells: Cells, column: int) -> Floats:
+    """Empty if new values are common everywhere."""
+    bins, codes = cells.bins[column], cells.codes[column]
+    size = len(cells.codings[column].edges) + 2
+    rare, rows = (
+        np.convolve(np.bincount(bins[is_counted], minlength=size), np.ones(3))
+        for is_counted in (codes == RARE_CODE, codes != GAP_CODE)
+    )
+    # It takes both sides, since one common value, such as 0, is no grid.
+    windows = np.maximum(rare, 1) / np.maximum(rows, 1)
+    shares: Floats = np.maximum(windows[:-2], windows[2:])
+    return shares if shares.min() < _OFF_GRID else shares[:0]
 
 
 def _recurring(cells: Cells, column: int) -> Floats:
@@ -235,67 +263,3 @@ def _recurring(cells: Cells, column: int) -> Floats:
     shares[[GAP_CODE, RARE_CODE]] = 0
     recurring: Floats = shares.take(cells.codes[column])
     return recurring
-
-
-def _step(coding: Coding, ordered: Floats, distinct: Floats) -> float:
-    """The median distance between neighbouring values; between common ones, if most are common."""
-    is_common = coding.counts[FIRST_CODE:] > 2
-    if coding.counts[FIRST_CODE:][is_common].sum() > 0.9 * len(ordered):
-        common = coding.repeated[is_common]
-        distinct = common if len(common) > 2 else distinct
-    if len(distinct) > 1:
-        return float(np.sort(np.diff(distinct))[(len(distinct) - 2) // 2])
-    size = typical_size(ordered)
-    return 1.0 if size % 1 == 0 and size < 1000 else size / 1000
-
-
-def _negative_reach(ordered: Floats) -> float:
-    negative, common = ordered[ordered < 0], _COMMON_SIGN * len(ordered)
-    peers = max(len(negative) - 1, _PRIOR)
-    reach = max((peers / common) ** 2, _PRIOR / common)
-    if len(negative):
-        # A tail that crosses zero has about as many values just above it as just below.
-        mirrored = np.count_nonzero((ordered > 0) & (ordered <= -negative[len(negative) // 2]))
-        reach = max(reach, 3 * peers / (mirrored + 1))
-    return min(reach, 1.0)
-
-
-def _usual(tame: Floats, ordered: Floats) -> Floats:
-    tame = tame if len(tame) else ordered
-    strays = max(len(tame) // 20, min(len(tame) // 5, 1))
-    return tame[[strays, (len(tame) - 1) // 2, -1 - strays]]
-
-
-def _is_zero_apart(tame: Floats, step: float, zeros: int) -> bool:
-    """Whether 0 is a likely error. It is not if the values thin out towards it, as counts do."""
-    sizes = np.abs(tame)
-    is_sharp_edge = np.count_nonzero(sizes <= step) >= _SHARP_EDGE * max(zeros, 1)
-    return bool(len(tame) and (sizes.min() > 2 * step or is_sharp_edge))
-
-
-def _is_log(bulk: Floats, knee: float, count: int) -> bool:
-    """Whether logarithms are more symmetric. A few values can't show that, so their ratio does."""
-    if count < _TOO_FEW_FOR_SKEW and 0 < 1.5 * bulk[0] < bulk[2]:
-        return True
-    return _skewness(to_logs(bulk, knee)) < _skewness(bulk) - 0.05
-
-
-def _skewness(bulk: Floats) -> float:
-    low, middle, high = bulk
-    return float(abs(low + high - 2 * middle) / (high - low)) if high > low else 0.0
-
-
-def _centres(distinct: Floats) -> tuple[Floats, Floats]:
-    """Some of the distinct values, more of them in the tails, and the share that each stands for.
-
-    A novel value is like the distinct ones, however often each recurs. The outermost are left out,
-    so that they don't vouch for themselves.
-    """
-    if not (count := len(distinct)):
-        return distinct, distinct
-    strays = max(int(_OUTERMOST_SHARE * count), min(_OUTERMOST_RANK, count // 5))
-    outermost = (strays + 0.5) / count
-    logits = np.linspace(1, -1, _CENTRES) * math.log((1 - outermost) / outermost)
-    ranks = np.unique((count / (1 + np.exp(logits))).astype(np.int64))
-    borders = np.concatenate([[0], (ranks[1:] + ranks[:-1] + 1) / 2, [count]])
-    return distinct[ranks], np.diff(borders) / count
