@@ -12,14 +12,18 @@ _POINTS = 16  # A window is reduced to the means of so many pieces.
 _QUERIES_PER_WINDOW, _REFERENCES_PER_WINDOW = 6, 16  # that start within the length of one
 _WINDOWS_PER_BLOCK = 4
 _WINDOWS_PER_PART = 256  # end to end. A long line is searched in parts, so the time stays linear.
+_FLAT = 0.1  # of a line's range. A smaller wave is not blown up to full size, since it is noise.
 _APART = 1000.0  # between lines that share an index, in standard deviations
 
 
-def window_distances(values: Floats, window: int, search: SearchSettings) -> tuple[Floats, int]:
+def window_distances(
+    values: Floats, window: int, search: SearchSettings, is_waveform: bool = False
+) -> tuple[Floats, int]:
     """From every few windows to the nearest other, and how many slots apart those windows start.
 
     A window must not be matched with itself, shifted a little. So blocks of the line are dealt to
-    two halves, and each window is looked up among those that lie wholly in the other half.
+    two halves, and each window is looked up among those that lie wholly in the other half. Windows
+    are compared without their means, and those of a waveform also without their heights.
     """
     low, middle, high = quantiles(values, [0.02, 0.5, 0.98])
     standard = (values - middle) / np.where(high > low, high - low, np.inf)
@@ -44,6 +48,8 @@ def window_distances(values: Floats, window: int, search: SearchSettings) -> tup
         rows = np.empty((len(line), points + 1))
         rows[:, 1:] = smooth[lines[line, None], starts[place, None] + offsets]
         rows[:, 1:] -= rows[:, 1:].mean(axis=1, keepdims=True)
+        if is_waveform:
+            rows[:, 1:] *= 0.3 / np.hypot(rows[:, 1:].std(axis=1, keepdims=True), _FLAT)
         rows[:, 0] = _APART * line
         return rows, lines[line], starts[place]
 
@@ -71,9 +77,9 @@ def _half(blocks: Integers) -> Integers:
     return np.bitwise_count(blocks) % 2
 
 
-def odd_shapes(values: Floats, window: int, search: SearchSettings) -> Floats:
+def odd_shapes(values: Floats, window: int, search: SearchSettings, is_waveform: bool) -> Floats:
     """For each slot, by how many standard deviations the window around it is odder than most."""
-    distances, stride = window_distances(values, window, search)
+    distances, stride = window_distances(values, window, search, is_waveform)
     excess = distances - quantiles(distances, [0.5])[0]
     sizes = np.nan_to_num(np.maximum(excess, 0) / np.maximum(spread(excess), 0.01))
     oddness = np.zeros(values.shape)

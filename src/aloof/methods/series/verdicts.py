@@ -23,10 +23,11 @@ from aloof.methods.series.robust import (
 )
 from aloof.methods.series.seasons import find_cycles
 from aloof.methods.series.shapes import FEWEST_WINDOWS, odd_shapes
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Flags, Floats, Integers
 
 BAND_WIDTH = 2.0  # standard deviations on either side of what is expected
 JUST_UNFLAGGED = 0.999
+_SHORTEST_WAVE = 16  # slots
 _STRETCHES = (5, 25)  # slots
 _SHAPE_WEIGHT = 0.6  # Distances between windows have a heavier tail than noise.
 _FAMILIAR = 0.3  # of the cut. A jump counts for less in a window that is no odder than this.
@@ -98,11 +99,13 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     standard, cuts = residuals / noise, widened(cut, count_readings(values))
     usual_noise = quantiles(noise, [0.5])[0]
     floor = baseline.resolution / 2 / usual_noise
-    windows = _windows(baseline, panel)
+    windows, is_waveform = _windows(baseline, panel)
     reach = int(windows.max())
     day = min(panel.slots_in(clock.DAY) if panel.is_dated else reach, panel.width // 24)
 
-    shapes, nearby_shapes = _shapes(values - baseline.explained, windows, search) / cuts
+    shapes, nearby_shapes = (
+        _shapes(values - baseline.explained, windows, is_waveform, search) / cuts
+    )
     points = off_band = faults.beyond_habit(np.abs(standard) / cuts, day)
     for width in _STRETCHES:
         if panel.width >= 16 * width:
@@ -112,6 +115,9 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     jumps = faults.beyond_habit(jumps / cuts, day)
     if day >= faults.SHORTEST_DAY:
         jumps *= (nearby_shapes / _FAMILIAR).clip(0.5, 1)
+    if is_waveform.any():  # Its cycles vary in length, so what matches another cycle is sound.
+        doubt = np.where(is_waveform[:, None], nearby_shapes.clip(0.5, 1), 1)
+        jumps, off_band = jumps * doubt, off_band * doubt
     stuck = faults.stuck_runs(values, standard, cut)
     adjusted, window = residuals + baseline.level, min(max(panel.width // 32, 14), 500)
     levels = running_median(adjusted, window)
@@ -161,16 +167,19 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     )
 
 
-def _shapes(values: Floats, windows: Integers, search: SearchSettings) -> Floats:
+def _shapes(
+    values: Floats, windows: Integers, is_waveform: Flags, search: SearchSettings
+) -> Floats:
     """How odd the window around each slot is, and the oddest that holds it.
 
     In a line too short for shapes none is odd, and none is familiar.
     """
     shapes = np.zeros((2, *values.shape))
     shapes[1] = np.inf
-    for window in np.unique(windows[windows * FEWEST_WINDOWS <= values.shape[1]]).tolist():
-        lines = windows == window
-        shapes[0, lines] = own = odd_shapes(values[lines], window, search)
+    keys = 2 * windows + is_waveform
+    for key in np.unique(keys[windows * FEWEST_WINDOWS <= values.shape[1]]).tolist():
+        lines, window = keys == key, key // 2
+        shapes[0, lines] = own = odd_shapes(values[lines], window, search, bool(key % 2))
         shapes[1, lines] = running_maximum(own, window // 2)
     return shapes
 
@@ -201,10 +210,12 @@ def _nearby(sizes: Floats, width: int) -> Floats:
     return np.sqrt(np.abs(running_mean(running_mean(squares, width), width)))
 
 
-def _windows(baseline: Baseline, panel: Panel) -> Integers:
-    """The length of the shapes to compare in each line: a day, or a cycle, if that suits."""
-    if panel.is_dated:
-        day = panel.slots_in(clock.DAY)
-        return np.full(len(baseline.lags), day if 12 <= day <= 100 else 32)
-    cycles = np.where(baseline.lags > 0, baseline.lags, find_cycles(baseline.values))
-    return np.where(cycles > 0, np.maximum(cycles, 16), 64)
+def _windows(baseline: Baseline, panel: Panel) -> tuple[Integers, Flags]:
+    """The length of the shapes to compare in each line, and whether the line is a waveform: one
+    with a cycle of its own, such as a heartbeat, and not the calendar's."""
+    if not panel.is_dated:
+        cycles = np.where(baseline.lags > 0, baseline.lags, find_cycles(baseline.values))
+        return np.where(cycles > 0, np.maximum(cycles, _SHORTEST_WAVE), 64), cycles > 0
+    lags, day = baseline.lags, panel.slots_in(clock.DAY)
+    is_waveform = (lags >= _SHORTEST_WAVE) & (lags < day / 2)
+    return np.where(is_waveform, lags, day if 12 <= day <= 100 else 32), is_waveform
