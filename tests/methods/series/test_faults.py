@@ -53,6 +53,14 @@ def test_a_passing_change_has_its_start_and_end():
     assert flagged(result) == list(range(WEDNESDAY, WEDNESDAY + 48))
 
 
+def test_a_shift_that_is_undone_is_one_event():
+    values = office()
+    values[WEDNESDAY : WEDNESDAY + 200] += 10
+    result = aloof.detect(series(values))
+    assert found(result) == ["shift"]
+    assert flagged(result) == pytest.approx(range(WEDNESDAY, WEDNESDAY + 200), abs=1)
+
+
 def test_a_late_day_is_an_odd_shape():
     values = office()
     values[WEDNESDAY : WEDNESDAY + 24] = np.roll(values[WEDNESDAY : WEDNESDAY + 24], 4)

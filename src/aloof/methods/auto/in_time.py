@@ -167,12 +167,14 @@ class _CohortScorer:
         # Below the cut, time alone ranks the rows that it has judged.
         scores = np.fmax(np.where(is_judged & (scores <= THRESHOLD), 0, scores), analysis.scores)
         curves = replace(analysis.curves, positions=positions)
+        history = None
+        if self.history is None:  # Without its faults, which would hide the next ones like them.
+            kept = curves.readings.take(scores[curves.readings.rows] <= THRESHOLD)
+            history = last_readings(sound, layout, kept, self.cohorts)
         found = _Found(
             episodes=[replace(e, rows=positions[e.rows]) for e in analysis.episodes],
             census=Census.of(curves, is_judged, positions),
-            history=None
-            if self.history is not None
-            else last_readings(sound, layout, curves.readings, self.cohorts),
+            history=history,
             curves=curves if self.keeps_curves else None,
         )
         return scores, found

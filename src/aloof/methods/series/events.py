@@ -97,7 +97,24 @@ def _runs(panel: Panel, verdicts: RowVerdicts) -> Iterator[Integers]:
         near = max(NEAR, min(panel.slots_in(4 * clock.HOUR), panel.width // 100))
         cells = panel.cells[others]
         is_first = (np.diff(cells) > near + 1) | (np.diff(cells // panel.width) != 0)
-        yield from np.split(others, np.flatnonzero(is_first) + 1)
+        yield from _swings_joined(np.split(others, np.flatnonzero(is_first) + 1), panel, verdicts)
+
+
+def _swings_joined(runs: list[Integers], panel: Panel, verdicts: RowVerdicts) -> list[Integers]:
+    """Too low for some hours and then too high, or the reverse, is one day that ran late."""
+    joined = runs[:1]
+    for run in runs[1:]:
+        last, first = joined[-1][-1], run[0]
+        if (
+            min(len(joined[-1]), len(run)) >= NEAR
+            and panel.cells[first] - panel.cells[last] <= panel.slots_in(clock.DAY / 2)
+            and panel.cells[first] // panel.width == panel.cells[last] // panel.width
+            and verdicts.residuals[first] * verdicts.residuals[last] < 0
+        ):
+            joined[-1] = np.append(joined[-1], run)
+        else:
+            joined.append(run)
+    return joined
 
 
 def _reading(

@@ -20,7 +20,7 @@ from aloof.runtime.arrays import Flags, Floats
 
 _NEIGHBOURS = 3  # on either side of a jump
 _JUMP_MARGIN, _SHIFT_MARGIN = 1.1, 1.3  # Their spreads rest on less than the band's.
-_HABIT = 3  # times the distance from the median of the days' worst to their upper quartile
+_HABIT = 1.5  # times the distance from the median of the days' worst to their upper quartile
 _WELL_OFF = 3.0  # standard deviations
 SHORTEST_DAY = 4  # readings. With fewer, what recurs may be a holiday, which is worth a flag.
 
@@ -100,14 +100,24 @@ def shifts(
     return np.where(is_step, sizes, 0), changes
 
 
+def join_undone(sizes: Floats, changes: Floats) -> None:
+    """Where a shift is soon undone, marks the slots between as shifted, and not the way back."""
+    cells = np.flatnonzero(sizes > 1)
+    steps, width, end = changes.flat[cells], sizes.shape[1], -1
+    is_undone = (np.abs(steps[1:] / steps[:-1] + 1) < 0.4) & (np.diff(cells) <= width // 6)
+    for first in np.flatnonzero(is_undone & (np.diff(cells // width) == 0)).tolist():
+        if cells[first] > end:
+            start, end = cells[first : first + 2]
+            sizes.flat[start:end], changes.flat[start:end] = sizes.flat[start], steps[first]
+            sizes.flat[end] = 0
+
+
 def beside_shifts(residuals: Floats, changes: Floats, is_shift: Flags, reach: int) -> Flags:
     """Slots that are off only because the slow level rounds the corners of a nearby shift."""
     slots = np.arange(residuals.shape[1])
     since = slots - filled(np.where(is_shift, slots, np.nan))
     share = residuals * np.sign(since) / filled(np.where(is_shift, changes, np.nan))
-    # Between a shift and the one that undoes it, readings are off in earnest.
-    is_alone = running_mean(is_shift.astype(float), 2 * reach) * 2 * reach < 1.5
-    return (np.abs(since) <= reach) & (share > 0) & (share < np.where(is_alone, 1.3, 0.8))
+    return (np.abs(since) <= reach) & (share > 0) & (share < 1.3)
 
 
 def _across(levels: Floats, window: int) -> Floats:

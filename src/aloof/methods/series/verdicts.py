@@ -30,7 +30,7 @@ JUST_UNFLAGGED = 0.999
 _SHORTEST_WAVE = 16  # slots
 _STRETCHES = (5, 25)  # slots
 _SHAPE_WEIGHT = 0.6  # Distances between windows have a heavier tail than noise.
-_FAMILIAR = 0.3  # of the cut. A jump counts for less in a window that is no odder than this.
+_FAMILIAR = 0.2  # of the cut. A jump counts for less in a window that is no odder than this.
 _CLOSE, _BROAD = 9, 100  # slots, over which evidence is pooled for the ranking
 
 
@@ -129,6 +129,7 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     if (shifts > 1).any():
         blur = level_width(int(baseline.lags.max()), panel.width) // 2
         is_beside = faults.beside_shifts(residuals, changes, shifts > 1, blur)
+        faults.join_undone(shifts, changes)
         off_band, standard = (
             np.where(is_beside, np.minimum(off_band, 1), off_band),
             standard * ~is_beside,
