@@ -1,6 +1,6 @@
 """Times large tables from file to file: on disk, and on a Dask cluster of this machine.
 
-    python benchmarks/scaling.py FOLDER [db] [neighbours] [wide] [cluster]
+    python benchmarks/large_tables.py FOLDER [db] [neighbours] [wide] [cluster]
 
 The inputs are generated into FOLDER, which needs 10 GB of room and also takes the scratch data.
 Every run's output is checked before its time is printed.

@@ -1,6 +1,6 @@
 """Every method and interface, and awkward inputs, beside the peers.
 
-python benchmarks/wide.py [inputs settings methods mixed growth] [--largest ROWS]
+python benchmarks/every_method.py [inputs settings methods mixed growth] [--largest ROWS]
 """
 
 import argparse
