@@ -12,7 +12,7 @@ from aloof.stats.spread import measure_spread
 
 _NEIGHBOURS = 20
 _PEER_CELLS, _FEWEST_PEERS, _MOST_PEERS = 2**18, 1024, 8192
-_LOWEST_CUT = 2.0
+_LOWEST_CUT = 2.1
 # Isolation counts from this share of its cut. So most points are cleared by the first few peers.
 CLEARED = 0.75
 _FIRST_PEERS = 32
