@@ -52,6 +52,14 @@ def test_a_common_charge_may_repeat_and_a_rare_one_may_not(random):
     assert duplicates(with_copies(data, [2000, 2001, 2002])) == [3000, 3001, 3002]
 
 
+def test_a_fee_that_is_paid_for_several_people_again_and_again_is_no_fault(random):
+    data = payments(random, 300) | {"card": random.integers(0, 200, 300).astype(str)}
+    data["card"] = np.char.add("C", data["card"])
+    data["amount"][:6] = 350
+    assert duplicates(with_copies(data, [0, 1, 2, 3, 4, 5, 99])) == list(range(300, 307))
+    assert duplicates(with_copies(data, [0, 0, 1, 1, 1, 2, 3, 4, 4, 5, 99])) == [310]
+
+
 @pytest.mark.parametrize("sample_size", [16_384, 2000])
 def test_copies_by_chance_are_not_flagged(random, sample_size):
     rows = 20_000

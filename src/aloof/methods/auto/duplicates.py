@@ -23,6 +23,7 @@ _MOST_COLUMNS = 8  # Leaving a column out makes chance look likelier, so it errs
 _MOST_CHANCE = 1e-3  # that the table holds a copy of a given row by coincidence
 _MOST_COPIES = 10  # A row that comes more often is a standing one, such as all zeros.
 _MOST_UNNAMED = 0.02  # the share of copies in a table that has no ID and no date
+_HABITUAL, _MOST_OCCASIONS = 0.2, 3
 _TREE_ROWS = 4096
 
 
@@ -45,10 +46,17 @@ def find_duplicates(data: Dataset[Any], sample_size: int, derived: Collection[in
     if not len(positions):
         return None
     pieces = np.split(positions, range(data.chunk_rows, len(positions), data.chunk_rows))
-    chances = np.concatenate([model.repeats(data.take(piece)) for piece in pieces]) * len(data)
+    numbers = [place for place in compared if is_measurement(columns[place])] or compared
+    parts = [(model.repeats(rows), _keys(rows, numbers)) for rows in map(data.take, pieces)]
+    chances, amounts = map(np.concatenate, zip(*parts, strict=True))
+    chances *= len(data)
     _, group, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
     chances[sizes[group] > _MOST_COPIES] = np.inf
     is_flagged = chances <= _highest_chance(chances, model.usual * len(data), len(data))
+    # Pasting makes pairs. Where threes are common too, some things are really bought or booked
+    # several at a time, and their numbers give them away by being repeated again and again.
+    if np.mean(sizes > 1) >= _HABITUAL and not (sizes > 1).all():
+        is_flagged &= _occasions(amounts, firsts) <= _MOST_OCCASIONS
     # Without an ID or a date, rows may be different things that measure the same. Then many copies,
     # or copies that are in part chance, are what the table is like, unless it was pasted twice.
     is_named = is_dated or any(c.role == "id" and not c.names_files for c in columns)
@@ -63,6 +71,12 @@ def find_duplicates(data: Dataset[Any], sample_size: int, derived: Collection[in
         rows=positions[is_flagged],
         originals=firsts[is_flagged],
     )
+
+
+def _occasions(amounts: Hashes, firsts: Integers) -> Integers:
+    """For each copy, how many different rows with its numbers have copies."""
+    _, amount = np.unique(amounts, return_inverse=True)
+    return np.bincount(amount[np.unique(firsts, return_index=True)[1]])[amount]
 
 
 def _highest_chance(chances: Floats, usual: Floats, row_count: int) -> float:
