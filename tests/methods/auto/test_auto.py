@@ -206,3 +206,22 @@ def test_a_prediction_that_would_make_a_row_odd_raises_no_flag(random):
     rows[0, 0] += 60
     assert len(flagged(aloof.detect(rows, checks="value"))) > 1
     assert flagged(aloof.detect(rows)) == [0]
+
+
+def test_impossible_durations_do_not_vouch_for_each_other(random):
+    start = np.datetime64("2024-03-01T00:00") + random.integers(0, 40_000, ROWS)
+    minutes = random.lognormal(2.4, 0.6, ROWS).round().astype(int) + 1
+    fare = (3 + minutes * random.uniform(0.6, 1.2, ROWS)).round(2)
+    minutes[:30] = random.integers(1380, 1440, 30)
+    result = aloof.detect(
+        pl.DataFrame(
+            {
+                "start": start.astype("M8[ms]"),
+                "end": (start + minutes).astype("M8[ms]"),
+                "fare": fare,
+            }
+        )
+    )
+    assert result.is_outlier[:30].all()
+    assert result.is_outlier.sum() <= 32
+    assert result.explain(0).reasons[0].column == "end"

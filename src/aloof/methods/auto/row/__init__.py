@@ -1,6 +1,7 @@
 """The `row` check: rows that are far from the others as a whole.
 
-`space` puts the columns on one scale. `oddness` ranks every row, and flags none. `isolation` flags
+`inputs` says what is compared, and `space` puts it on one scale.
+ `oddness` ranks every row, and flags none. `isolation` flags
 a row that is alone in its region, and `remoteness` one that lies beyond all the rest. `levels`
 excuses what a category explains, and `check` makes one score of them. Their loops are in `kernels`.
 docs/internals/row-check.md has the definition.

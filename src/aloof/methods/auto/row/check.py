@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from aloof.methods.auto.check import THRESHOLD, Check, Context, softplus
-from aloof.methods.auto.groups import Groups
+from aloof.methods.auto.durations import restore_spans
+from aloof.methods.auto.row.inputs import Inputs
 from aloof.methods.auto.row.isolation import CLEARED, Peers, peer_count
 from aloof.methods.auto.row.kernels import KNOTS
 from aloof.methods.auto.row.levels import Levels
@@ -24,14 +25,14 @@ _HALFWAY = 4.0  # the oddness, from the median, that scores half of the threshol
 _SUPPORT, _LEAST_SUPPORT = 5, 3  # the rows that make a group, in a table and in a sample of one
 _RISE = 0.5  # of the score past a cut, with the logarithm of a sign
 _WORSE = 1.5  # A mended row that is so many times as isolated was better as it stood.
-_CLEARLY_WRONG = 3.0  # A cell that is off by so many standard deviations explains its row.
+_CLEARLY_WRONG = 2.0  # A cell that is off by so many standard deviations explains its row.
 
 
 @dataclass(frozen=True, eq=False)
 class RowCheck(Check):
     kind = "row"
 
-    groups: Groups | None
+    inputs: Inputs
     space: Space
     oddness: Oddness
     peers: Peers | None  # None if there are only categories
@@ -42,9 +43,9 @@ class RowCheck(Check):
 
     @classmethod
     def learn(cls, sample: Floats, context: Context) -> Self | None:
-        if context.groups:
-            sample = context.groups.standardise(sample)
-        space = Space.learn(sample, context.metric)
+        inputs = Inputs.choose(sample, context)
+        sample = inputs.of(sample)
+        space = Space.learn(sample, inputs.metric)
         if not len(space.weights):
             return None
         placed, peers = space.place(sample), None
@@ -53,7 +54,7 @@ class RowCheck(Check):
             support = _support(len(points), context.row_count)
             peers = Peers.learn(points, space.order, support, context.row_count, bool(context.by))
         unexcused = np.zeros((3, len(space.levels.codes)))
-        self = cls(context.groups, space, Oddness.learn(placed, space), peers, unexcused, 0.0, 0.0)
+        self = cls(inputs, space, Oddness.learn(placed, space), peers, unexcused, 0.0, 0.0)
         signs = self._signs(placed)
         fewest = _support(len(sample), context.row_count)
         self = replace(self, allowances=space.levels.allowances(placed.levels, signs, fewest))
@@ -89,7 +90,7 @@ class RowCheck(Check):
         return (after > _WORSE * before) & (before <= CLEARED)
 
     def _place(self, rows: Floats) -> Placed:
-        return self.space.place(self.groups.standardise(rows) if self.groups else rows)
+        return self.space.place(self.inputs.of(rows))
 
     def _scores_by_sign(self, rows: Floats) -> Floats:
         placed = self._place(rows)
@@ -118,6 +119,7 @@ class RowCheck(Check):
     def to_state(self) -> State:
         space, oddness, peers = self.space, self.oddness, self.peers
         state: State = {
+            "spans": [[span.start, span.end] for span in self.inputs.spans],
             "numbers": space.numbers,
             "categories": space.categories,
             "centres": space.centres,
@@ -147,9 +149,10 @@ class RowCheck(Check):
 
     @classmethod
     def from_state(cls, state: State, context: Context) -> Self:
-        _require_fitting_arrays(state, len(context.columns))
+        inputs = Inputs(context, restore_spans(state["spans"], context.columns))
+        _require_fitting_arrays(state, len(inputs.metric.weights))
         space = Space(
-            metric=context.metric,
+            metric=inputs.metric,
             numbers=state["numbers"],
             categories=state["categories"],
             centres=state["centres"],
@@ -175,7 +178,7 @@ class RowCheck(Check):
                 cut=float(saved["cut"]),
             )
         return cls(
-            groups=context.groups,
+            inputs=inputs,
             space=space,
             oddness=oddness,
             peers=peers,
