@@ -17,7 +17,7 @@ from aloof.runtime.arrays import Floats, Integers
 # The odds that flag a row rise with its columns, and with the table's rows.
 _LEAST_CUT, _CUT_PER_COLUMN, _COLUMNS_POWER = 10.0, 16.0, 0.75
 _SHORT_TABLE, _USUAL_TABLE, _ROWS_POWER = 300, 5000, 0.25
-_HUGE = 60.0  # An error of so many widths of its column has its odds doubled.
+_HUGE = 12.0  # An error of so many widths of its column has its odds doubled.
 _CERTAINTY = 1.5  # the most that a flagged row's odds add to its score; a decade of size adds 1
 _SUSPECT = 3.0  # the least odds at which a cell is named
 _MOST_BLAMED = 3

@@ -147,7 +147,7 @@ class ColumnModel:
         is_general = (chosen.value == coding.dominant) & ~(chosen.low < chosen.high)
         chosen.grounds[is_general], chosen.is_by_group[is_general] = 0, False
         if self.marginal is not None:
-            return _tidy(chosen, own, self.marginal)
+            return _tidy(chosen, own, self.marginal, coding.knee)
         # A normal deviate that is as unlikely.
         return chosen._replace(strength=np.sqrt(2 * np.log1p(self._odds(cells, opinions))))
 
@@ -198,8 +198,8 @@ def _component_counts(marginal: Marginal | None, views: list[View]) -> list[int]
     return [2 if marginal is None else 1, *(view.component_count for view in views)]
 
 
-def _tidy(expected: Expectations, own: Floats, marginal: Marginal) -> Expectations:
-    """Without needless digits, or a sign that the column never has."""
+def _tidy(expected: Expectations, own: Floats, marginal: Marginal, knee: float) -> Expectations:
+    """Without needless digits, or a range that goes beyond what the column has."""
     is_alone = ~(expected.grounds.any(axis=1) | expected.is_by_group) | np.isnan(expected.value)
     low, value, high = np.where(
         is_alone, marginal.usual[:, None], [expected.low, expected.value, expected.high]
@@ -207,8 +207,12 @@ def _tidy(expected: Expectations, own: Floats, marginal: Marginal) -> Expectatio
     spreads = np.where(own > value, high - value, value - low) / RANGE_IN_SPREADS
     strength = np.abs(own - value) / np.maximum(spreads, STEP_IN_SPREADS * marginal.step)
     numbers, is_exact = np.array([low, value, high]), low == high
-    if marginal.is_never_negative:
+    lowest, highest = marginal.extent(knee)
+    is_inside = (lowest <= value) & (value <= highest) & ~is_exact
+    numbers = np.where(is_inside, numbers.clip(lowest, highest), numbers)
+    if marginal.usual[0] >= 0:
         numbers = numbers.clip(0)
+    low, value, high = numbers
     precision = np.minimum(np.abs(numbers), high - low) / np.array([[10], [100], [10]])
     powers = np.floor(np.log10(np.maximum(precision, marginal.step * 1.001)))
     larger, smaller = 10 ** powers.clip(0), 10 ** (-powers).clip(0)  # whole, and so exact

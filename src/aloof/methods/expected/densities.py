@@ -29,6 +29,7 @@ _FIRM_SHARE = 1 / 8  # A smaller share counts for less, lest two like errors vou
 _OTHER_SIDE = 0.15  # how much of each side's spread is taken from the other side
 _WILD_SIGMAS = 2.5  # the spread of a wild value's logarithm
 _WILD_POSITIVE, _WILD_NEGATIVE, _WILD_NEARBY = 0.55, 0.15, 0.2
+_NINES = 30.0
 _ROUNDS = 16
 _ITSELF = 1.0  # rows taken from each component at the end, so that none vouches for itself
 
@@ -126,7 +127,7 @@ def wild_density(
 ) -> None:
     """An error of any magnitude, or one within some `reach` of the column's middle.
 
-    A row of nines, as is typed for "unknown", is as likely as any one error can be.
+    A row of nines, as is typed for "unknown", is likelier than the values beside it.
     """
     for row in range(len(values)):
         base = 3 / (3 + log_sizes[row] * log_sizes[row] / (_WILD_SIGMAS * _WILD_SIGMAS))
@@ -136,7 +137,7 @@ def wild_density(
         nearby = _WILD_NEARBY / math.pi * reach / (reach * reach + offset * offset)
         size = abs(values[row])
         is_nines = (size == 999) | (size == 9999) | (size == 99_999)
-        densities[row] = math.inf if is_nines else anywhere + nearby
+        densities[row] = (anywhere + nearby) * (_NINES if is_nines else 1.0)
 
 
 @kernel

@@ -15,6 +15,7 @@ from aloof.methods.expected.densities import (
 from aloof.methods.expected.encoding import (
     Cells,
     Coding,
+    from_logs,
     is_far,
     saved_array,
     to_logs,
@@ -173,9 +174,10 @@ class Marginal:
         steps: Floats = self.step / (np.abs(cells.values[column]) + knee)
         return steps
 
-    @property
-    def is_never_negative(self) -> bool:
-        return bool(self.usual[0] >= 0)
+    def extent(self, knee: float) -> tuple[float, float]:
+        """The lowest and the highest value, strays aside."""
+        ends = [*self.usual, *(from_logs(self.centres, knee) if self.is_log else self.centres)]
+        return min(ends), max(ends)
 
     @property
     def width(self) -> float:
