@@ -29,6 +29,7 @@ TABLES = {
 }
 FAULTS = ("slipped decimal point", "wrong for its kind")
 CORRUPTED_SHARE = 0.005  # of the rows in one run, and at least one
+FLAGGED_SHARE = 0.05  # Many more than a method's own cut, so that subtle errors are among them.
 CELLS = 200  # for each table and fault
 FEWEST_VALUES = 10  # A column with fewer distinct numbers holds counts or codes.
 
@@ -37,7 +38,8 @@ def clean_table(
     path: Path, method: str, options: dict
 ) -> tuple[pl.DataFrame, list[str], np.ndarray]:
     """The compared columns, those that hold measurements, and the rows that are not flagged."""
-    result, table = aloof.detect(path, method, **options), read_table(path, TableOptions(**options))
+    result = aloof.detect(path, method, contamination=FLAGGED_SHARE, **options)
+    table = read_table(path, TableOptions(**options))
     columns = [column for column in table.columns if column.used]
     frame = pl.DataFrame(
         pl.Series(column.name, column.values, nan_to_null=True)
@@ -91,7 +93,7 @@ def accuracy(data: Path, method: str, seed: int) -> None:
         for fault in FAULTS:
             counts = np.zeros(4, int)
             for frame, truth in corrupted_runs(*table, fault, seed):
-                result = aloof.detect(frame, method)
+                result = aloof.detect(frame, method, contamination=FLAGGED_SHARE)
                 flagged = [row for row in truth if result.is_outlier[row]]
                 found = [result.explain(row) for row in flagged]
                 right = sum(one.reasons[0].column == truth[one.row] for one in found if one.reasons)

@@ -18,6 +18,7 @@ from aloof.runtime.arrays import Floats, Integers
 _LEAST_CUT, _CUT_PER_COLUMN, _COLUMNS_POWER = 10.0, 16.0, 0.75
 _SHORT_TABLE, _USUAL_TABLE, _ROWS_POWER = 300, 5000, 0.25
 _HUGE = 12.0  # An error of so many widths of its column has its odds doubled.
+_FULL_WIDTH_ROWS = 500
 _CERTAINTY = 1.5  # the most that a flagged row's odds add to its score; a decade of size adds 1
 _SUSPECT = 3.0  # the least odds at which a cell is named
 _MOST_BLAMED = 3
@@ -51,10 +52,15 @@ class ValueCheck(Check):
         width = len(predictor.models) ** _COLUMNS_POWER
         return cls(columns, predictor, cut=_LEAST_CUT + _CUT_PER_COLUMN * width * length)
 
+    @property
+    def _huge(self) -> float:
+        """A short table shows less of each column's width."""
+        return _HUGE * max(_FULL_WIDTH_ROWS / self.columns.context.row_count, 1.0)
+
     def score(self, rows: Floats) -> Floats:
         scores = np.empty(len(rows))
         for piece, odds, sizes in self.predictor.odds(self.columns.rows(rows)):
-            odds *= 1 + sizes / _HUGE
+            odds *= 1 + sizes / self._huge
             total = sum(odds[1:], odds[0])  # NumPy would add a lone row's in another order.
             scores[piece] = np.log1p(total) / np.log1p(self.cut)
             if len(flagged := np.flatnonzero(total > self.cut)):
@@ -121,7 +127,7 @@ class ValueCheck(Check):
             np.zeros((2, len(values.values))),
         )
         for piece, odds, sizes in self.predictor.odds(values):
-            odds *= 1 + sizes / _HUGE
+            odds *= 1 + sizes / self._huge
             for rank in range(2):
                 best = odds.argmax(axis=0), np.arange(odds.shape[1])
                 columns[rank, piece], highest[rank, piece] = (
