@@ -41,7 +41,7 @@ class Auto(TimeOptions, RowMethod):
     finds = "wrong values, broken rules, typos, bad batches, duplicates and odd rows"
     cost = "linear: it learns from a bounded sample"
     citation = (
-        "our own blend; nearest rows in subsamples: Pang, Ting and Albrecht (2015); "
+        "our own blend; the nearest row of a sample: Sugiyama and Borgwardt (2013); "
         "local ratios: Breunig et al. (2000)"
     )
 
