@@ -10,7 +10,9 @@ OLDEST_PYTHON := PYTHONPATH=$(VENV)/numba-$(OLDEST_NUMBA) $(BIN)/python
 demo: $(VENV)/has-aloof
 	@mkdir -p build
 	$(BIN)/python examples/make_meters.py build/meters.csv
-	$(BIN)/aloof detect build/meters.csv -o build/meters-flagged.csv --report build/report.html
+	$(BIN)/aloof detect build/meters.csv -o build/meters-flagged.csv --report build/meters.html
+	$(BIN)/python examples/make_fleet.py build/fleet.csv
+	$(BIN)/aloof detect build/fleet.csv --findings build/fleet-findings.csv --report build/fleet.html
 
 # A file stays in one process, so that its cluster or browser is started once.
 test: $(VENV)/has-test

@@ -34,6 +34,12 @@ FAULTS = {
     "a failed capacitor bank": ("Workshop", "Power factor", 0.65),
     "a day billed twice": ("Cold store", "Cost", 2),
 }
+# For each slip of the keyboard: the kind of site, the column, and what was typed.
+SLIPS = {
+    "a letter O for a zero": ("Workshop", "Voltage (V)", "23O.4"),
+    "a misspelled category": ("Bakery", "Site type", "Bakrey"),
+}
+NO_READING, READINGS_LOST = "-999", 14
 
 
 def readings(month: int, chance: random.Random) -> list[dict[str, Any]]:
@@ -84,7 +90,17 @@ def write_export(path: Path, month: int) -> dict[str, str]:
         row[column] *= factor
         planted[row["Reading ID"]] = f"{fault}, in {column}"
     exported = [as_exported(row, chance) for row in rows]
-    for row in chance.sample([row for row in exported if row["Reading ID"] not in planted], 12):
+    sound = [row for row in exported if row["Reading ID"] not in planted]
+    chance.shuffle(sound)
+    for slip, (site, column, typed) in SLIPS.items():
+        sound.remove(row := next(row for row in sound if row["Site type"] == site))
+        row[column], planted[row["Reading ID"]] = typed, f"{slip}, in {column}"
+    for row in (sound.pop() for _ in range(READINGS_LOST)):
+        row["Power factor"] = NO_READING
+        planted[row["Reading ID"]] = f"{NO_READING} for no reading, in Power factor"
+    exported.append(sound.pop())
+    planted[exported[-1]["Reading ID"]] = "a reading exported twice"
+    for row in sound[:12]:
         row[chance.choice(["Voltage (V)", "Power factor"])] = chance.choice(["", "n/a"])
 
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -102,5 +118,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     faults = write_export(arguments.path, arguments.month)
     print(f"Wrote {arguments.path}: generated data, with these faults planted in it:")
-    for reading, description in sorted(faults.items()):
-        print(f"  {reading}  {description}")
+    for description in dict.fromkeys(faults.values()):
+        first, *more = sorted(reading for reading in faults if faults[reading] == description)
+        print(f"  {first}  {description}" + (f", and in {len(more)} more" if more else ""))

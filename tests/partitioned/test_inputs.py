@@ -229,7 +229,6 @@ def test_the_command_line(tmp_path, capsys, command):
         (["--method", "angle", "--n-neighbors", "all"], "all pairs need"),
         (["--by", "a", "--method", "knn"], "groups need"),
         (["--method", "lof", "--save", "model"], "a model of lof holds every row"),
-        (["--report", "page.html"], "a report needs"),
     ],
 )
 def test_what_cannot_keep_the_budget_says_so_at_once(tmp_path, monkeypatch, capsys, flags, message):
@@ -271,11 +270,8 @@ def test_an_unasked_move_to_disk_takes_nothing_away(tmp_path, monkeypatch):
             .equals(whole.model.score(2 * rows[:99]).to_frame())
         )
     paged.report(tmp_path / "page.html")
-    assert paged.explain(paged.ranked(1)[0]).label in (tmp_path / "page.html").read_text()
+    assert paged.explain(paged.ranked(1)[0]).text in (tmp_path / "page.html").read_text("utf-8")
     assert type(aloof.detect(rows, "inflo")) is aloof.Result
-    monkeypatch.setattr(storage, "free_memory", lambda: rows.nbytes)
-    with pytest.raises(aloof.AloofError, match="a report needs"):
-        aloof.detect(rows, **QUICK).report(tmp_path / "page.html")
 
 
 def test_a_long_job_is_announced_before_it_is_read(tmp_path, monkeypatch, capsys):

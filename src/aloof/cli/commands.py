@@ -174,7 +174,7 @@ def score(
     search = {name: options[name] for name in options.keys() - reading.keys() - cut.keys()}
     with reporting():
         fitted = load_fitted(model, **search)
-        run = score_data(fitted, _as_data(files), outputs.uses, **reading)
+        run = score_data(fitted, _as_data(files), **reading)
         run = under_cut(run, Cut(**cut) if cut else None)
         # Before anything is written, so that a refusal leaves all as it was.
         is_learned = update and not outputs.gate.failures(run)

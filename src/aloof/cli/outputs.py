@@ -88,7 +88,7 @@ class Outputs:
 
     @property
     def uses(self) -> list[str]:
-        return [use for use, path in (("model", self.save), ("report", self.report)) if path]
+        return ["model"] if self.save else []
 
     @property
     def gate(self) -> Gate:

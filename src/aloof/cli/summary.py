@@ -10,19 +10,13 @@ from aloof.cli import display
 from aloof.cli.flags import printable
 from aloof.model.findings import Finding
 from aloof.model.run import Run
-from aloof.report.summary import describe_run, spell_number
+from aloof.report.summary import describe_run, notes_beyond, spell_number
 from aloof.runtime.messages import count_of, share_of, some_of
 from aloof.stats.thresholds import Cut
 
 _ROWS_WITHOUT_FINDINGS = 3
 _ALWAYS_SHOWN = ("Groups", "Rules", "Compared", "Also checked", "Left out")
 _MOST_RULES = 5
-# What a finding says better.
-_NOTES_OF_KINDS = {
-    "unreadable-cells": "unreadable",
-    "likely-sentinel": "batch",
-    "stray-dates": "unreadable",
-}
 
 
 def print_json(run: Run, count: int, failures: Sequence[str]) -> None:
@@ -66,13 +60,7 @@ def print_text(
         more_rules = f"and {len(rules) - _MOST_RULES} more, which --verbose lists"
         facts["Rules"] = "\n".join([*rules[:_MOST_RULES], more_rules])
     display.print_facts(console, {t: f for t, f in facts.items() if verbose or t in _ALWAYS_SHOWN})
-    said = {(finding.kind, finding.column) for finding in worst}
-    said |= {(kind, None) for kind, _ in said}
-    notes = [
-        note
-        for note in run.notes
-        if verbose or (_NOTES_OF_KINDS.get(note.code), note.values.get("column")) not in said
-    ]
+    notes = run.notes if verbose else notes_beyond(run.notes, [(f.kind, f.column) for f in worst])
     display.print_notes(console, notes)
     if written:
         console.print(Text(printable(f"Wrote {' and '.join(written)}.")))

@@ -49,7 +49,7 @@ class _Group(NamedTuple):
 def detect(
     data: Any, method: str = DEFAULT_METHOD, uses: Collection[str] = (), **given: Any
 ) -> Run:
-    """It refuses at once if the run could not serve these `uses`: model, report."""
+    """It refuses at once if the run could not serve these `uses`: model."""
     options = Options.from_keywords(
         method, given, (TableOptions, RowOptions, StorageOptions, ReviewOptions)
     )

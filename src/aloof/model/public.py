@@ -161,7 +161,7 @@ class Result:
 
     def figures(self, x: str | None = None, y: str | None = None) -> dict[str, Any]:
         """The report's plots as Plotly figures: "scatter" (of the columns `x` and `y`, if given),
-        "scores" and, if the method has a picture of its own, "method"."""
+        "scores" and, where the run has them, "method", "series" and "events"."""
         from aloof.model.reporting import figures
 
         return figures(self._run, x, y)
@@ -171,7 +171,7 @@ class Result:
         self._run.scored.close()
         self._first_run.scored.close()
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         from aloof.model.reporting import for_notebook
 
         return for_notebook(self._run)
@@ -219,7 +219,7 @@ class Model:
         where a large one goes (`memory`, `client`). With `fdr`, on average at most that share of
         the flags are false, if the fitted rows were clean."""
         cut = None if fdr is None else Cut(fdr=fdr)
-        return Result(score_data(self._fitted, data, (), **options), cut)
+        return Result(score_data(self._fitted, data, **options), cut)
 
     def update(
         self, data: Any, *, keep_last: int | None = None, keep_flagged: bool = False, **options: Any

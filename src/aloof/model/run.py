@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from aloof.errors import AloofError
 from aloof.methods.findings import Event
 from aloof.methods.series.view import SeriesView
 from aloof.model.drift import find_drift, profile_positions
@@ -28,7 +27,6 @@ from aloof.model.findings import (
 from aloof.model.fitted import FittedModel
 from aloof.model.known import KnownFindings
 from aloof.model.output import Annotations, RowNumbers
-from aloof.model.storage import NO_REPORT
 from aloof.model.tables import ScoredTable
 from aloof.reasons import Explanation
 from aloof.runtime.arrays import Flags, Floats, Integers
@@ -224,18 +222,6 @@ class Run:
 
     def to_frame(self) -> Any:
         return self.scored.to_frame(self.view, self.annotations)
-
-    def whole(self) -> "Run":
-        """The same run with its table in memory, as a report needs it."""
-        if self.scored.explainer(self.view):
-            return self
-        if not self.in_memory:
-            raise AloofError(
-                "needs-whole-table", "The table is not in memory, and {why}.", why=NO_REPORT
-            )
-        whole = self.in_memory()
-        whole = replace(whole, known=self.known)
-        return whole if self.cut == whole.cut else whole.with_cut(self.cut)
 
     # What it says of itself.
 

@@ -1,6 +1,5 @@
 """The pipeline that scores a later table, the way that the first one was scored."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -25,8 +24,8 @@ FROZEN_OPTIONS = frozenset({"columns", "ignore", "roles", "ordinal", "asymmetric
 FILE_OPTIONS = frozenset(option_names(TableOptions, StorageOptions, ReviewOptions) - FROZEN_OPTIONS)
 
 
-def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **given: Any) -> Run:
-    """It refuses at once if the run could not serve these `uses`: report."""
+def score_data(model: FittedModel, data: Any, **given: Any) -> Run:
+    """Read and score, in memory if that is allowed."""
     refuse_unknown(given, FILE_OPTIONS)
     data = as_vector_column(data, model.selection)
     model, reading = model.able_to_score(), pick(TableOptions, given)
@@ -39,7 +38,7 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
             score_table(model, table), known=known, rescore=partial(score_table, raw=table)
         )
 
-    needs = scoring_needs(model.options, model.held_cells, uses)
+    needs = scoring_needs(model.options, model.held_cells)
     if not (
         batches := open_batches(data, pick(StorageOptions, given), reading, needs, model.schema)
     ):
@@ -53,7 +52,7 @@ def score_data(model: FittedModel, data: Any, uses: Collection[str] = (), **give
         run,
         known=known,
         in_memory=cache(in_memory) if batches.may_fit else None,
-        rescore=partial(score_data, data=data, uses=uses, **given),
+        rescore=partial(score_data, data=data, **given),
     )
 
 

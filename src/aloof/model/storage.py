@@ -21,11 +21,6 @@ if TYPE_CHECKING:
     from aloof.model.batches import Batches
     from aloof.table.read.source import Source
 
-NO_REPORT = Message(
-    "needs-whole-table",
-    "a report needs the whole table. Leave the report out, or make one of a sample",
-)
-
 # An input this small needs no look at the memory, nor does one that could swell so much and fit.
 _SMALL_INPUT, _MOST_SWELLING = 2**20, 200
 _LARGEST_OWN_BUDGET = 2_000_000_000  # More makes nothing faster, and is better left to the cache.
@@ -47,7 +42,7 @@ def fitting_needs(
     options: Options, rows: RowOptions, uses: Collection[str], on_cluster: bool
 ) -> Needs:
     method = options.method
-    obstacle = NO_REPORT if "report" in uses else method.why_whole_table(on_cluster)
+    obstacle = method.why_whole_table(on_cluster)
     if not obstacle and rows.by and not method.takes_every_column:
         obstacle = Message(
             "needs-whole-table",
@@ -72,10 +67,9 @@ def fitting_needs(
     return Needs(options.search.threads, method.row_bytes(), obstacle)
 
 
-def scoring_needs(options: Options, held_cells: tuple[int, int], uses: Collection[str]) -> Needs:
+def scoring_needs(options: Options, held_cells: tuple[int, int]) -> Needs:
     rows, width = held_cells
-    obstacle = NO_REPORT if "report" in uses else None
-    return Needs(options.search.threads, 0, obstacle, model_bytes=index_bytes(width) * rows)
+    return Needs(options.search.threads, model_bytes=index_bytes(width) * rows)
 
 
 def open_batches(

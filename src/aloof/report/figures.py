@@ -1,43 +1,28 @@
-"""The figures that every method has: the distribution of the scores, and a scatter plot."""
-
-from collections import Counter
+"""The figures that every method has: a scatter plot, and the distribution of the scores."""
 
 import numpy as np
 
+from aloof.report.data import Dots, Histogram, Variable
 from aloof.report.drawing import (
     DASHED,
     FLAGGED,
     NORMAL,
     Axis,
-    Dots,
     Figure,
     Picture,
+    axis_of,
+    dot_traces,
     figure,
+    sample_note,
     titled,
 )
-from aloof.report.listing import shorten
 from aloof.report.summary import spell_number
-from aloof.runtime.arrays import Floats, Integers
 
-_BARS = 60
-_MOST_AXES = 12
 _EDGES = 7  # of the squares by which the first two axes are chosen
-_LARGEST = 1e300  # so that differences of scores stay finite
 
 
-def distribution(dots: Dots) -> Picture:
-    """A histogram with an edge at the cut, so that each bar is wholly flagged or not at all."""
-    result = dots.result
-    scores = result.scores[~np.isnan(result.scores)]
-    scores.clip(-_LARGEST, _LARGEST, out=scores)
-    lowest, highest = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 0.0)
-    cut = result.threshold if abs(result.threshold) < _LARGEST else None
-    edge = (highest if result.threshold > 0 else lowest) if cut is None else cut
-    # A wild score would leave room for one bar of all the others.
-    end = min(highest, edge + 4 * (edge - lowest)) if edge > lowest else highest
-    width = (max(end, edge) - min(lowest, edge)) / _BARS or 1.0
-    counts, first = _count_bars(scores, result.threshold, edge, end, width)
-
+def distribution(histogram: Histogram) -> Picture:
+    counts, first, edge, width, cut, highest, is_clipped = histogram
     traces = []
     for name, colour, is_flagged in (("Normal", NORMAL, False), ("Flagged", FLAGGED, True)):
         filled = [bar + first for bar in np.flatnonzero(counts).tolist()]
@@ -57,26 +42,10 @@ def distribution(dots: Dots) -> Picture:
     rows = titled("Rows (logarithmic)", type="log", dtick=1, range=heights, tickformat=",")
     lines = [] if cut is None else [_cut_line(cut)]
     caption = "A higher score is more unusual. Rows to the right of the cut are flagged."
-    if end < highest:
+    if is_clipped:
         caption += f" The last bar holds all scores up to {spell_number(highest, 3)}."
     drawn = figure(traces, titled("Score"), rows, shapes=lines, barmode="overlay")
     return Picture("How the scores are spread", caption, drawn)
-
-
-def _count_bars(
-    scores: Floats, threshold: float, edge: float, end: float, width: float
-) -> tuple[Integers, int]:
-    """The bars' heights and the number of the first. Bar 0 ends at the `edge`."""
-    bars = np.minimum(scores, end)  # In place from here: new arrays would take most of the time.
-    bars -= edge
-    bars /= width
-    np.ceil(bars, out=bars)
-    flagged = np.flatnonzero(scores > threshold)
-    higher = np.maximum(bars[flagged], 1)
-    np.minimum(bars, 0, out=bars)
-    bars[flagged] = higher
-    bars -= (first := int(bars.min(initial=0)))
-    return np.bincount(bars.astype(np.int64)), first
 
 
 def _cut_line(cut: float) -> Figure:
@@ -85,25 +54,36 @@ def _cut_line(cut: float) -> Figure:
     return line | {"label": label | {"xanchor": "left", "yanchor": "top"}}
 
 
-def scatter_axes(dots: Dots) -> list[tuple[str, Axis]]:
-    """What the scatter plot can show, by name. It starts with the first two."""
-    result, names = dots.result, dots.listing.names
-    blame = Counter(row["blamed"][0] for row in dots.listing.rows if row["blamed"])
-    columns = [result.table.column(name) for name in names]
-    is_measure = [column.is_number and column.role != "binary" for column in columns]
-    order = sorted(range(len(names)), key=lambda place: (not is_measure[place], -blame[place]))
-    axes = [(shorten(names[p]), dots.column_axis(columns[p])) for p in order[:_MOST_AXES]]
-    if len(axes) == 1:
-        axes.insert(0, ("Row", Axis(titled("Row"), (dots.rows + 1).astype(float))))
-    elif (measures := sum(is_measure[place] for place in order[:_MOST_AXES])) > 2:
-        pair = _most_telling_pair(dots, [axis for _, axis in axes[:measures]])
-        axes = [axes[p] for p in pair] + [axis for p, axis in enumerate(axes) if p not in pair]
-    return [*axes, ("Score", dots.axis("Score", result.scores[dots.rows]))]
+def scatter_axes(dots: Dots, places: list[str]) -> list[Axis]:
+    """What the scatter plot can show. It starts with the first two."""
+    variables = list(dots.variables)
+    if (groups := dots.groups) and groups.name not in (own.name for own in variables):
+        others = float(len(groups.ticks or ()))
+        ticks = {**(groups.ticks or {}), **({others: "others"} if others in groups.values else {})}
+        variables.append(groups._replace(ticks=ticks))
+    variables += [
+        Variable("Row", dots.numbers.astype(float), "category"),
+        Variable("Score", dots.scores),
+    ]
+    axes = [axis_of(dots, variable) for variable in variables]
+
+    drawn = [p for p, own in enumerate(variables[:-2]) if not np.isnan(own.values).all()]
+    measures = [p for p in drawn if variables[p].kind == "number" and axes[p].name not in places]
+    if len(measures) > 1:
+        x, y = (measures[p] for p in _most_telling_pair(dots, [axes[p] for p in measures]))
+    else:
+        y = [*measures, *drawn, len(axes) - 1][0]
+        dates = [place for place in drawn if variables[place].kind == "date"]
+        x = next(place for place in [*dates, *drawn, len(axes) - 2] if place != y)
+    return [axes[x], axes[y], *(axis for place, axis in enumerate(axes) if place not in (x, y))]
 
 
 def _most_telling_pair(dots: Dots, axes: list[Axis]) -> tuple[int, int]:
-    """The two axes on which the most flagged dots lie in squares that hold no normal dot."""
-    squares = []
+    """The two axes on which the most findings lie in squares that hold no normal dot."""
+    oddest = {
+        row.finding: number for number, row in reversed([*dots.listed.items()]) if row.finding
+    }
+    is_oddest, squares = np.isin(dots.numbers, list(oddest.values())), []
     for axis in axes:
         usual = axis.values[~dots.is_flagged & ~np.isnan(axis.values)]
         edges = (
@@ -118,13 +98,15 @@ def _most_telling_pair(dots: Dots, axes: list[Axis]) -> tuple[int, int]:
         x, y = squares[pair[0]], squares[pair[1]]
         is_drawn, square = (x >= 0) & (y >= 0), x * (_EDGES + 1) + y
         is_taken = np.bincount(square[is_drawn & ~dots.is_flagged], minlength=(_EDGES + 1) ** 2) > 0
-        ranks = np.flatnonzero(is_drawn & dots.is_flagged)
+        ranks = np.flatnonzero(is_drawn & is_oddest)
         return float(np.sum(1 / np.sqrt(1 + ranks[~is_taken[square[ranks]]])))  # oddest first
 
     return max(((x, y) for y in range(len(axes)) for x in range(y)), key=apart)
 
 
 def scatter(dots: Dots, x: Axis, y: Axis) -> Picture:
-    caption = "Each mark is a row. One that looks ordinary here is odd in other columns."
-    drawn = figure(dots.traces(x.values, y.values), x.layout, y.layout)
-    return Picture("Where the flagged rows lie", caption + dots.sample_note, drawn)
+    caption = "Each mark is a row. A flagged one that looks ordinary here is odd in other ways."
+    if dots.groups:
+        caption += f" Normal rows are coloured by {dots.groups.name}."
+    drawn = figure(dot_traces(dots, x, y), x.layout, y.layout)
+    return Picture("Where the flagged rows lie", caption + sample_note(dots), drawn)

@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aloof.runtime.messages import some_of
+from aloof.runtime.messages import Message, some_of
 
 if TYPE_CHECKING:
     from aloof.table import Column, Table
 
 _MOST_NAMES = 12
+# What a finding says better.
+_NOTES_OF_KINDS = {
+    "unreadable-cells": "unreadable",
+    "likely-sentinel": "batch",
+    "stray-dates": "unreadable",
+}
 
 
 def describe_run(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -43,6 +49,14 @@ def describe_run(summary: Mapping[str, Any]) -> dict[str, str]:
     used |= checked.keys()
     facts["Left out"] = _by_role({name: role for name, role in roles.items() if name not in used})
     return facts
+
+
+def notes_beyond(
+    notes: Iterable[Message], findings: Iterable[tuple[str, str | None]]
+) -> list[Message]:
+    """The notes that say more than findings of these kinds in these columns do."""
+    said = {(kind, name) for kind, column in findings for name in (column, None)}
+    return [n for n in notes if (_NOTES_OF_KINDS.get(n.code), n.values.get("column")) not in said]
 
 
 def _by_role(roles: Mapping[str, str]) -> str:
