@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from aloof.methods.auto.value_reasons import CellWriter, Fault
 from aloof.methods.base import State
 from aloof.methods.expected import CellPredictor, Rows
 from aloof.methods.findings import ColumnInfo, Diagnosis
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Flags, Floats, Integers
 
 # The odds that flag a row rise with its columns, and with the table's rows.
 _LEAST_CUT, _CUT_PER_COLUMN, _COLUMNS_POWER = 10.0, 16.0, 0.75
@@ -78,8 +78,10 @@ class ValueCheck(Check):
 
     def mended(self, rows: Floats) -> Floats:
         values, mended = self.columns.rows(rows), rows.copy()
-        suspects = self._two_highest(values)[0][0]
-        for column in np.unique(suspects[suspects < len(self.columns.places)]).tolist():
+        suspects = self._odds(values).argmax(axis=1)
+        for column in np.intersect1d(
+            suspects[suspects < len(self.columns.places)], self.predictor.judged
+        ).tolist():
             own = np.flatnonzero(suspects == column)
             expected = self.predictor.expect(values.take(own), column)
             mended[own, self.columns.places[column]] = expected[0]
@@ -91,51 +93,46 @@ class ValueCheck(Check):
         The reason is empty if no cell is at all suspect.
         """
         values, writer = self.columns.rows(rows), CellWriter(self.columns, columns)
-        blamed, rivals = self._suspects(values)
+        blamed, rivals, is_doubtful = self._suspects(values)
         faults: list[list[Fault]] = [[] for _ in rows]
         for line in blamed:
             for column in np.unique(line[line >= 0]).tolist():
                 own = np.flatnonzero(line == column)
                 # One wrong cell must not be the grounds for what another should be.
-                some = _emptied(values.take(own), np.where(blamed == column, -1, blamed)[:, own])
+                is_other = np.arange(is_doubtful.shape[1]) != column
+                some = _emptied(values.take(own), is_doubtful[own] & is_other)
                 expected = self.predictor.expect(some, column)
                 written = writer.faults(rows[own], some.values, column, expected)
                 for row, fault in zip(own.tolist(), written, strict=True):
                     faults[row].append(fault)
         return list(map(writer.diagnosis, faults, rivals.tolist()))
 
-    def _suspects(self, values: Rows) -> tuple[Integers, Integers]:
-        """The columns to blame, in a line for each rank, and a rival to the first. -1 is none.
-
-        A wrong cell makes others look wrong. So a further one must still be odd without it.
-        """
-        blamed = np.full((_MOST_BLAMED, len(values.values)), -1)
-        (first, second), (highest, runner_up) = self._two_highest(values)
-        blamed[0] = np.where(highest > _SUSPECT, first, -1)
-        rows = np.flatnonzero(runner_up > self.cut)
+    def _suspects(self, values: Rows) -> "_Suspects":
+        """A wrong cell makes others look wrong. So a further one must still be odd without it."""
+        odds, rows = self._odds(values), np.arange(len(values.values))
+        blamed, is_doubtful = np.full((_MOST_BLAMED, len(rows)), -1), np.zeros(odds.shape, bool)
+        first = odds.argmax(axis=1)
+        highest, odds[rows, first] = odds[rows, first], 0
+        blamed[0], is_doubtful[rows, first] = np.where(highest > _SUSPECT, first, -1), True
+        rows = np.flatnonzero(odds.max(axis=1) > self.cut)
         for rank in range(1, _MOST_BLAMED):
-            columns, odds = self._two_highest(_emptied(values.take(rows), blamed[:, rows]))
-            blamed[rank, rows] = np.where(odds[0] > self.cut, columns[0], -1)
-            rows = rows[odds[1] > self.cut]
-        is_rival = (runner_up > _RIVAL * np.maximum(highest, self.cut)) & (blamed[1] < 0)
-        return blamed, np.where(is_rival, second, -1)
+            rest = self._odds(_emptied(values.take(rows), is_doubtful[rows]))
+            is_wrong = rest.max(axis=1) > self.cut
+            rows, rest = rows[is_wrong], rest[is_wrong]
+            blamed[rank, rows] = rest.argmax(axis=1)
+            is_doubtful[rows, blamed[rank, rows]] = True
+        # One value that is out of its column's range is no measure for another.
+        is_outside = self.predictor.are_outside(values)
+        is_doubtful |= is_outside & (is_outside & is_doubtful).any(axis=1, keepdims=True)
+        is_rival = (odds.max(axis=1) > _RIVAL * np.maximum(highest, self.cut)) & (blamed[1] < 0)
+        return _Suspects(blamed, np.where(is_rival, odds.argmax(axis=1), -1), is_doubtful)
 
-    def _two_highest(self, values: Rows) -> tuple[Integers, Floats]:
-        """Each row's two columns with the highest odds, and those odds."""
-        columns, highest = (
-            np.zeros((2, len(values.values)), np.int64),
-            np.zeros((2, len(values.values))),
-        )
+    def _odds(self, values: Rows) -> Floats:
+        """For each row and column, weighed by the size of the error. 0 if it is not judged."""
+        weighed = np.zeros(values.values.shape)
         for piece, odds, sizes in self.predictor.odds(values):
-            odds *= 1 + sizes / self._huge
-            for rank in range(2):
-                best = odds.argmax(axis=0), np.arange(odds.shape[1])
-                columns[rank, piece], highest[rank, piece] = (
-                    self.predictor.judged[best[0]],
-                    odds[best],
-                )
-                odds[best] = 0
-        return columns, highest
+            weighed[piece, self.predictor.judged] = (odds * (1 + sizes / self._huge)).T
+        return weighed
 
     def to_state(self) -> State:
         return {
@@ -152,8 +149,13 @@ class ValueCheck(Check):
         return cls(columns, predictor, float(state["cut"]))
 
 
-def _emptied(rows: Rows, columns: Integers) -> Rows:
-    """With a gap at each of the `columns`, which has lines of one for each row, or -1."""
-    values, (lines, places) = rows.values.copy(), np.nonzero(columns >= 0)
-    values[places, columns[lines, places]] = np.nan
-    return rows._replace(values=values)
+class _Suspects(NamedTuple):
+    """Columns for each row; -1 is none."""
+
+    blamed: Integers  # a line for each rank
+    rivals: Integers  # of the first
+    is_doubtful: Flags  # for each row and column, whether no expectation may rest on the cell
+
+
+def _emptied(rows: Rows, is_emptied: Flags) -> Rows:
+    return rows._replace(values=np.where(is_emptied, np.nan, rows.values))

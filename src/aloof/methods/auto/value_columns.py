@@ -45,7 +45,7 @@ class ValueColumns:
         has_centres = self.context.metric.weights[self.places] != 0
         is_known = lines < len(groups.keys)
         has_centres = has_centres & is_known[:, None]
-        own = np.ix_(lines, self.places)
+        own = np.ix_(lines, np.array(self.places))
         centres[:, : len(self.places)] = np.where(has_centres, groups.centres[own], np.nan)
         spreads[:, : len(self.places)] = groups.spreads[own]
         # A small or unseen group is held to the whole table, so its name predicts nothing.

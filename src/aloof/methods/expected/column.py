@@ -51,7 +51,7 @@ class ColumnModel:
         model, opinions = cls._weighed(cells, column, marginal, views)
         if len(useful := model._useful(cells, opinions, sample.effort.least_gain)) < len(views):
             model, opinions = cls._weighed(cells, column, marginal, useful)
-        is_odd = model._odds(cells, opinions) > _SURPRISING
+        is_odd = np.maximum(*model._odds_and_sizes(cells, opinions)) > _SURPRISING
         if (key := key_of_segments(cells, column, is_odd)) == NO_KEY:
             return model
         segments = View.learn(sample, column, baselines[0], key)
@@ -105,7 +105,9 @@ class ColumnModel:
 
         The size is in widths of the column, and is 1 for a category. A gap's odds are 0.
         """
-        opinions = self._opinions(cells)
+        return self._odds_and_sizes(cells, self._opinions(cells))
+
+    def _odds_and_sizes(self, cells: Cells, opinions: _Opinions) -> tuple[Floats, Floats]:
         odds, values = self._odds(cells, opinions), cells.values[self.column]
         if self.marginal is None:
             return odds, np.ones(len(odds))
@@ -157,7 +159,8 @@ class ColumnModel:
         else:
             alone, as_error = self.marginal.chances(cells, self.column)
         counts = _component_counts(self.marginal, self.views)
-        components, start, all_pooled = np.empty((sum(counts), len(alone))), counts[0], []
+        components, start = np.empty((sum(counts), len(alone))), counts[0]
+        all_pooled: list[Floats] = []
         components[0] = alone
         if self.marginal is None:  # How often a level is one of a kind differs between the strata.
             components[1] = cells.codes[self.column] == RARE_CODE

@@ -157,7 +157,9 @@ class Cells(NamedTuple):
         return cls(codings, nominal, values, logs, codes, bins, hashes.astype(np.uint8))
 
     def take(self, rows: Integers) -> "Cells":
-        arrays = (None if part is None else part.take(rows, axis=-1) for part in self[2:])
+        arrays: list[Any] = [
+            None if part is None else part.take(rows, axis=-1) for part in self[2:]
+        ]
         return Cells(self.codings, self.nominal, *arrays)
 
     def filled(self, column: int) -> Integers:
@@ -232,7 +234,7 @@ def require(condition: Any) -> None:
 
 def saved_array(saved: Any, dtype: type, *shape: int) -> Any:
     """A saved array as kernels take it. A length of -1 may be any."""
-    array = np.array(saved, dtype, order="C")
+    array: Any = np.array(saved, dtype, order="C")
     require(array.ndim == len(shape))
     require(all(wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=True)))
     return array

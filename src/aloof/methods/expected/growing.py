@@ -1,7 +1,7 @@
 """Kernels that grow regression trees, walk them, and summarise the rows at their nodes."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -137,7 +137,7 @@ def _fill_histogram(bins: Bytes, rows: Integers, work: Workspace) -> tuple[int, 
     """Count and sum the ranks in each bin, about the mean of those outside bin 0."""
     first, last = BIN_COUNT, 0
     for place in range(len(rows)):
-        own = np.int64(bins[rows[place]])
+        own: Any = np.int64(bins[rows[place]])
         work.sums[own] += work.ranks[place]
         work.counts[own] += 1
         first, last = (own if own < first else first), (own if own > last else last)
@@ -233,15 +233,15 @@ def descend(
     All rows take a step in turn, so that the processor overlaps their loads.
     """
     count, has_routes = len(reached), len(routes) > 1
-    for row in range(count):
-        moving[row] = row
+    for place in range(count):
+        moving[place] = place
     for _ in range(most_steps):
         kept = 0
         for place in range(count):
-            row = np.uint32(moving[place])  # Unsigned, an index needs no test for its sign.
+            row: Any = np.uint32(moving[place])  # Unsigned, an index needs no test for its sign.
             node = np.uint32(reached[row])
             feature, split = np.uint32(nodes[node, FEATURE]), nodes[node, SPLIT]
-            side = _side_of_cut(bins[feature, row], split)
+            side: Any = _side_of_cut(bins[feature, row], split)
             if has_routes and nominal[feature]:
                 side = np.int64(routes[np.uint32(split), bins[feature, row]])
             is_placed = (nodes[node, CHILD] > 0) & (side != STAY)

@@ -177,12 +177,15 @@ class Marginal:
     def extent(self, knee: float) -> tuple[float, float]:
         """The lowest and the highest value, strays aside."""
         ends = [*self.usual, *(from_logs(self.centres, knee) if self.is_log else self.centres)]
-        return min(ends), max(ends)
+        is_sign_rare = self.negative_reach < 1 and self.usual[0] >= 0
+        return max(min(ends), 0.0) if is_sign_rare else min(ends), max(ends)
 
     @property
     def width(self) -> float:
         """The unit in which the size of a fault is measured."""
-        return float(max(self.bulk[2] - self.bulk[0], self.step)) if self.bulk[1] else self.size
+        return (
+            float(max(self.bulk[2] - self.bulk[0], self.step)) if np.ptp(self.bulk) else self.size
+        )
 
     def _parts(self, cells: Cells, column: int) -> tuple[Floats, Floats, Floats]:
         """Each value's probability as a novel one, as one that recurs, and as a wild one."""

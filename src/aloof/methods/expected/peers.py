@@ -201,7 +201,9 @@ class _Grower:
         self.work = Workspace.for_rows(len(codes))
         self.nodes = np.empty((_MOST_NODES, 3), np.int32)
         self.bounds = np.empty((_MOST_NODES, 2), np.int64)
-        level_bins = [cells.codings[column].level_bins for column in np.flatnonzero(cells.nominal)]
+        level_bins = [
+            cells.codings[column].level_bins for column in np.flatnonzero(cells.nominal).tolist()
+        ]
         self.routes = np.empty((_MOST_NODES, max(level_bins, default=1)), np.uint8)
         self.summaries = np.empty((_MOST_NODES, SUMMARY_WIDTH), np.float32)
         self.gains = np.zeros(len(cells.codings))
@@ -278,7 +280,7 @@ def key_of_segments(cells: Cells, column: int, is_odd: Flags) -> int:
     Such a small segment, like wholesale among retail, is too rare for a forest to set apart.
     """
     best, most = NO_KEY, 0
-    for key in np.flatnonzero(cells.nominal) if is_odd.sum() >= _FEWEST_ODD else ():
+    for key in np.flatnonzero(cells.nominal).tolist() if is_odd.sum() >= _FEWEST_ODD else ():
         sizes = cells.codings[key].counts[FIRST_CODE:]
         odd = np.bincount(cells.codes[key, is_odd], minlength=len(sizes) + FIRST_CODE)[FIRST_CODE:]
         explained = odd[(odd >= _FEWEST_ODD) & (odd >= _ODD_SHARE * sizes)].sum()

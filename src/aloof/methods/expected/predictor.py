@@ -110,6 +110,16 @@ class CellPredictor:
         whole = Expectations(*map(np.concatenate, zip(*pieces, strict=True)))
         return whole._replace(grounds=whole.grounds[:, np.argsort(self.columns)])
 
+    def are_outside(self, rows: Rows) -> Flags:
+        """For each cell, whether it is a number beyond all but the strays of its column."""
+        lowest, highest = np.full((2, len(self.columns)), np.nan)
+        for model, place in zip(self.models, self.judged.tolist(), strict=True):
+            if model.marginal is not None:
+                knee = self.codings[model.column].knee
+                lowest[place], highest[place] = model.marginal.extent(knee)
+        outside: Flags = (rows.values < lowest) | (rows.values > highest)
+        return outside
+
     def _pieces(self, rows: Rows) -> Iterator[tuple[slice, Cells]]:
         size = min(max(_PIECE_CELLS // len(self.columns), _SMALLEST_PIECE), _LARGEST_PIECE)
         for piece in slices(len(rows.values), size):
