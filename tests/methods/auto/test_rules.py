@@ -295,3 +295,15 @@ def test_extreme_values_give_finite_scores(random):
     checked = Checked(data, "rule")
     assert np.isfinite(checked.scores).all()
     assert checked.blamed == ["price", "price", "price", "total"]
+
+
+def test_the_reason_names_a_blamed_cell_that_the_rule_does_not_work_out(random):
+    quantity, price = random.integers(1, 9, 500), random.uniform(5, 20, 500).round(2)
+    quantity[0], price[0] = 4, 12.5
+    total = (quantity * price).round(2)
+    price[0] = 1250
+    checked = Checked({"quantity": quantity, "price": price, "total": total}, "rule", "value")
+    assert checked.diagnoses[0].reason == (
+        "total 50.00; quantity x price = 5000.00. "
+        "The likelier error is price 1250.00; expected 12.50"
+    )

@@ -111,10 +111,13 @@ class RuleCheck(Check):
                 holds = [first.column in rule.columns for rule in broken]
                 named = int(np.argmax(scores[pattern, row] * holds))
                 is_close = second.log_odds[i] - first.log_odds[i] >= np.log(_CLOSE_ODDS)
+                blame, reason = _blame(first, i), reasons[named][i]
+                if blame.column != broken[named].subject and np.isfinite(blame.expected):
+                    reason += _likelier(blame, rows[row], columns[blame.column])
                 diagnoses[row] = Diagnosis(
                     kind=self.kind,
-                    reason=reasons[named][i],
-                    blamed=[_blame(first, i)],
+                    reason=reason,
+                    blamed=[blame],
                     problem=problems[named],
                     or_else=second.column if is_close else None,
                 )
@@ -138,6 +141,12 @@ class RuleCheck(Check):
         if not rules or not used <= set(marginals) <= set(range(len(context.columns))):
             raise ValueError("the rules do not fit the columns")
         return cls(rules, marginals)
+
+
+def _likelier(blame: Blame, row: Floats, column: ColumnInfo) -> str:
+    """For a blamed cell that is another than the one which the rule's words point at."""
+    own, expected = column.show(row[blame.column]), column.show(blame.expected)
+    return f". The likelier error is {column.name} {own}; expected {expected}"
 
 
 def _blame(suspect: Suspect, row: int) -> Blame:
