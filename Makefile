@@ -5,13 +5,13 @@ BIN := $(VENV)/bin
 OLDEST_NUMBA := $(shell sed -n 's/.*"numba>=\([0-9.]*\),.*/\1/p' pyproject.toml)
 OLDEST_PYTHON := PYTHONPATH=$(VENV)/numba-$(OLDEST_NUMBA) $(BIN)/python
 
-.PHONY: demo test test-oldest-numba test-gpu lint
+.PHONY: demo test test-oldest-numba test-gpu lint docs
 
 demo: $(VENV)/has-aloof
-	@mkdir -p build
-	$(BIN)/python examples/make_meters.py build/meters.csv
+	@mkdir -p build && rm -f build/meters.csv build/fleet.csv
+	$(BIN)/aloof example meters build/meters.csv
 	$(BIN)/aloof detect build/meters.csv -o build/meters-flagged.csv --report build/meters.html
-	$(BIN)/python examples/make_fleet.py build/fleet.csv
+	$(BIN)/aloof example fleet build/fleet.csv
 	$(BIN)/aloof detect build/fleet.csv --findings build/fleet-findings.csv --report build/fleet.html
 
 # A file stays in one process, so that its cluster or browser is started once.
@@ -21,11 +21,11 @@ test: $(VENV)/has-test
 # `make test` has the newest Numba that pyproject.toml allows. Every kernel must be compiled again
 # for another, so this runs only the cache, one search and the default method.
 test-oldest-numba: $(VENV)/has-test $(VENV)/numba-$(OLDEST_NUMBA)
-	@mkdir -p build
+	@mkdir -p build && rm -f build/meters.csv
 	$(OLDEST_PYTHON) -c "import numba; assert numba.__version__ == '$(OLDEST_NUMBA).0'"
 	$(OLDEST_PYTHON) -m pytest tests/runtime/test_cache.py \
 		"tests/engine/test_contract.py::test_queries_equal_brute_force[tree-euclidean]"
-	$(OLDEST_PYTHON) examples/make_meters.py build/meters.csv
+	$(OLDEST_PYTHON) -m aloof example meters build/meters.csv
 	$(OLDEST_PYTHON) -m aloof detect build/meters.csv
 
 # On the GPU if there is one, and otherwise in Triton's interpreter.
@@ -37,6 +37,11 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The parts of the manual that the code writes.
+docs: $(VENV)/has-aloof
+	$(BIN)/python scripts/make_reference.py
+	$(BIN)/python scripts/paste_outputs.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,7 +1,4 @@
-"""Write docs/reference.md from the public docstrings.
-
-python scripts/make_reference.py
-"""
+"""Write docs/reference.md from the public docstrings. `make docs` runs it."""
 
 import inspect
 import re
@@ -16,11 +13,11 @@ import aloof
 PAGE = Path(__file__).parent.parent / "docs" / "reference.md"
 INTRODUCTION = """# Reference
 
-Every public name of `aloof`. `scripts/make_reference.py` writes this page from the docstrings, which
-`help` shows with their examples. On the command line, the option `n_neighbors` is `--n-neighbors`."""
+Every public name of `aloof`. `make docs` writes this page from the docstrings, which `help` shows
+with their examples. On the command line, the option `n_neighbors` is `--n-neighbors`."""
 SHARED = """### What they share
 
-They take these parameters by keyword, unless their own page says otherwise."""
+They take these parameters by keyword. The four statistical ones have no `metric` or `p`."""
 TABLE_LEVEL = ("detect", "Result", "Model", "load", "top_outliers", "AloofError", "AloofWarning")
 # The sections that list entries, and what to call one.
 ENTRY_TITLES = {

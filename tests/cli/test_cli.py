@@ -1,6 +1,5 @@
 import io
 import json
-import runpy
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -16,13 +15,12 @@ import aloof
 from aloof import cli
 from aloof.cli import watcher
 from aloof.cli.flags import Flag, given
+from aloof.examples.meters import write_export
 from aloof.methods import METHODS
 from aloof.model import fit as fitting
 from aloof.runtime.messages import share_of
 from aloof.runtime.options import declared_options, option
 from aloof.runtime.progress import current_watcher
-
-EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "make_meters.py"))
 
 
 @pytest.fixture
@@ -234,8 +232,15 @@ def test_letters_that_the_terminal_lacks_are_replaced(run, monkeypatch):
         assert "cost ?" in process.communicate()[0]
 
 
+@pytest.mark.parametrize("name", ["loads.csv", "new.xlsx", "nowhere/new.csv"])
+def test_an_example_replaces_no_file_and_is_only_csv(run, name):
+    before = Path("loads.csv").read_bytes()
+    assert run(f"example meters {name}")[0] == 2
+    assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
 def test_the_examples_planted_faults_are_found(run):
-    planted = EXAMPLE["write_export"](Path("meters.csv"), month=1)
+    planted = write_export(Path("meters.csv"), month=1)
     assert run("detect meters.csv -o out.parquet")[0] == 0
     assert planted.keys() <= set(pl.read_parquet("out.parquet").filter("is_outlier")["Reading ID"])
 

@@ -1,7 +1,7 @@
 """The `aloof` command.
 
 - `commands`  what each command does
-- `compile`   the command that fills the compile cache
+- `compile`   the command that fills the compile cache; `example` writes the tutorial's tables
 - `flags`     flags from the dataclasses that declare the options
 - `outputs`   where a result goes; `gate` gives it an exit status
 - `summary`   the findings for a reader, with the help of `display`
@@ -24,6 +24,7 @@ import click
 
 from aloof.cli.commands import aloof
 from aloof.cli.compile import compile_kernels
+from aloof.cli.example import example
 from aloof.cli.flags import for_terminal
 from aloof.errors import AloofError
 from aloof.runtime.messages import Message
@@ -35,6 +36,7 @@ INTERRUPTED = 130  # 128 and the number of the signal, as shells report it
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 aloof.add_command(compile_kernels)
+aloof.add_command(example)
 
 
 class _Stopped(KeyboardInterrupt):

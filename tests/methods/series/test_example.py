@@ -1,16 +1,11 @@
-import runpy
-from pathlib import Path
-
 import aloof
+from aloof.examples.fleet import write_example
 from support.readings import found
-
-EXAMPLE = runpy.run_path(Path(__file__).parents[3] / "examples" / "make_fleet.py")
 
 
 def test_the_example_gives_its_planted_faults_in_both_files(tmp_path):
-    week = EXAMPLE["WEEK"]
-    EXAMPLE["write_export"](tmp_path / "fleet.csv", range(8 * week))
-    EXAMPLE["write_export"](tmp_path / "next.csv", range(8 * week, 12 * week))
+    write_example(tmp_path / "fleet.csv", is_later=False)
+    write_example(tmp_path / "next.csv", is_later=True)
     first = aloof.detect(tmp_path / "fleet.csv")
     for result in (first, first.model.score(tmp_path / "next.csv")):
         assert found(result, "kind", "group") == [

@@ -1,14 +1,9 @@
-"""Write a made-up export of daily meter readings, with a few faults planted in it.
+"""A made-up export of daily meter readings.
 
-    python examples/make_meters.py meters.csv
-    python examples/make_meters.py february.csv --month 2
-
-The file has what real exports have: a title line, IDs, dates, categories, a currency sign,
-thousands marks, empty cells and a comment column. The planted faults are listed on standard
-output, so that you can compare them with what `aloof detect` finds.
+It has what real exports have: a title line, IDs, dates, categories, a currency sign, thousands
+marks, empty cells and a comment column.
 """
 
-import argparse
 import calendar
 import csv
 import random
@@ -111,13 +106,10 @@ def write_export(path: Path, month: int) -> dict[str, str]:
     return planted
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Write a made-up export of meter readings.")
-    parser.add_argument("path", type=Path)
-    parser.add_argument("--month", type=int, choices=range(1, 13), default=1, metavar="1..12")
-    arguments = parser.parse_args()
-    faults = write_export(arguments.path, arguments.month)
-    print(f"Wrote {arguments.path}: generated data, with these faults planted in it:")
-    for description in dict.fromkeys(faults.values()):
-        first, *more = sorted(reading for reading in faults if faults[reading] == description)
-        print(f"  {first}  {description}" + (f", and in {len(more)} more" if more else ""))
+def write_example(path: Path, is_later: bool) -> list[str]:
+    """January, or else February."""
+    faults, lines = write_export(path, month=2 if is_later else 1), []
+    for fault in dict.fromkeys(faults.values()):
+        first, *more = sorted(reading for reading in faults if faults[reading] == fault)
+        lines.append(f"{first}  {fault}" + (f", and in {len(more)} more" if more else ""))
+    return lines

@@ -1,13 +1,5 @@
-"""Write a made-up export of hourly readings from a fleet of meters, with faults planted in it.
+"""A made-up export of hourly readings from a fleet of meters."""
 
-    python examples/make_fleet.py fleet.csv
-    python examples/make_fleet.py next.csv --later
-
-The first file has eight weeks, and the later one the four that follow. The planted faults are
-listed on standard output, so that you can compare them with what `aloof detect` finds.
-"""
-
-import argparse
 import csv
 import math
 import random
@@ -76,12 +68,6 @@ def write_export(path: Path, hours: range) -> list[str]:
     return sorted(planted)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Write a made-up export of a fleet of meters.")
-    parser.add_argument("path", type=Path)
-    parser.add_argument("--later", action="store_true", help="the four weeks that follow")
-    arguments = parser.parse_args()
-    span = range(8 * WEEK, 12 * WEEK) if arguments.later else range(8 * WEEK)
-    faults = write_export(arguments.path, span)
-    print(f"Wrote {arguments.path}: generated data, with these faults planted in it:")
-    print(*(f"  {line}" for line in faults), sep="\n")
+def write_example(path: Path, is_later: bool) -> list[str]:
+    """Eight weeks, or else the four that follow."""
+    return write_export(path, range(8 * WEEK, 12 * WEEK) if is_later else range(8 * WEEK))
