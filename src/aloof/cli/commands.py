@@ -6,12 +6,12 @@ from typing import Any, get_args
 
 import click
 
-from aloof import __version__
 from aloof.cli.flags import Command, Flag, denial, describe, given
 from aloof.cli.outputs import Outputs, json_flag, output_flag, result_flags, verbose_flag
 from aloof.cli.watcher import reporting
 from aloof.errors import AloofError
 from aloof.runtime.options import declared_options, pick
+from aloof.runtime.version import VERSION
 
 
 def _section(title: str, *kinds: type, without: Collection[str] = ()) -> list[click.Option]:
@@ -104,7 +104,7 @@ def _inspect_flags() -> list[click.Option]:
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, message="aloof %(version)s")
+@click.version_option(VERSION, message="aloof %(version)s")
 def aloof() -> None:
     """Find the odd rows in a table. Start with: aloof detect FILE"""
 

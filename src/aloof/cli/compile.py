@@ -13,7 +13,6 @@ from typing import Any
 
 import click
 
-import aloof
 from aloof.errors import AloofError, AloofWarning
 
 _ROWS = 3000  # enough for a planned search
@@ -70,6 +69,7 @@ def _is_writable(folder: Path) -> bool:
 
 def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
     """Fit, explain and score again: on each kind of table, by each route that a plan may take."""
+    from aloof.api import detect
     from aloof.methods import METHODS
 
     needed = _NEEDED_OPTIONS.get(method, {})
@@ -80,35 +80,39 @@ def _exercise(method: Any, metrics: Sequence[str], folder: Path) -> None:
         distances = [distance for distance in distances if distance.get("metric") != "gower"]
     for options in (needed | distance for distance in distances):
         for table in _tables(_ROWS):
-            _use(aloof.detect(table[:_FEW_ROWS], method, **options), table, folder)
+            _use(detect(table[:_FEW_ROWS], method, **options), table, folder)
             for algorithm in _ALGORITHMS:
-                result = aloof.detect(table, method, algorithm=algorithm, **options)
+                result = detect(table, method, algorithm=algorithm, **options)
                 _use(result, table, folder)
             result.with_threshold(top=100).report(folder / "report.html")
         for table in islice(_tables(_MANY_ROWS), _LARGE_TABLES.get(method, 0)):
             table.write_csv(path := folder / "table.csv")
-            _use(aloof.detect(path, method, **options), table, folder)
-            aloof.detect(path, method, memory="2MB", **options).write(folder / "flagged.csv")
+            _use(detect(path, method, **options), table, folder)
+            detect(path, method, memory="2MB", **options).write(folder / "flagged.csv")
         if method == "knn":
             _search_for_neighbours(options)
     if method == "auto":
         for table in _series():
             for algorithm in _SEARCHES:
-                _use(aloof.detect(table, algorithm=algorithm), table, folder)
+                _use(detect(table, algorithm=algorithm), table, folder)
 
 
 def _search_for_similar_rows(folder: Path) -> None:
     """Reasons search by these distances, by a route that depends on how many rows are flagged."""
+    from aloof.api import detect
+
     metrics: tuple[Any, ...] = "manhattan", "gower"
     for table, metric in product(islice(_tables(_ROWS), 4), metrics):
-        _use(aloof.detect(table[:_FEW_ROWS], "lof", metric=metric), table, folder)
+        _use(detect(table[:_FEW_ROWS], "lof", metric=metric), table, folder)
         for algorithm in _SEARCHES:
-            _use(aloof.detect(table, "lof", metric=metric, algorithm=algorithm), table, folder)
+            _use(detect(table, "lof", metric=metric, algorithm=algorithm), table, folder)
 
 
 def _search_for_neighbours(options: dict[str, Any]) -> None:
+    from aloof.api import top_outliers
+
     for table in _tables(_ROWS):
-        aloof.top_outliers(table, n=5, **options)
+        top_outliers(table, n=5, **options)
     rows = next(_tables(_ROWS)).to_numpy()
     search = aloof.NearestNeighbors(radius=0.01).fit(rows)
     search.kneighbors(rows)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from aloof.model.explaining import Explainer, View
 from aloof.runtime.arrays import Floats, Integers
-from aloof.table.read.forks import require_working_polars
+from aloof.table.forks import require_working_polars
 
 
 class RowNumbers(NamedTuple):

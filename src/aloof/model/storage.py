@@ -15,7 +15,7 @@ from aloof.runtime.memory import SPARE_BYTES, free_memory, index_bytes, show_siz
 from aloof.runtime.messages import Message
 from aloof.runtime.threads import available_cores
 from aloof.table import Schema, TableOptions, about_file, paths_of
-from aloof.table.read.forks import require_working_polars
+from aloof.table.forks import require_working_polars
 
 if TYPE_CHECKING:
     from aloof.model.batches import Batches

@@ -14,7 +14,7 @@ from aloof.runtime.messages import Listing, Message, Option
 from aloof.runtime.options import option_names
 from aloof.stats.directions import FEWEST_VECTOR_COLUMNS
 from aloof.table import Column, Schema, Table
-from aloof.table.read.forks import require_working_polars
+from aloof.table.forks import require_working_polars
 
 _SURELY_A_VECTOR = 8  # A shorter list, such as a place or a colour, may be one column among many.
 

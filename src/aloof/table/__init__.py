@@ -17,15 +17,15 @@ import numpy as np
 
 from aloof.runtime.arrays import Integers
 from aloof.table.column import Column
-from aloof.table.notes import arrange_notes
-from aloof.table.options import TableOptions
-from aloof.table.read.arrays import (
+from aloof.table.forks import require_working_polars
+from aloof.table.infer.arrays import (
     array_columns,
     as_array,
     is_all_numbers,
     table_from_array,
 )
-from aloof.table.read.forks import require_working_polars
+from aloof.table.notes import arrange_notes
+from aloof.table.options import TableOptions
 from aloof.table.read.paths import about_file, paths_of, source_name
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Table, table_without_rows

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from aloof.table.cells import as_text
-from aloof.table.infer.date_overflow import tamed
+from aloof.table.date_overflow import tamed
 
 _TICKS = {"ms": 3, "us": 6, "ns": 9}  # The digits of a second.
 

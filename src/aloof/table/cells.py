@@ -14,7 +14,7 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Integers
 from aloof.runtime.messages import Message
-from aloof.table.read.limits import require_few_columns
+from aloof.table.limits import require_few_columns
 
 READING = "Reading the file"  # As progress calls it.
 

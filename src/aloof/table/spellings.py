@@ -189,3 +189,8 @@ def is_moment(text: str) -> bool:
     if not re.search("[0-9][-/.:年].*[0-9]|[a-z]{3}.*[0-9]{2}", text[:60]):
         return False
     return bool(re.fullmatch(ISO_DATE, text) or re.fullmatch(f"{DATE}|{TIME}", text))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, which a column name seldom is."""
+    return read_number(cell) is not None or is_moment(cell)

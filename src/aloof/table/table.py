@@ -79,7 +79,7 @@ class Table:
 
     def vectors(self, name: str, length: int) -> Floats:
         """A column whose cells are lists of so many numbers, as a matrix."""
-        from aloof.table.infer.vectors import read_vectors
+        from aloof.table.vectors import read_vectors
 
         return read_vectors(name, self.typed(name), length)
 
@@ -94,7 +94,7 @@ class Table:
 
     def text(self, name: str, rows: Sequence[int] | None = None) -> list[str | None]:
         """A column's cells as trimmed text, whatever its role. None is a gap."""
-        from aloof.table.infer.categories import column_text, missing_spellings, unwrapped
+        from aloof.table.categories import column_text, missing_spellings, unwrapped
 
         cells = self.typed(name) if rows is None else self.typed(name).gather(list(rows))
         missing = missing_spellings(self.column(name))
@@ -103,7 +103,7 @@ class Table:
 
     def group_keys(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's group (-1 for a gap) and the groups' sorted names, whatever the role."""
-        from aloof.table.infer.categories import (
+        from aloof.table.categories import (
             Distinct,
             column_text,
             encode,

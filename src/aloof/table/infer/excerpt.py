@@ -11,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from aloof.runtime.arrays import Floats, Integers
+from aloof.table.categories import unwrapped
 from aloof.table.cells import Cells
-from aloof.table.infer.categories import unwrapped
+from aloof.table.infer.arrays import table_from_array
 from aloof.table.infer.clues import MOST_CLUES, MOST_SPELLINGS, Clue, first_different_rows
 from aloof.table.infer.sample import Sample
 from aloof.table.infer.table import Inference
 from aloof.table.options import TableOptions
-from aloof.table.read.arrays import table_from_array
 from aloof.table.schema import Schema
 from aloof.table.table import Table
 

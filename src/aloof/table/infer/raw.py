@@ -14,8 +14,8 @@ import polars as pl
 
 from aloof.runtime.arrays import Floats
 from aloof.runtime.messages import Row
+from aloof.table.categories import Distinct, column_text, places_among
 from aloof.table.column import NO_ROWS, Parsed
-from aloof.table.infer.categories import Distinct, column_text, places_among
 from aloof.table.infer.numbers import Survey, parse_numbers, survey, without_sentinels
 from aloof.table.infer.sample import Sample
 from aloof.table.schema import ColumnSchema

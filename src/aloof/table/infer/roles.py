@@ -13,10 +13,10 @@ from aloof.table.infer.kinds.number import is_0_or_1
 from aloof.table.infer.kinds.text import guess_for_codes, has_few_spellings, repeats
 from aloof.table.infer.overrides import Choice
 from aloof.table.infer.raw import RawColumn
-from aloof.table.infer.vectors import vector_length
 from aloof.table.options import USED_ROLES
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import listing
+from aloof.table.vectors import vector_length
 
 _MOST_PARTNERS = 30
 

@@ -14,10 +14,11 @@ from aloof.errors import AloofError
 from aloof.runtime.arrays import Integers
 from aloof.runtime.messages import Message
 from aloof.runtime.progress import tracked
+from aloof.table.categories import unwrapped
 from aloof.table.cells import Cells
 from aloof.table.column import Column
+from aloof.table.forks import require_working_polars
 from aloof.table.infer import roles
-from aloof.table.infer.categories import unwrapped
 from aloof.table.infer.decimal_marks import DecimalMarks
 from aloof.table.infer.kinds import KINDS, Guess
 from aloof.table.infer.labels import Candidate, choose_label
@@ -25,10 +26,9 @@ from aloof.table.infer.overrides import Choice, gather_choices, given_label, mat
 from aloof.table.infer.raw import RawColumn
 from aloof.table.infer.sample import Sample
 from aloof.table.infer.sentinels import sentinel_notes
+from aloof.table.infer.set_aside import set_aside_notes
 from aloof.table.notes import arrange_notes
 from aloof.table.options import TableOptions
-from aloof.table.read.forks import require_working_polars
-from aloof.table.read.rows import set_aside_notes
 from aloof.table.schema import ColumnSchema, Schema
 from aloof.table.table import Table, table_without_rows
 

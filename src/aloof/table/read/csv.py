@@ -10,6 +10,7 @@ from aloof.runtime.arrays import Flags, Integers
 from aloof.runtime.messages import Listing, Message, count_of
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, distinct_names
+from aloof.table.limits import LONGEST_CELL, cell_too_long
 from aloof.table.options import TableOptions
 from aloof.table.read.decoding import has_bare_returns, with_newlines
 from aloof.table.read.dialect import (
@@ -20,7 +21,6 @@ from aloof.table.read.dialect import (
     line_start,
     records,
 )
-from aloof.table.read.limits import LONGEST_CELL, cell_too_long
 from aloof.table.read.rows import drop_padding, find_data_rows, with_totals
 from aloof.table.read.totals import TotalFinder
 from aloof.table.schema import Schema

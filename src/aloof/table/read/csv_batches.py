@@ -18,6 +18,7 @@ from aloof.errors import AloofError
 from aloof.runtime.arrays import Integers
 from aloof.runtime.atomic import scratch_errors
 from aloof.table.cells import Cells
+from aloof.table.limits import LONGEST_CELL
 from aloof.table.options import TableOptions
 from aloof.table.read.csv import read_rows
 from aloof.table.read.decoding import (
@@ -31,7 +32,6 @@ from aloof.table.read.decoding import (
 from aloof.table.read.dialect import Dialect, guess_dialect
 from aloof.table.read.formats import format_of_head, is_pipe
 from aloof.table.read.layout import HEAD_ROWS
-from aloof.table.read.limits import LONGEST_CELL
 from aloof.table.read.opening import Stamped, open_bytes, unpacked
 from aloof.table.read.rows import with_totals
 from aloof.table.read.source import Batch, Source

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from aloof.errors import AloofError
+from aloof.table.limits import LONGEST_CELL, cell_too_long, require_few_columns
 from aloof.table.options import TableOptions
 from aloof.table.read.layout import HEAD_ROWS, Layout, find_layout
-from aloof.table.read.limits import LONGEST_CELL, cell_too_long, require_few_columns
-from aloof.table.read.lines import is_value
 from aloof.table.schema import Schema
-from aloof.table.spellings import is_moment, read_number
+from aloof.table.spellings import is_moment, is_value, read_number
 
 _SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"  # For a single column, whose commas belong to its cells.

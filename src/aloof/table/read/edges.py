@@ -10,8 +10,8 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Integers
 from aloof.table import Table, TableOptions, about_file, read_table
+from aloof.table.categories import column_text, missing_spellings
 from aloof.table.cells import as_text
-from aloof.table.infer.categories import column_text, missing_spellings
 from aloof.table.read.decoding import encoding_of, to_utf8
 from aloof.table.read.opening import read_bytes
 from aloof.table.spellings import quote

@@ -16,11 +16,11 @@ from aloof.errors import AloofError
 from aloof.runtime.messages import Listing, Message
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, as_text, cells_from_columns, parsing
+from aloof.table.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS
 from aloof.table.options import TableOptions
 from aloof.table.read import subprocess_reader
 from aloof.table.read.excel_worker import Sheet, read_sheet, too_far
 from aloof.table.read.layout import HEAD_ROWS, find_layout
-from aloof.table.read.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS
 from aloof.table.read.rows import drop_padding, find_data_rows, with_totals
 from aloof.table.read.totals import TotalFinder
 from aloof.table.schema import Schema

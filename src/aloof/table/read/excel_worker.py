@@ -14,8 +14,8 @@ from python_calamine import (
 
 from aloof.errors import AloofError
 from aloof.runtime.messages import Listing, Message
+from aloof.table.limits import MOST_SHEET_CELLS
 from aloof.table.options import TableOptions
-from aloof.table.read.limits import MOST_SHEET_CELLS
 from aloof.table.read.sheet_xml import sheet_facts
 from aloof.table.spellings import find_name, quote
 

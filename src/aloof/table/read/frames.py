@@ -9,8 +9,8 @@ import polars as pl
 
 from aloof.errors import AloofError
 from aloof.table.cells import Cells, as_text, cells_from_columns, distinct_names
-from aloof.table.read.arrays import array_names, as_array
-from aloof.table.read.forks import require_working_polars
+from aloof.table.forks import require_working_polars
+from aloof.table.infer.arrays import array_names, as_array
 from aloof.table.read.records import cells_from_records
 from aloof.table.read.totals import TotalFinder
 

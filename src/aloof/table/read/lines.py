@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise, zip_longest
 
-from aloof.table.spellings import DASHES, is_gap, is_moment, read_number
+from aloof.table.spellings import DASHES, is_gap, is_moment, is_value, read_number
 
 Line = Sequence[str]
 
@@ -23,11 +23,6 @@ _UNIT = (
     r"|mmhg|bpm|cfs|lux|metres|meters|tonnes|tons|usd|eur|gbp|chf|[$€£¥]|utc|ts|[ymdhs:/. -]{5,})"
 )
 _UNITS = re.compile(rf"(?:(?:{_UNIT})(?:\^?-?[123²³])?(?:[/*·. ]|$))+")
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number or a date, which a column name seldom is."""
-    return read_number(cell) is not None or is_moment(cell)
 
 
 def count_values(row: Line, numeric: Iterable[int]) -> tuple[int, int]:

@@ -14,8 +14,8 @@ from aloof.errors import AloofError
 from aloof.runtime.atomic import as_path
 from aloof.runtime.messages import Listing
 from aloof.table.cells import parsing
+from aloof.table.limits import LARGEST_UNPACKED_TEXT
 from aloof.table.read.formats import COMPRESSIONS, format_of, is_parquet_file
-from aloof.table.read.limits import LARGEST_UNPACKED_TEXT
 from aloof.table.spellings import quote
 
 _PACKED = {rb"\x1f\x8b": ".gz", rb"BZh\d1AY": ".bz2", rb"\xfd7zXZ": ".xz", rb"\(\xb5/\xfd": ".zst"}

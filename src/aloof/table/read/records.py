@@ -12,7 +12,7 @@ from aloof.errors import AloofError
 from aloof.runtime.messages import Listing, count_of
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, cells_from_columns, distinct_names
-from aloof.table.read.limits import MOST_SHEET_CELLS, require_dense
+from aloof.table.limits import MOST_SHEET_CELLS, require_dense
 from aloof.table.spellings import quote
 
 _LONG_DECIMAL = r"\.0*[1-9][0-9]{17}|[1-9][0-9.]{18}"

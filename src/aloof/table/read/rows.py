@@ -1,18 +1,16 @@
 """Which rows below the header are data. A line that may be data is never dropped."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from aloof.runtime.arrays import Flags, Integers
-from aloof.runtime.messages import Listing, Message, Row, Tally
-from aloof.table.cells import Cells
+from aloof.runtime.messages import Listing, Message, Tally
 from aloof.table.options import TableOptions
 from aloof.table.read.layout import Layout, several_tables
-from aloof.table.read.lines import Line, count_values, is_remark, is_value
+from aloof.table.read.lines import Line, count_values, is_remark
 from aloof.table.read.totals import CALLED_TOTAL
 from aloof.table.spellings import is_gap, quote
 
@@ -85,26 +83,6 @@ def with_totals(doubts: dict[str, Integers], totals: dict[str, Integers]) -> dic
         if len(rows):
             merged[reason] = np.union1d(merged.get(reason, rows), rows)
     return merged
-
-
-def set_aside_notes(cells: Cells) -> Iterator[Message]:
-    """Name the rows that are set aside."""
-    for reason, rows in cells.set_aside.items():
-        named = [
-            Message("row-named", "{text} in row {row}", text=_name(cells, row), row=Row(row))
-            for row in rows[:5].tolist()
-        ]
-        yield Message(
-            "rows-set-aside",
-            "Kept but not scored, as {reason}: {rows}.",
-            reason=reason,
-            rows=Listing(named, len(rows)),
-        )
-
-
-def _name(cells: Cells, row: int) -> str:
-    texts = [text.strip() for text in cells.frame[row].select(pl.col(pl.String)).row(0) if text]
-    return quote(next((text for text in texts if not is_value(text)), ", ".join(texts)))
 
 
 def _line(frame: pl.DataFrame, place: int) -> list[str]:

@@ -14,7 +14,7 @@ from aloof.runtime.messages import Message
 from aloof.runtime.threads import slices
 from aloof.table import is_frame
 from aloof.table.cells import Cells, parsing
-from aloof.table.read.arrays import as_array
+from aloof.table.infer.arrays import as_array
 from aloof.table.read.frames import cells_from_frame, library_of, with_totals_set_aside
 from aloof.table.read.opening import Stamped
 

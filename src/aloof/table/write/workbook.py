@@ -17,7 +17,7 @@ from aloof.errors import AloofError
 from aloof.runtime.progress import tracked
 from aloof.table.cell_text import json_values, text_of
 from aloof.table.cells import as_text
-from aloof.table.infer.date_overflow import tamed
+from aloof.table.date_overflow import tamed
 from aloof.table.write.as_numbers import sheet_numbers
 from aloof.table.write.batch import OutputBatch
 

@@ -14,8 +14,8 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Integers
 from aloof.runtime.atomic import atomic_path
+from aloof.table.categories import column_text
 from aloof.table.cell_text import text_of
-from aloof.table.infer.categories import column_text
 from aloof.table.options import TableOptions
 from aloof.table.read.files import read_file
 from aloof.table.read.formats import COMPRESSIONS, format_of, output_format

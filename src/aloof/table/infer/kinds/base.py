@@ -12,8 +12,8 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.messages import Listing, Message, Row
+from aloof.table.categories import column_text
 from aloof.table.column import NO_ROWS, Column, Parsed
-from aloof.table.infer.categories import column_text
 from aloof.table.infer.overrides import Choice
 from aloof.table.infer.raw import RawColumn
 from aloof.table.schema import ColumnSchema

@@ -9,8 +9,8 @@ from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats
 from aloof.runtime.messages import Message, Option
 from aloof.table.column import Parsed
+from aloof.table.date_overflow import are_wild
 from aloof.table.infer.codes import WRONG_SHARE, trimmed
-from aloof.table.infer.date_overflow import are_wild
 from aloof.table.infer.kinds.base import Guess, Kind, list_cells, mostly_match, with_unreadable
 from aloof.table.infer.kinds.date_text import (
     ANY_DATE,

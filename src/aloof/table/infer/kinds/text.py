@@ -10,14 +10,14 @@ import polars as pl
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.messages import Listing, Message, Option, Tally
-from aloof.table.column import FIRST_HASH, Column, Parsed
-from aloof.table.infer.categories import (
+from aloof.table.categories import (
     Categories,
     absent_then_present,
     encode,
     find_categories,
     missing_spellings,
 )
+from aloof.table.column import FIRST_HASH, Column, Parsed
 from aloof.table.infer.clues import MOST_SPELLINGS
 from aloof.table.infer.codes import WRONG_SHARE
 from aloof.table.infer.hashes import TextFinder, hash_texts

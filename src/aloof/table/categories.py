@@ -10,8 +10,8 @@ import polars as pl
 
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
-from aloof.table.infer.date_overflow import tamed
-from aloof.table.read.forks import require_working_polars
+from aloof.table.date_overflow import tamed
+from aloof.table.forks import require_working_polars
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import DASHES, MISSING, TRUTHS, fold, listing, tidy
 
