@@ -9,11 +9,14 @@ import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from aloof.errors import AloofError, AloofWarning
+
+if TYPE_CHECKING:
+    pass
 
 _ROWS = 3000  # enough for a planned search
 _FEW_ROWS, _MANY_ROWS = 100, 40_000  # Every pair is measured; samples are drawn.
