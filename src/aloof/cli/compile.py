@@ -9,14 +9,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from aloof.errors import AloofError, AloofWarning
-
-if TYPE_CHECKING:
-    pass
 
 _ROWS = 3000  # enough for a planned search
 _FEW_ROWS, _MANY_ROWS = 100, 40_000  # Every pair is measured; samples are drawn.
@@ -113,11 +110,12 @@ def _search_for_similar_rows(folder: Path) -> None:
 
 def _search_for_neighbours(options: dict[str, Any]) -> None:
     from aloof.api import top_outliers
+    from aloof.estimators import NearestNeighbors
 
     for table in _tables(_ROWS):
         top_outliers(table, n=5, **options)
     rows = next(_tables(_ROWS)).to_numpy()
-    search = aloof.NearestNeighbors(radius=0.01).fit(rows)
+    search = NearestNeighbors(radius=0.01).fit(rows)
     search.kneighbors(rows)
     search.radius_neighbors(rows)
 
