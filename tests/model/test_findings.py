@@ -89,6 +89,20 @@ def test_a_known_rule_does_not_hide_a_further_row_that_breaks_it(count, columns)
     assert findings.filter(~pl.col("known"))["row"].item() == 899 - 40
 
 
+@pytest.mark.parametrize("columns", [pl.all(), pl.exclude("order")])
+@pytest.mark.parametrize("old", [[5], [5, 6, 6]])
+def test_a_known_copy_does_not_hide_another(old, columns):
+    rows = ledger(400).select(columns)
+    known = aloof.detect(pl.concat([rows, rows[old]])).findings
+    assert known["kind"].to_list() == ["duplicate"]
+    findings = aloof.detect(pl.concat([rows, rows[[77]]]), known=known).findings
+    assert findings["known"].to_list() == [False]
+    findings = aloof.detect(
+        pl.concat([rows[old], rows[[77]], rows]).reverse(), known=known
+    ).findings
+    assert sorted(findings.select("known", "rows").rows()) == [(False, 1), (True, len(old))]
+
+
 def test_a_findings_file_may_be_edited_in_a_spreadsheet(orders, tmp_path):
     kept = aloof.detect(orders).findings.filter(pl.col("kind") != "rule").reverse()
     edited = kept.drop("score", "finding").with_columns(comment=pl.lit("checked; fine"))

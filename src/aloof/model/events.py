@@ -18,6 +18,8 @@ class Events:
         rows = np.concatenate([np.empty(0, np.int64), *(event.rows for event in self.events)])
         self.rows, first = np.unique(rows, return_index=True)
         self._numbers = np.repeat(np.arange(len(sizes)), sizes)[first]
+        # An event at no time, such as the copies of rows, is just a problem that its rows share.
+        self._is_timed = np.array([event.start is not None for event in self.events], bool)
         self._places = first - np.cumsum([0, *sizes])[self._numbers]  # among the event's rows
 
     @classmethod
@@ -38,8 +40,9 @@ class Events:
         return cls([replace(event, rows=own) for event, own in zip(events, parts, strict=True)])
 
     def numbers_at(self, rows: Integers) -> Integers:
-        """The number of each row's event, or -1."""
-        return np.append(self._numbers, -1)[self._find(rows)]
+        """The number of each row's event in time, or -1."""
+        numbers = np.where(self._is_timed[self._numbers], self._numbers, -1)
+        return np.append(numbers, -1)[self._find(rows)]
 
     def diagnoses(self, rows: Integers) -> dict[int, Diagnosis]:
         """For the rows that are in an event, by their places in `rows`."""
@@ -50,7 +53,7 @@ class Events:
             blamed = () if event.column is None else (Blame(event.column, expected),)
             originals = event.originals
             reason = event.text if originals is None else f"a copy of row {originals[own] + 1}"
-            diagnoses[place] = Diagnosis(event.kind, reason, blamed)
+            diagnoses[place] = Diagnosis(event.kind, reason, blamed, problem=event.text)
         return diagnoses
 
     def _find(self, rows: Integers) -> Integers:

@@ -15,6 +15,7 @@ from aloof.runtime.arrays import Flags, Floats, Integers
 # a finding's text ends with the names of its further rows.
 WHOLESALE_KINDS = ("batch", "typo")
 FURTHER_ROWS, BETWEEN_NAMES, MOST_NAMES = ". Further rows: ", " | ", 100
+_CELLS_OF_A_NAME = 4
 _FEWEST_ALIKE = 5  # A few odd values are more likely a few slips than one cause.
 
 
@@ -48,7 +49,7 @@ class Problem(NamedTuple):
 
 class NamedRow(NamedTuple):
     verdict: Verdict
-    label: str | None  # if it has more than a number
+    label: str | None  # Without one, a row that no cell is blamed for goes by its first cells.
     cell: str | None  # the wrong one, as it was typed
     number: int  # from 1
 
@@ -70,11 +71,18 @@ def named_rows(explainer: Explainer, rows: Integers) -> list[NamedRow]:
         )
         if name
     }
+    first_cells = []
+    if not all(verdict.column for verdict in verdicts):
+        names = dict.fromkeys(column.name for column in explainer.columns)
+        shown = [n for n in names if explainer.table.column(n).role != "vector"][:_CELLS_OF_A_NAME]
+        first_cells = [explainer.table.text(name, rows.tolist()) for name in shown]
     named = []
     for place, (verdict, label) in enumerate(zip(verdicts, explainer.labels(rows), strict=True)):
         own = None if label == f"row {numbers[place] + 1}" else label
         cell = cells[verdict.column][place] if verdict.column in cells else None
-        named.append(NamedRow(verdict, own, cell, numbers[place] + 1))
+        if not (own or verdict.column) and verdict.kind:
+            own = " / ".join(texts[place] or "" for texts in first_cells)
+        named.append(NamedRow(verdict, own or None, cell, numbers[place] + 1))
     return named
 
 
@@ -189,7 +197,10 @@ def _text(rows: list[NamedRow], size: int) -> str:
         return f"{worst}. It {verdict.problem}" if verdict.kind == "rule" else worst
     if verdict.kind in WHOLESALE_KINDS:
         return str(verdict.problem)
-    names = BETWEEN_NAMES.join(row.name for row in further)
+    names = BETWEEN_NAMES.join(
+        name if count == 1 else f"{name} ({count} times)"
+        for name, count in Counter(row.name for row in further).items()
+    )
     return f"{verdict.problem}, as in {worst}" + (FURTHER_ROWS + names if further else "")
 
 

@@ -101,13 +101,17 @@ class KnownFindings:
 
     def _naming(self, row: RowFacts) -> Iterator[int]:
         """The earlier findings whose text has this row's label and wrong value."""
-        verdict, label = row.named.verdict, row.named.label
-        # A row that is odd only as a whole has no wrong value, and its reason stands for one.
-        for column, cell in [*row.cells.items(), (None, verdict.reason)]:
-            for number in self._by_word.get((column, next(iter(_words(cell)), "")), ()):
+        kind, label = row.named.verdict.kind, row.named.label
+        # A row that is odd as a whole has no wrong value, and its label alone must do.
+        for column, cell in [*row.cells.items(), *([(None, label)] if label else [])]:
+            lists = [
+                self._by_word.get((column, word), []) for word in _words(f"{cell} {label or ''}")
+            ]
+            for number in min(lists, key=len, default=[]):
                 earlier = self._earlier[number]
                 has_label = not label or _has(earlier.text, f"{label}:")
-                if has_label and _has(_without_expectation(earlier.text, column), cell):
+                has_cell = column and _has(_without_expectation(earlier.text, column), cell)
+                if has_label and (has_cell or (not column and earlier.kind == kind)):
                     yield number
 
 
@@ -155,10 +159,9 @@ def _has(text: str, part: str | None) -> bool:
     return bool(part and re.search(rf"(?<![\w.,-]){re.escape(part)}(?![.,]?\w)", text))
 
 
-def _without_expectation(text: str, column: str | None) -> str:
+def _without_expectation(text: str, column: str) -> str:
     """What follows the wrong value says what was expected, which another row may well hold."""
-    clauses = [clause for clause in text.split("; ") if column is None or column in clause]
-    return text if column is None or not clauses else clauses[0]
+    return next((clause for clause in text.split("; ") if column in clause), text)
 
 
 def _is_same_event(earlier: _Earlier, finding: Finding) -> bool:
@@ -166,7 +169,7 @@ def _is_same_event(earlier: _Earlier, finding: Finding) -> bool:
         return False
     if finding.start is None:  # Only its figures may differ.
         gist = partial(re.sub, r"[:;].*|[^ ]*\d[^ ]*", "")
-        return gist(earlier.text) == gist(finding.text) and finding.rows <= earlier.rows
+        return gist(earlier.text) == gist(finding.text)
     if earlier.text == finding.text:
         return True
     start, end, own_start, own_end = map(_moment, (*earlier[4:6], finding.start, finding.end))
@@ -202,5 +205,11 @@ def _read(source: Any) -> Iterable[_Earlier]:
         if kind and text:
             count = int(re.sub(r"\.0+$|\D", "", rows or "") or 1)
             text, _, names = text.partition(FURTHER_ROWS)
-            further = names.split(BETWEEN_NAMES) if names else []
+            parts = (
+                re.fullmatch(r"(?s)(.*?)(?: \((\d{1,3}) times\))?", n)
+                for n in names.split(BETWEEN_NAMES)
+            )
+            further = [
+                part[1] for part in parts if part and part[1] for _ in range(int(part[2] or 1))
+            ]
             yield _Earlier(kind.lower(), column, count, group, start, end, text, further)
