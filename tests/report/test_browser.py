@@ -3,6 +3,8 @@
 import csv
 import shutil
 from datetime import datetime
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import numpy as np
 import polars as pl
@@ -96,6 +98,8 @@ def _ledger_page(show, result):
 @pytest.fixture
 def page(_ledger_page):
     """Loading is most of the cost, so these tests share a page."""
+    if not _ledger_page.locator(".tile").count():  # A test has put another report there.
+        _ledger_page.reload()
     _ledger_page.evaluate("change(FIRST_STATE); scrollTo(0, 0); getSelection().removeAllRanges()")
     return _ledger_page
 
@@ -332,6 +336,10 @@ def test_each_picture_is_drawn(show, method):
     page.close()
 
 
-def test_a_table_without_findings_shows_the_closest_rows(show):
-    page = show(aloof.detect(faulty_ledger(), threshold=1e9))
+def test_a_page_that_is_written_again_starts_afresh_and_may_have_no_findings(page, result):
+    path = url2pathname(urlparse(page.url).path)
+    page.locator(".tile").last.click()
+    result.with_threshold(1e9).report(path)
+    page.reload()
+    result.report(path)
     assert page.locator(LINES).count() == 5 and "not beyond the cut" in page.inner_text("#reason")

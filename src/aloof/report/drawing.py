@@ -216,7 +216,7 @@ def _clear_names(dots: Dots, x: Floats, y: Floats) -> dict[int, str]:
         rises, beside = (y / 2 - y[dot] / 2) / up, np.abs(x / 2 - x[dot] / 2) / across
         is_near = (beside < _NAME_WIDTH) & (np.abs(rises) < _NAME_HEIGHT)
         covered = is_near & (beside < _NAME_WIDTH / 2) & (rises > 0)
-        if not is_near[list(names)].any() and np.count_nonzero(covered) < 4:
+        if not is_near[list(names)].any() and np.count_nonzero(covered) < 2:
             # A long name at the edge of a plot would be cut off.
             is_short = row.label and len(row.label) <= 12
             names[dot] = as_text(row.label if row.label and is_short else f"row {number:,}")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -129,7 +130,10 @@ def _page_data(report: Report, pictures: dict[str, Picture], axes: list[Axis]) -
     traces = [trace | {"x": [], "y": []} for trace in figures["scatter"]["data"]]
     figures["scatter"] = figures["scatter"] | {"data": traces}
     of_finding, of_row = (series.curve_of_finding, series.curve_of_row) if series else ({}, {})
+    # All that the page's saved state can refer to.
+    choices = [own.name for own in (*axes, *listing.columns)], listing.problems, listing.findings
     return {
+        "fingerprint": zlib.crc32(ascii(choices).encode()),
         "counts": report.counts._replace(chosen_cut={})._asdict(),
         "kinds": {kind: own._asdict() for kind, own in words.KINDS.items()},
         "problems": [

@@ -26,7 +26,7 @@ from aloof.report.summary import spell_number
 from aloof.report.words import KINDS
 from aloof.runtime.arrays import Floats
 
-_LINE, _BAND = "#2f5d94", "#d5e0ee"
+_LINE, _BAND = "#2f5d94", "rgba(110, 150, 205, 0.4)"
 _MOST_LANES, _LANE_HEIGHT = 30, 20
 _MARKS = {
     "spike": ("#d1451f", "diamond"),
@@ -75,7 +75,7 @@ def curve_chart(series: Series, curve: Curve) -> Chart:
         | {"hovertext": [spell_number(value, 6) for value in true_values]},
     ]
     shade = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    shade |= {"fillcolor": f"{FLAGGED}1f", "line": {"width": 0}}
+    shade |= {"fillcolor": f"{FLAGGED}17", "line": {"width": 0}}
     shapes = []
     for number, span in curve.events.items():
         start, end = _times(series, np.array(span))

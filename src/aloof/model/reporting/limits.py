@@ -11,7 +11,7 @@ class Limits(NamedTuple):
     findings: int = 1000
     rows: int = 1500
     cells: int = 40_000  # of the listed rows
-    compared_cells: int = 3000  # each of which brings those of its similar rows
+    compared_cells: int = 2000  # each of which brings those of its similar rows
     dots: int = 3000  # besides the listed rows
     curves: int = 100
     readings: int = 50_000  # of all the curves

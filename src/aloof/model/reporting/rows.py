@@ -27,7 +27,7 @@ from aloof.table import Table
 from aloof.table.cell_text import text_of
 
 _MOST_AXES, _MOST_DATES = 12, 8
-_FEWEST_COMPARED_ROWS = 10
+_FEWEST_COMPARED_ROWS, _COMPARED_OF_A_FINDING = 10, 10
 # What is wrong with these has nothing to do with the rows that they resemble.
 _NOT_COMPARED = (*SERIES_KINDS, "duplicate")
 
@@ -66,13 +66,18 @@ class Request:
         places = [c for c in drawable if c.name in selection.names[: selection.judged.start]]
         usual = [c.name for c in (*measures[:_MOST_AXES], *dates[:_MOST_DATES], *places)]
 
-        kinds = {finding.number: finding.kind for finding in sorted_out.listed}
-        wanted = [kinds.get(number) not in _NOT_COMPARED for number in finding_numbers(run, listed)]
+        firsts = [
+            run.findings.rows_of(finding.number - 1)[:_COMPARED_OF_A_FINDING]
+            for finding in sorted_out.listed
+            if finding.kind not in _NOT_COMPARED
+        ]
+        wanted = listed[np.isin(listed, np.concatenate([listed[:0], *firsts]))]
+        wanted = wanted if sorted_out.listed else listed
         most = limits.compared_cells // max(len(compared), 10)
         kept = {c.name for c in sorted(columns, key=lambda c: -blame[c.name])[:MOST_COLUMNS]}
         return cls(
             listed=listed,
-            compared=listed[wanted][: limits.compared_cells and max(most, _FEWEST_COMPARED_ROWS)],
+            compared=wanted[: limits.compared_cells and max(most, _FEWEST_COMPARED_ROWS)],
             columns=[column.name for column in columns if column.name in kept],
             axes=list(dict.fromkeys([*usual, *axes])),
             groups=group_columns(run),
@@ -126,11 +131,14 @@ def _look(
 
     details: list[Details | None] = [None] * len(rows)
     if len(listed := np.flatnonzero(np.isin(numbers, request.listed))):
+        names = named_rows(
+            explainer, rows[listed]
+        )  # first, since it works out all verdicts at once
         compared = listed[np.isin(numbers[listed], request.compared)]
         explained = explainer.explanations(rows[compared]) if len(compared) else []
         explanations = dict(zip(compared.tolist(), explained, strict=True))
         cells, sortable = _cells(some.take(listed), request.columns)
-        for turn, named in enumerate(named_rows(explainer, rows[listed])):
+        for turn, named in enumerate(names):
             place = int(listed[turn])
             details[place] = Details(named, cells[turn], sortable[turn], explanations.get(place))
     return list(zip(values, groups, details, strict=True))

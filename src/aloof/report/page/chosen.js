@@ -57,6 +57,9 @@ function showCells(row) {
   if (row.kind === "row" && ranges.some(([text, strip]) => strip && !row.reason.includes(text))) {
     key.push(make("div", "", "The range in the reason is trimmed: it leaves out the lowest and the highest."));
   }
+  if (!row.similar && data.rows.some((other) => other.similar && other.kind === row.kind)) {
+    key.push(make("div", "", `This page has the ${data.others} of only the oddest rows.`));
+  }
   if (data.columns.length < data.width) {
     key.push(make("div", "", `These are ${commas(data.columns.length)} of the ${commas(data.width)} columns.`));
   }

@@ -15,6 +15,7 @@ const NO_FILTER = { problem: null, only: null, search: "", shown: LINES_AT_A_TIM
 
 // All that a reader has changed. It is kept in the browser's history, so that Back restores it.
 const FIRST_STATE = {
+  page: data.fingerprint,
   ...NO_FILTER, // `only` is a finding whose rows alone are listed.
   list: data.findings.length ? "findings" : "rows",
   sort: null, // a column's place and a direction
@@ -23,7 +24,9 @@ const FIRST_STATE = {
   whole: false, // whether the series is shown whole, or around the finding
   axes: [0, 1],
 };
-let state = history.state ?? FIRST_STATE;
+// A report that is written again and then reloaded must not take the state of the one before.
+const stateFrom = (saved) => (saved?.page === data.fingerprint ? saved : null);
+let state = stateFrom(history.state) ?? FIRST_STATE;
 
 // A passing change, such as a typed letter, gets no step of its own in the history.
 function change(changes, { passing = false } = {}) {

@@ -142,6 +142,7 @@ function lineOf(list, item) {
 }
 
 let listedAs = null; // The lines stay while only the choice changes, and so does the focus.
+let lastChoice = null;
 
 function showList() {
   const list = LISTS[state.list];
@@ -150,7 +151,11 @@ function showList() {
   const reach = Math.ceil((items.findIndex(list.isChosen) + 1) / LINES_AT_A_TIME) * LINES_AT_A_TIME;
   const order = JSON.stringify([state.list, state.problem, state.only, state.search, state.sort]);
   const before = listedAs === order ? table.tBodies[0].rows.length : 0;
-  const shown = Math.min(items.length, Math.max(state.shown, state.sort ? 0 : reach, before));
+  // A list that has just been sorted is shown from its top, and any other at the chosen line.
+  const choice = `${state.finding} ${state.row}`;
+  const goesToChoice = choice !== lastChoice || (listedAs !== order && !state.sort);
+  const shown = Math.min(items.length, Math.max(state.shown, goesToChoice ? reach : 0, before));
+  lastChoice = choice;
   if (listedAs !== order || shown !== before) {
     fillTable(table, list.columns.map(sortButton), items.slice(0, shown).map((item) => lineOf(list, item)));
     table.className = state.list === "rows" ? "rows stacks" : "findings";
@@ -167,7 +172,7 @@ function showList() {
     line.ariaSelected = line === chosen;
     line.tabIndex = line === (chosen ?? lines[0]) ? 0 : -1;
   }
-  if (chosen && !state.sort) reveal(chosen);
+  if (chosen && goesToChoice) reveal(chosen);
 
   find("#status").textContent = statusText(items.length, shown);
   find("#more").hidden = shown === items.length;

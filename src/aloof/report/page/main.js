@@ -18,8 +18,8 @@ if (hasList) {
 setUpPlots();
 addEventListener("popstate", (event) => {
   // A link within the page makes a step without a state, and changes nothing.
-  if (event.state) state = event.state;
-  else history.replaceState(state, "");
+  state = stateFrom(event.state) ?? state;
+  history.replaceState(state, "");
   show();
 });
 history.replaceState(state, "");
