@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from aloof import __version__
 from aloof.errors import AloofError
 from aloof.report import words
 from aloof.report.data import Counts, Finding, Report, Row
@@ -21,6 +20,7 @@ from aloof.report.figures import distribution, scatter, scatter_axes
 from aloof.report.method_figures import method_figure
 from aloof.report.time_figures import Chart, curve_chart, events_overview
 from aloof.runtime.atomic import atomic_path
+from aloof.runtime.version import VERSION
 from aloof.table import check_destination
 
 _FILES = Path(__file__).parent / "page"
@@ -69,7 +69,7 @@ def render_page(report: Report) -> Page:
         style=_verbatim("page.css"),
         plotly=Markup(_PLOTLY),
         script=Markup("\n").join(map(_verbatim, _SCRIPTS)),
-        version=__version__,
+        version=VERSION,
     )
     before, _, after = text.encode(errors="replace").partition(_PLOTLY.encode())
     # Decoding Plotly would be a sixth of the work.

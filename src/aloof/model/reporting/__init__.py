@@ -25,7 +25,7 @@ from aloof.model.run import Run
 from aloof.report import data, rendering
 from aloof.report.summary import describe_columns, notes_beyond
 from aloof.runtime.messages import some_of
-from aloof.table.read.forks import require_working_polars
+from aloof.table.forks import require_working_polars
 
 _NOTEBOOK_FINDINGS = 10
 
