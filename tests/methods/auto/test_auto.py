@@ -225,3 +225,11 @@ def test_impossible_durations_do_not_vouch_for_each_other(random):
     assert result.is_outlier[:30].all()
     assert result.is_outlier.sum() <= 32
     assert result.explain(0).reasons[0].column == "end"
+
+
+def test_no_rule_is_stated_about_the_files_that_were_read_together(random, tmp_path):
+    for month in (1, 2):
+        days = np.datetime64(f"2024-0{month}-01") + random.integers(0, 20, 200)
+        frame = pl.DataFrame({"day": days, "amount": random.uniform(size=200)})
+        frame.write_csv(tmp_path / f"{month}.csv")
+    assert not aloof.detect(sorted(tmp_path.iterdir())).details.get("rules")

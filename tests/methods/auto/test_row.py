@@ -189,8 +189,8 @@ def test_a_given_scale_is_kept(random):
 def test_a_given_scale_may_have_any_size(random):
     rows = random.uniform(size=(300, 2))
     rows[:12] += 9
-    assert_allclose(scores_of(rows * 2.0**-40, scale="none")[:12].min(), 2, atol=1)
-    assert_first(scores_of(rows * 2.0**40, scale="none"), 12, others=0)
+    for factor in (2.0**-40, 2.0**40):
+        assert_first(scores_of(rows * factor, scale="none"), 12, others=0)
 
 
 @pytest.mark.parametrize(
@@ -209,3 +209,9 @@ def test_weights_say_how_much_a_column_counts(random):
     frame[0, "a"] = frame[1, "b"] = 4
     assert np.flatnonzero(scores_of(frame) > 1).tolist() == [0, 1]
     assert np.flatnonzero(scores_of(frame, weights={"b": 0.02}) > 1).tolist() == [0]
+
+
+def test_rows_are_not_remote_for_having_columns_that_others_lack(random):
+    rows = random.lognormal(3, 1, (ROWS, 40)) * random.lognormal(0, 1, (ROWS, 1))
+    rows[160:, 2:] = np.nan
+    assert (scores_of(rows) > 1).sum() <= 5

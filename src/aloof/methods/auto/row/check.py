@@ -23,7 +23,7 @@ from aloof.runtime.arrays import Flags, Floats
 
 _HALFWAY = 4.0  # the oddness, from the median, that scores half of the threshold
 _SUPPORT, _LEAST_SUPPORT = 5, 3  # the rows that make a group, in a table and in a sample of one
-_RISE = 0.5  # of the score past a cut, with the logarithm of a sign
+_RISE = 0.5  # of the score past the cut, with the logarithm of isolation
 _WORSE = 1.5  # A mended row that is so many times as isolated was better as it stood.
 _CLEARLY_WRONG = 2.0  # A cell that is off by so many standard deviations explains its row.
 
@@ -98,17 +98,18 @@ class RowCheck(Check):
         lead = softplus(oddness - self.median_oddness)
         ranked = THRESHOLD * lead / (lead + _HALFWAY)
         slopes = np.where(log_isolation > 0, _RISE, -THRESHOLD / math.log(CLEARED))
-        excess = np.maximum(remoteness - self.remoteness_cut, 0)
-        if not self.space.is_adaptive:  # Otherwise it is a logarithm already.
-            excess = np.arcsinh(excess)
-        remote = (excess > 0) * THRESHOLD + _RISE * excess
+        excess, remote = remoteness - self.remoteness_cut, np.zeros(len(rows))
+        remote[excess > 0] = THRESHOLD + np.arcsinh(excess[excess > 0])
         return np.array([ranked, THRESHOLD + slopes * log_isolation, remote])
 
     def _signs(self, rows: Placed) -> Floats:
         """Oddness, the logarithm of isolation, and remoteness: scales on which to subtract."""
         count = len(rows.points)
         isolation = self.peers.measure(rows.points) if self.peers else np.full(count, CLEARED)
-        remoteness = np.sqrt(np.einsum("ij,ij->i", rows.filled, rows.filled))
+        # Rows must not be remote merely for having the columns that most rows leave empty.
+        fullness = self.oddness.fullness[: rows.filled.shape[1]].astype(np.float32)
+        points = rows.filled * (fullness / fullness.max(initial=0))
+        remoteness = np.sqrt(np.einsum("ij,ij->i", points, points))
         return np.array([self.oddness.measure(rows), np.log(isolation), remoteness])
 
     def _excuse(self, signs: Floats, rows: Placed) -> Floats:

@@ -123,7 +123,11 @@ class _Coded(NamedTuple):
 
 def find_lookups(sample: Floats, columns: Sequence[ColumnInfo], is_whole: bool) -> list[Lookup]:
     """Those from which all others follow: town fixes county and county state, not town state."""
-    keys = [place for place, column in enumerate(columns) if is_label(column) or is_date(column)]
+    keys = [
+        place
+        for place, column in enumerate(columns)
+        if (is_label(column) or is_date(column)) and not column.names_files
+    ]
     subjects = keys + [place for place, column in enumerate(columns) if is_measurement(column)]
     if not keys or len(subjects) < 2 or len(sample) < _FEWEST_AGREEING:
         return []
