@@ -41,7 +41,7 @@ def readings(month: int, chance: random.Random) -> list[dict[str, Any]]:
     """One ordinary reading for each meter and day."""
     sizes = random.Random(0)  # A meter keeps its size from month to month.
     meters = [(site, sizes.uniform(0.8, 1.2)) for site in SITES for _ in range(METERS_PER_SITE)]
-    rows = []
+    rows: list[dict[str, Any]] = []
     for day_of_month in range(1, calendar.monthrange(YEAR, month)[1] + 1):
         day = date(YEAR, month, day_of_month)
         for site, size in meters:
