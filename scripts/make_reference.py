@@ -17,7 +17,8 @@ Every public name of `aloof`. `make docs` writes this page from the docstrings, 
 with their examples. On the command line, the option `n_neighbors` is `--n-neighbors`."""
 SHARED = """### What they share
 
-They take these parameters by keyword. The statistical ones refuse a `metric` or `p`."""
+They take these parameters by keyword.
+The statistical and spatial ones refuse a `metric` or `p`."""
 TABLE_LEVEL = ("detect", "Result", "Model", "load", "top_outliers", "AloofError", "AloofWarning")
 # The sections that list entries, and what to call one.
 ENTRY_TITLES = {
