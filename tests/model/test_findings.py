@@ -1,6 +1,7 @@
 """Findings, the worklist, and recognising the findings of an earlier run."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -111,9 +112,73 @@ def test_a_findings_file_may_be_edited_in_a_spreadsheet(orders, tmp_path):
     assert findings.filter(~pl.col("known"))["kind"].to_list() == ["rule"]
 
 
+def test_a_long_known_finding_does_not_vouch_for_another_month():
+    def month(rows):
+        cells = {(row, "total"): 7000.0 + row for row in rows}
+        return with_cells(ledger(6000), cells)
+
+    known = aloof.detect(month(range(130)), checks="rule").findings
+    findings = aloof.detect(month([known["row"].item(), 500]), checks="rule", known=known).findings
+    assert findings.filter(~pl.col("known"))["row"].to_list() == [500]
+
+
+def hourly(count):
+    hours = np.arange(count)
+    load = 50 + 20 * np.sin(hours * np.pi / 12) + np.random.default_rng(0).normal(0, 0.5, count)
+    load[[114, 714][: 1 + (count > 714)]] += 25  # from the day's low to an ordinary value
+    return pd.Series(load.round(2), pd.date_range("2024-02-01", periods=count, freq="h"), name="kw")
+
+
+@pytest.mark.parametrize("spelling", ["%-m/%-d/%y %-I:%M %p", "%d.%m.%Y %H:%M"])
+def test_an_event_is_known_after_a_spreadsheet_has_respelled_its_times(spelling):
+    known = aloof.detect(hourly(600)).findings
+    known = known.with_columns(pl.col("start", "end").str.to_datetime().dt.strftime(spelling))
+    known = known.with_columns(pl.col("text") + " (as another run put it)")
+    findings = aloof.detect(hourly(900), known=known).findings
+    assert sorted(findings.select("row", "known").rows()) == [(114, True), (714, False)]
+
+
+@pytest.mark.parametrize("name", ["kw", None])
+def test_the_index_of_a_pandas_series_is_its_time(tmp_path, name):
+    series = hourly(600).rename(name)
+    result = aloof.detect(series)
+    assert result.findings.select("kind", "row").rows() == [("spike", 114)]
+    assert result.to_frame().index.equals(series.index)
+    assert result.model.score(hourly(900).rename(name)[600:]).findings["row"].to_list() == [114]
+    result.write(tmp_path / "all.parquet")
+    result.write(tmp_path / "list.csv", only_flagged=True)
+    assert pd.read_parquet(tmp_path / "all.parquet").shape[0] == 600
+    assert pl.read_csv(tmp_path / "list.csv").width == 3 + 7
+    of_numbers = aloof.detect(series.to_numpy(), "zscore").model
+    assert (of_numbers.score(series).scores == aloof.detect(series, "zscore").scores).all()
+
+
+@pytest.mark.parametrize("name", ["none.jsonl", "none.csv", "none.xlsx"])
+def test_no_findings_are_known_after_a_clean_table(orders, tmp_path, name):
+    aloof.detect(ledger(300)).write_findings(tmp_path / name)
+    result = aloof.detect(orders, known=tmp_path / name)
+    assert result.findings["known"].to_list() == [False] * 3
+    with pytest.raises(aloof.AloofError, match="never overwritten"):
+        result.write(tmp_path / name)
+
+
+@pytest.mark.parametrize("storage", [{}, {"memory": "200kB"}])
+def test_a_model_of_several_files_knows_a_single_one_by_its_name(tmp_path, storage):
+    paths = [tmp_path / "light.csv", tmp_path / "heavy.csv"]
+    for path, city in zip(paths, ["Boston", "Denver"], strict=True):
+        ledger(400).filter(city=city).drop("city").write_csv(path)
+    model = aloof.detect(paths, by="file").model
+    later = ledger(40, seed=1).filter(city="Boston").drop("city")
+    with_cells(later, {(2, "weight"): 31.0}).write_csv(paths[0])
+    findings = model.score(paths[0], **storage).findings.filter(pl.col("rows") > 0)
+    assert findings.select("row", "group").rows() == [(2, "light.csv")]
+
+
 def test_another_table_is_not_taken_for_findings(orders):
     with pytest.raises(aloof.AloofError, match="no column kind or column or text"):
         aloof.detect(orders, known=orders)
+    with pytest.raises(aloof.AloofError, match="takes one file"):
+        aloof.detect(orders, known=["may.csv", "june.csv"])
 
 
 @pytest.mark.parametrize("method", ["auto", "lof", "mahalanobis"])
@@ -154,8 +219,10 @@ def test_one_unusable_row_does_not_fail_its_batch():
 def test_an_empty_batch_is_an_empty_result(tmp_path, method):
     model = aloof.detect(ledger(200), method).model
     ledger(200)[:0].write_csv(tmp_path / "none.csv")
-    for empty in (ledger(200)[:0], tmp_path / "none.csv"):
-        result = model.score(empty)
+    (tmp_path / "none.jsonl").touch()
+    for empty in (ledger(200)[:0], [], tmp_path / "none.csv", tmp_path / "none.jsonl"):
+        result = model.score(empty, memory="1MB").with_threshold(top=3)
         assert (len(result.scores), result.findings.height, result.to_frame().height) == (0, 0, 0)
         assert result.summary()["rows"] == 0
+    assert model.score(ledger(2)).with_threshold(top=3).is_outlier.all()
     assert not len(aloof.detect(np.eye(9), method).model.score(np.empty((0, 9))).scores)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.methods.series.clock import MONTHS
 from aloof.model.explaining import Explainer
 from aloof.model.findings import (
     BETWEEN_NAMES,
@@ -26,7 +27,7 @@ from aloof.model.findings import (
 )
 from aloof.runtime.arrays import Flags, Integers
 from aloof.runtime.options import option
-from aloof.table import read_frame
+from aloof.table import is_frame, read_frame
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,11 @@ class KnownFindings:
         self._earlier = list(_read(source))
         self._by_word: dict[tuple[str | None, str], list[int]] = defaultdict(list)
         self._by_kind: dict[str, list[_Earlier]] = defaultdict(list)
+        self._by_place: dict[Any, list[_Earlier]] = defaultdict(list)
         for number, earlier in enumerate(self._earlier):
-            self._by_kind[earlier.kind].append(earlier)
+            if earlier.rows > 1 or earlier.further or earlier.kind in WHOLESALE_KINDS:
+                self._by_kind[earlier.kind].append(earlier)
+            self._by_place[_place_of(earlier)].append(earlier)
             for word in set(_words(earlier.text)):
                 self._by_word[earlier.column, word].append(number)
 
@@ -89,15 +93,14 @@ class KnownFindings:
                 is_known[place] = True
                 is_spent.add(number)
         for (kind, problem), places in alike.items():
+            own = [rows[place] for place in places]
             for earlier in self._by_kind.get(kind or "", ()) if problem else ():
-                if _has(earlier.text, problem) or _is_same_batch(earlier, rows[places[0]]):
-                    is_known[places] = _vouches(
-                        earlier, [rows[p] for p in places], is_known[places]
-                    )
+                if _has(earlier.text, problem) or _is_same_batch(earlier, own[0]):
+                    is_known[places] = _vouches(earlier, own, is_known[places])
         return is_known
 
     def has_event(self, finding: Finding) -> bool:
-        return any(_is_same_event(own, finding) for own in self._by_kind.get(finding.kind, ()))
+        return any(_is_same_event(own, finding) for own in self._by_place[_place_of(finding)])
 
     def _naming(self, row: RowFacts) -> Iterator[int]:
         """The earlier findings whose text has this row's label and wrong value."""
@@ -131,10 +134,11 @@ def _vouches(earlier: _Earlier, rows: Sequence[RowFacts], is_known: Flags) -> Fl
         if names[rows[place].named.name] > 0:
             names[rows[place].named.name] -= 1
             is_known[place] = True
-    # A long finding names only its oddest rows. If those are here, so are the others, unless there
-    # are more than it had.
+    # A long finding names only its oddest rows. If most of those are here, so are the others,
+    # unless there are more than it had.
     unnamed = earlier.rows - 1 - len(earlier.further)
-    return is_known | (is_known.any() and np.count_nonzero(~is_known) <= unnamed)
+    are_here = 2 * names.total() < len(earlier.further)
+    return is_known | (are_here and np.count_nonzero(~is_known) <= unnamed)
 
 
 def _facts(names: set[str | None], explainer: Explainer, rows: Integers) -> list[RowFacts]:
@@ -156,7 +160,9 @@ def _words(text: str) -> list[str]:
 
 def _has(text: str, part: str | None) -> bool:
     """Whether the part is there whole, as 50 is not in 150 or 50.5."""
-    return bool(part and re.search(rf"(?<![\w.,-]){re.escape(part)}(?![.,]?\w)", text))
+    if not part or part not in text:
+        return False
+    return bool(re.search(rf"(?<![\w.,-]){re.escape(part)}(?![.,]?\w)", text))
 
 
 def _without_expectation(text: str, column: str) -> str:
@@ -164,32 +170,57 @@ def _without_expectation(text: str, column: str) -> str:
     return next((clause for clause in text.split("; ") if column in clause), text)
 
 
+def _place_of(event: _Earlier | Finding) -> tuple[str, str | None, str]:
+    """A spreadsheet turns the group 007 into 7, and true into TRUE."""
+    return event.kind, event.column, (event.group or "").strip().lstrip("0").lower()
+
+
 def _is_same_event(earlier: _Earlier, finding: Finding) -> bool:
-    if (earlier.column, earlier.group) != (finding.column, finding.group):
-        return False
     if finding.start is None:  # Only its figures may differ.
         gist = partial(re.sub, r"[:;].*|[^ ]*\d[^ ]*", "")
         return gist(earlier.text) == gist(finding.text)
     if earlier.text == finding.text:
         return True
-    start, end, own_start, own_end = map(_moment, (*earlier[4:6], finding.start, finding.end))
-    return start <= own_end and own_start <= end
+    start, end = _moment(finding.start), _moment(finding.end)
+    span = [_moment(earlier.start), _moment(earlier.end)]
+    if np.isnan(span).any():  # 1/2/2026 is ambiguous, but the sentence has its times too.
+        span = _moments_in(earlier.text) or span
+    return min(span) <= end and start <= max(span)
 
 
 def _moment(text: str | None) -> float:
-    """NaN if a spreadsheet has respelled it in a way that could mean several days."""
+    """In minutes, if it is a date. NaN if a spreadsheet has respelled that."""
     try:
-        return float(text or "nan")
+        return float((text or "nan").replace(",", "."))
     except ValueError:
-        iso = re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d)?", text or "")
-        return float(np.datetime64(iso[0], "m").astype(int)) if iso else np.nan
+        return next(iter(_moments_in(text or "")), np.nan)
+
+
+def _moments_in(text: str) -> list[float]:
+    """Those in ISO 8601, and months such as January 2026."""
+    dates = re.findall(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d)?", text)
+    for month, year in re.findall(rf"({'|'.join(MONTHS)}) (\d{{4}})", text):
+        dates.append(f"{year}-{MONTHS.index(month) + 1:02}")
+    try:
+        return np.array(dates, "M8[m]").astype(float).tolist()
+    except ValueError:
+        return []
 
 
 def _read(source: Any) -> Iterable[_Earlier]:
     import polars as pl
 
     is_path = isinstance(source, str | os.PathLike)
+    if not (is_path or is_frame(source) or (isinstance(source, list) and not source)):
+        raise AloofError(
+            "not-findings",
+            "`known` takes one file that `findings` wrote, or the findings of a result, and not "
+            "a {kind}.",
+            kind=type(source).__name__,
+        )
     frame = read_frame(source) if is_path else pl.DataFrame(source).cast(pl.String)
+    if not frame.width:  # JSON Lines without findings has no names either.
+        return
     frame = frame.rename({name: name.strip().lower() for name in frame.columns})
     if lacking := [name for name in ("kind", "column", "text") if name not in frame.columns]:
         raise AloofError(

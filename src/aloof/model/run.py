@@ -75,7 +75,8 @@ class Run:
     @property
     def inputs(self) -> tuple[Any, ...]:
         """The files that it came from, which no output may replace."""
-        return self.table.source, *self.model.inputs, self.model.path
+        known = self.known and self.known.path
+        return self.table.source, *self.model.inputs, self.model.path, known
 
     @cached_property
     def view(self) -> View:
@@ -98,6 +99,8 @@ class Run:
 
     def with_cut(self, cut: Cut) -> "Run":
         model, ranking = self.model, self.scored.ranking
+        if cut.top and not self.is_fitted:  # A pipeline's batches may be of any length.
+            cut = replace(cut, top=min(cut.top, len(ranking)) or None)
         threshold = cut.place(ranking, model.scale.threshold, model.method.has_plateaus)
         if self.recut:
             selection = replace(model.selection, options=replace(model.options, cut=cut))

@@ -94,9 +94,9 @@ def _snapshot(source: Any, schema: Schema | None) -> Any:
         source = source.copy()
     if not is_frame(source):
         return source
-    from aloof.table.read.frames import cells_from_frame, with_totals_set_aside
+    from aloof.table.read.frames import cells_from_frame, with_time_index, with_totals_set_aside
 
-    return with_totals_set_aside(cells_from_frame(source))
+    return with_time_index(with_totals_set_aside(cells_from_frame(source)), schema)
 
 
 def is_frame(source: Any) -> bool:

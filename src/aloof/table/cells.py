@@ -33,6 +33,7 @@ class Cells:
     ordinal: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Declared by the source.
     newline: str = "\n"
     index: pl.DataFrame | None = None  # A pandas index that says more than the row number.
+    ends_with_index: bool = False  # Whether the last column is that index, since it holds times.
     # Rows that are kept but not scored: a clause such as "it is a total of other rows", and the
     # rising positions of the rows that it holds for. No row is listed twice.
     set_aside: dict[str, Integers] = field(default_factory=dict)

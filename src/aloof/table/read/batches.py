@@ -9,7 +9,7 @@ from aloof.runtime.atomic import as_path
 from aloof.table.cells import Cells
 from aloof.table.options import TableOptions
 from aloof.table.read.csv_batches import HEAD_BYTES, TextSource
-from aloof.table.read.files import read_file
+from aloof.table.read.files import is_empty_batch, read_file
 from aloof.table.read.formats import format_of_head, is_pipe
 from aloof.table.read.opening import is_folder, open_bytes, unpacked
 from aloof.table.read.paths import Paths, about_file, paths_of
@@ -23,7 +23,7 @@ _USUAL_PACKING = 8  # Text is taken to shrink this much, which errs towards goin
 def open_file(path: Paths, options: TableOptions, schema: Schema | None, scratch: Any) -> Source:
     """Tell an input's format and size from its first bytes. A pipe is left unread."""
     paths = paths_of(path) or []
-    if (files := files_of(paths)) is None:
+    if (files := files_of(paths, schema)) is None:
         return _open_one(paths[0], options, schema, scratch)
     sources = {}
     for name, file in files.items():
@@ -41,6 +41,8 @@ def _open_one(path: str, options: TableOptions, schema: Schema | None, scratch: 
         stream, name = unpacked(raw, path)
         head = stream.read(HEAD_BYTES)
     size = as_path(path).stat().st_size * (1 if stream is raw else _USUAL_PACKING)
+    if is_empty_batch(head, name, schema):
+        return Unbatched(path, size, "an empty file")
     format = format_of_head(head, name, options)
     if format in ("csv", "tsv"):
         return TextSource(path, size, head, options, schema, scratch)

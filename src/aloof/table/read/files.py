@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from aloof.runtime.progress import tracked
 from aloof.table.cells import Cells, parsing
 from aloof.table.options import TableOptions
 from aloof.table.read.csv import read_delimited
 from aloof.table.read.decoding import encoding_of, label_text, to_utf8
-from aloof.table.read.formats import identify, is_parquet_file, text_format
+from aloof.table.read.formats import format_of, identify, is_parquet_file, text_format
 from aloof.table.read.opening import is_folder, opening, read_bytes
 from aloof.table.read.paths import about_file
 from aloof.table.read.several import SharedColumns, as_cells, files_of, join_cells
@@ -22,7 +23,7 @@ def read_files(
     paths: Sequence[str], options: TableOptions, schema: Schema | None
 ) -> Cells | np.ndarray:
     """Read files and folders as one table."""
-    if (files := files_of(paths)) is None:
+    if (files := files_of(paths, schema)) is None:
         return read_file(paths[0], options, schema)
     parts = {}
     for name, path in tracked(files.items(), "Reading the files", len(files)):
@@ -30,6 +31,11 @@ def read_files(
             parts[name] = as_cells(read_file(path, options, schema))
     shared = SharedColumns.of(parts)
     return join_cells([shared.fitted(part, name) for name, part in parts.items()])
+
+
+def is_empty_batch(data: bytes, name: str, schema: Schema | None) -> bool:
+    """JSON Lines has no header, so a later table without rows is an empty file."""
+    return schema is not None and format_of(name) == "jsonl" and (not data or data.isspace())
 
 
 def read_file(path: str, options: TableOptions, schema: Schema | None) -> Cells | np.ndarray:
@@ -41,6 +47,8 @@ def read_file(path: str, options: TableOptions, schema: Schema | None) -> Cells 
 
         return read_parquet_in_place(path)
     data, name = read_bytes(path)
+    if is_empty_batch(data, name, schema):
+        return Cells(pl.DataFrame(), {"format": "jsonl"})
     format = identify(data, name, options)
     if format == "excel":
         from aloof.table.read.excel import read_workbook

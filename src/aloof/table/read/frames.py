@@ -13,6 +13,7 @@ from aloof.table.forks import require_working_polars
 from aloof.table.infer.arrays import array_names, as_array
 from aloof.table.read.records import cells_from_records
 from aloof.table.read.totals import TotalFinder
+from aloof.table.schema import Schema
 
 
 def library_of(source: Any) -> str:
@@ -53,6 +54,19 @@ def cells_from_frame(source: Any) -> Cells:
             kind=type(source).__name__,
             detail=str(error),
         ) from error
+
+
+def with_time_index(cells: Cells, schema: Schema | None) -> Cells:
+    """pandas keeps a series' times in its index, which is then read as a further column."""
+    index = cells.index
+    if index is None or index.width > 1 or not isinstance(index.dtypes[0], pl.Datetime):
+        return cells
+    name = index.columns[0]
+    is_wanted = schema is None or any(column.name == name for column in schema.columns)
+    if name in cells.frame.columns or not (is_wanted and cells.frame.width):
+        return cells
+    header = cells.header and [*cells.header, name]
+    return replace(cells, frame=cells.frame.hstack(index), header=header, ends_with_index=True)
 
 
 def with_totals_set_aside(cells: Cells) -> Cells:

@@ -15,19 +15,25 @@ from aloof.runtime.atomic import as_path
 from aloof.runtime.messages import Listing, Message, merge_notes
 from aloof.table.cell_text import text_of
 from aloof.table.cells import Cells, distinct_names
+from aloof.table.read.formats import is_pipe
 from aloof.table.read.frames import cells_from_array, cells_from_frame
 from aloof.table.read.opening import is_folder, opening, table_paths
+from aloof.table.schema import Schema
 from aloof.table.spellings import fold, quote
 
 
-def files_of(paths: Sequence[str]) -> dict[str, str] | None:
-    """Each file's path under its name in the table; or None if the input is one whole."""
+def files_of(paths: Sequence[str], schema: Schema | None) -> dict[str, str] | None:
+    """Each file's path under its name in the table; or None if the input is one whole.
+
+    A model of several files needs the name of a single later one too, which may name its series.
+    """
     files: list[str] = []
     for path in paths:
         with opening():
             within = table_paths(as_path(path)) if is_folder(path) else []
         files += list(map(str, within)) or [path]
-    if files == list(paths) and len(files) == 1:
+    needs_name = schema is not None and any(column.names_files for column in schema.columns)
+    if files == list(paths) and len(files) == 1 and (is_pipe(files[0]) or not needs_name):
         return None
     whole = [as_path(file).absolute() for file in files]
     if twice := [file for file, count in Counter(map(Path.resolve, whole)).items() if count > 1]:

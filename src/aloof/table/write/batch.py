@@ -34,14 +34,20 @@ class OutputBatch:
 
     @classmethod
     def of(cls, table: Table, added: Added, task: str | None = None) -> "OutputBatch":
-        cells = table.cells
-        if isinstance(cells, np.ndarray):
+        cells, columns = table.cells, table.columns
+        if isinstance(cells, np.ndarray) and not len(cells):
+            names = [column.name for column in columns]
+            cells = Cells(pl.DataFrame(schema=dict.fromkeys(names, pl.Float64)), table.reading)
+        elif isinstance(cells, np.ndarray):
             cells = cells_from_array(cells, table.reading["format"])
+        elif cells.ends_with_index:
+            frame, header = cells.frame[:, :-1], cells.header and cells.header[:-1]
+            cells, columns = replace(cells, frame=frame, header=header), columns[:-1]
         new = pl.DataFrame([pl.Series(name, values) for name, values in added.items()])
         new = new.with_columns(pl.selectors.float().fill_nan(None))
         if "decimal" in table.reading:
             cells = replace(cells, reading=table.reading)
-        return cls(cells, table.columns, new, task=task)
+        return cls(cells, columns, new, task=task)
 
     @classmethod
     def joined(cls, batches: Sequence["OutputBatch"]) -> "OutputBatch":

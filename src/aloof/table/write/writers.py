@@ -18,7 +18,7 @@ from aloof.table.categories import column_text
 from aloof.table.cell_text import text_of
 from aloof.table.options import TableOptions
 from aloof.table.read.files import read_file
-from aloof.table.read.formats import COMPRESSIONS, format_of, output_format
+from aloof.table.read.formats import COMPRESSIONS, output_format
 from aloof.table.read.frames import cells_from_polars
 from aloof.table.read.several import as_cells
 from aloof.table.schema import ColumnSchema, Schema
@@ -80,14 +80,8 @@ def plain_batch(frame: pl.DataFrame) -> OutputBatch:
 def read_back(path: str) -> pl.DataFrame:
     """A plain frame as text, though a spreadsheet may have saved it since."""
     preferred = Schema((), sheet=FINDINGS_SHEET)
-    try:
-        cells = as_cells(
-            read_file(path, TableOptions(header=True, skip_rows=0, skip_footer=0), preferred)
-        )
-    except AloofError as error:
-        if error.code == "empty-file" and format_of(path) == "jsonl":  # That is, without rows.
-            return pl.DataFrame()
-        raise
+    options = TableOptions(header=True, skip_rows=0, skip_footer=0)
+    cells = as_cells(read_file(path, options, preferred))
     texts = (column_text(c) if c.dtype.is_float() else text_of(c) for c in cells.frame)
     # A spreadsheet keeps the apostrophes of a CSV file, also when it saves it as a workbook.
     return pl.DataFrame([unguarded(text).replace("", None) for text in texts])
