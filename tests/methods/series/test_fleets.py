@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import aloof
 from aloof.methods.auto import in_time
 from aloof.methods.findings import SERIES_KINDS
-from aloof.methods.series import cohorts
+from aloof.methods.series import cohorts, panels
 from support.readings import HOURS, codes, flagged, fleet, fleet_values, found
 
 
@@ -67,6 +67,15 @@ def test_series_may_differ_in_step_length_and_time():
     result = aloof.detect(pl.concat(tables))
     assert flagged(result) == [40, 940, 1640]
     assert found(result, "group") == ["15m", "1d", "1h"]
+
+
+def test_long_series_are_judged_in_spans(monkeypatch):
+    monkeypatch.setattr(panels, "_SPAN_SLOTS", 125)
+    values = fleet_values(5, 1501)
+    wrong = [(0, 0), (1, 500), (2, 501), (4, 1500)]
+    for cell in wrong:
+        values[cell] *= 2
+    assert flagged(aloof.detect(fleet(values))) == [1501 * line + slot for line, slot in wrong]
 
 
 def test_a_curve_has_each_readings_expected_value_and_band():

@@ -19,7 +19,7 @@ from aloof.methods.series.panels import Panel, lay_out
 from aloof.methods.series.readings import Readings
 from aloof.methods.series.sentences import Timing
 from aloof.methods.series.verdicts import BAND_WIDTH, JUST_UNFLAGGED, for_rows, judge
-from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.arrays import Flags, Floats
 
 _STRAY_SCORE = 3.0
 _AS_EXPECTED = 4.0  # standard deviations
@@ -93,16 +93,16 @@ class _Analyser:
         self.is_as_expected = np.zeros(len(rows), bool)
 
     def run(self) -> Analysis:
-        panels = list(lay_out(self.readings))
+        is_judged = np.zeros(len(self.keys), bool)
         measures, episodes = self.layout.measures, list[Episode]()
-        for panel in panels:
-            self.is_as_expected[panel.rows] = True
+        for panel in lay_out(self.readings):
+            is_judged[panel.series] = self.is_as_expected[panel.rows] = True
             for number in range(len(measures)):
                 episodes += self._judge(panel, number)
         if len(measures) > 1:
             episodes = merging.across_columns(episodes, self.columns)
-        if panels and "missing" in self.settings.kinds:
-            episodes += self._missing(np.concatenate([panel.series for panel in panels]))
+        if is_judged.any() and "missing" in self.settings.kinds:
+            episodes += self._missing(is_judged[self.readings.series])
         if len(self.keys) > 2 and "shared" in self.settings.kinds:
             bounds = self.readings.bounds
             spans = self.readings.times[np.column_stack([bounds[:-1], bounds[1:] - 1])]
@@ -173,9 +173,8 @@ class _Analyser:
             )
         return lag if 2 * lag < panel.width else None
 
-    def _missing(self, judged: Integers) -> Iterator[Episode]:
+    def _missing(self, is_judged: Flags) -> Iterator[Episode]:
         readings = self.readings
-        is_judged = np.isin(readings.series, judged)
         alike: dict[bytes, tuple[list[int], Flags]] = {}
         for place in self.layout.measures:
             is_read = ~np.isnan(self.rows[readings.rows, place]) & is_judged

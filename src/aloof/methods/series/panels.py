@@ -1,7 +1,7 @@
 """Lays readings out on regular grids: one line of slots for each series."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ FEWEST_READINGS = 30  # in a series that can be judged in time
 FEWEST_IN_FLEET = 5
 _MOST_FLEETS = 8  # with the same step, but at different times
 _MOST_SLOTS_PER_READING = 8
+_SPAN_SLOTS = 2**17
 _SHORT_GAP = 32  # slots
 
 
@@ -66,12 +67,30 @@ def lay_out(readings: Readings) -> Iterator[Panel]:
             is_member = _contemporaries(readings, series)
             if is_member.sum() < FEWEST_IN_FLEET:
                 break
-            yield _panel(readings, series[is_member], is_fleet=True)
+            yield from _in_spans(_panel(readings, series[is_member], is_fleet=True))
             series = series[~is_member]
         # Lines of a panel are padded to the longest.
         sizes = np.rint(2 * np.log2(counts[series]))
         for size in np.unique(sizes):
-            yield _panel(readings, series[sizes == size], is_fleet=False)
+            yield from _in_spans(_panel(readings, series[sizes == size], is_fleet=False))
+
+
+def _in_spans(panel: Panel) -> Iterator[Panel]:
+    """Very long series are judged a span at a time, which keeps the arrays small."""
+    shortest = min(max(panel.slots_in(8 * clock.WEEK), _SPAN_SLOTS), 4 * _SPAN_SLOTS)
+    if (count := panel.width // shortest) < 2:
+        yield panel
+        return
+    width, lines = -(-panel.width // count), np.arange(len(panel.series))
+    for start in range(0, panel.width, width):
+        bounds = lines[:, None] * panel.width + [start, min(start + width, panel.width)]
+        firsts, ends = np.searchsorted(panel.cells, bounds).T
+        line = np.repeat(lines, ends - firsts)
+        places = np.arange(len(line)) + (ends - np.cumsum(ends - firsts))[line]
+        if len(places):
+            cells = panel.cells[places] - line * (panel.width - width) - start
+            rows, times = panel.rows[places], panel.row_times[places]
+            yield replace(panel, width=width, rows=rows, cells=cells, row_times=times)
 
 
 def _contemporaries(readings: Readings, series: Integers) -> Flags:
