@@ -31,7 +31,7 @@ def widened(cut: float, independent: Floats | Integers) -> Floats:
 
 def resolutions(values: Floats) -> Floats:
     """The step to which each line is rounded, or a very small number."""
-    ordered = np.sort(sampled(values), axis=1)
+    ordered = np.sort(sampled(values, 16_384), axis=1)
     size = np.maximum(np.abs(quantiles(ordered, [0.5])[0]), 1e-100)
     gaps = np.diff(ordered, axis=1)
     gaps[~(gaps > 1e-9 * size)] = np.nan

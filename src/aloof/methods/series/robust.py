@@ -1,6 +1,7 @@
 """Robust statistics along the lines of a panel: one series a line, and NaN for no reading."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
 from aloof.runtime.jit import kernel
 
-_MOST_SAMPLED = 16_384  # slots of a line that its quantiles rest on
+_MOST_SAMPLED, _MOST_FOR_SPREAD = 2048, 16_384  # slots of a line that its quantiles rest on
 _WIDEST_EXACT = 31  # A wider running median is taken over the medians of blocks.
 _BLOCKS = 15
 _GOLDEN = (5**0.5 - 1) / 2
@@ -20,14 +21,20 @@ def sampled(lines: Floats, most: int = _MOST_SAMPLED) -> Floats:
     """Some slots of long lines, spread evenly but in step with no period."""
     if (width := lines.shape[1]) <= most:
         return lines
-    return lines[:, np.sort((np.arange(most) * _GOLDEN % 1 * width).astype(np.intp))]
+    return lines.take(_spread_slots(width, most), axis=1)
 
 
-def quantiles(lines: Floats, shares: Sequence[float]) -> list[Floats]:
+@lru_cache(16)
+def _spread_slots(width: int, count: int) -> Integers:
+    return np.sort((np.arange(count) * _GOLDEN % 1 * width).astype(np.intp))
+
+
+def quantiles(lines: Floats, shares: Sequence[float], most: int = _MOST_SAMPLED) -> list[Floats]:
     """A column of values for each share. An empty line gets NaN."""
-    ordered = np.sort(sampled(lines), axis=1)
+    ordered = np.sort(sampled(lines, most), axis=1)
     last = np.maximum(count_readings(ordered) - 1, 0)
-    return [np.take_along_axis(ordered, np.rint(last * s).astype(np.intp), 1) for s in shares]
+    firsts = np.arange(0, ordered.size, ordered.shape[1])[:, None]
+    return [ordered.take(firsts + np.rint(last * share).astype(np.intp)) for share in shares]
 
 
 def median(values: Floats) -> Floats:
@@ -57,7 +64,7 @@ def spread(residuals: Floats, heaviest: float = 1.5) -> Floats:
 
     The last tenth of the tail may be faults, so it can raise that only `heaviest` times.
     """
-    sizes = quantiles(np.abs(sampled(residuals)), _SHARES)
+    sizes = quantiles(np.abs(sampled(residuals, _MOST_FOR_SPREAD)), _SHARES, _MOST_FOR_SPREAD)
     middle, shoulder, tail = (size / unit for size, unit in zip(sizes, _NORMAL_SIZES, strict=True))
     tail = np.where(shoulder > 0, np.minimum(tail, heaviest * shoulder), tail)
     return np.maximum(np.maximum(middle, shoulder), tail)

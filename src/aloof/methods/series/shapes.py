@@ -1,5 +1,7 @@
 """Odd shapes: windows of a series that are like no other window of it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aloof.engine import Index, SearchSettings
@@ -13,7 +15,15 @@ _QUERIES_PER_WINDOW, _REFERENCES_PER_WINDOW = 6, 16  # that start within the len
 _WINDOWS_PER_BLOCK = 4
 _WINDOWS_PER_PART = 256  # end to end. A long line is searched in parts, so the time stays linear.
 _FLAT = 0.1  # of a line's range. A smaller wave is not blown up to full size, since it is noise.
-_APART = 1000.0  # between lines that share an index, in standard deviations
+_SLOTS_PER_INDEX = 2**16
+_APART = 100.0  # ranges, which is over twice as far as any two windows can be
+
+
+class _Windows(NamedTuple):
+    rows: Floats
+    lines: Integers
+    starts: Integers
+    batches: Integers  # whose lowest bit is the half
 
 
 def window_distances(
@@ -30,7 +40,7 @@ def window_distances(
     points = min(_POINTS if window >= 2 * _POINTS else window // 2, window)
     piece = window // points
     offsets = np.linspace(piece // 2, window - (piece + 1) // 2, points).round().astype(np.intp)
-    smooth = running_mean(filled(standard.clip(-20, 20)), piece)
+    smooth = running_mean(filled(standard.clip(-5, 5)), piece)
     # Windows that are largely empty are neither judged nor matched.
     coverage = running_mean((values == values).astype(float), window)[:, window // 2 :]
     stride = max(window // _QUERIES_PER_WINDOW, 1)
@@ -40,34 +50,31 @@ def window_distances(
     )
     block = _WINDOWS_PER_BLOCK * window
     references = references[references % block <= block - window]
-    parts = -(-values.shape[1] // (_WINDOWS_PER_PART * window))
-    lines_at_once = max(_WINDOWS_PER_PART * window // values.shape[1] // 2, 1)
+    part = -(-values.shape[1] // -(-values.shape[1] // (_WINDOWS_PER_PART * window)))
+    parts = -(-values.shape[1] // part)
 
-    def windows(lines: Integers, starts: Integers) -> tuple[Floats, Integers, Integers]:
-        line, place = np.nonzero(coverage[lines[:, None], starts] > 0.7)
+    def windows(starts: Integers, blocks: Integers) -> _Windows:
+        line, place = np.nonzero(coverage[:, starts] > 0.7)
+        start = starts[place]
         rows = np.empty((len(line), points + 1))
-        rows[:, 1:] = smooth[lines[line, None], starts[place, None] + offsets]
-        rows[:, 1:] -= rows[:, 1:].mean(axis=1, keepdims=True)
+        pieces = smooth.take((line * values.shape[1] + start)[:, None] + offsets)
+        pieces -= pieces.mean(axis=1, keepdims=True)
         if is_waveform:
-            rows[:, 1:] *= 0.3 / np.hypot(rows[:, 1:].std(axis=1, keepdims=True), _FLAT)
-        rows[:, 0] = _APART * line
-        return rows, lines[line], starts[place]
+            pieces *= 0.3 / np.hypot(pieces.std(axis=1, keepdims=True), _FLAT)
+        # One index serves many parts, which a further coordinate keeps apart.
+        batch, within = np.divmod(line * parts + start // part, max(_SLOTS_PER_INDEX // part, 1))
+        rows[:, 0], rows[:, 1:] = _APART * within, pieces
+        return _Windows(rows, line, start, 2 * batch + _half(blocks[place]))
 
-    distances = np.full((len(values), len(queries)), np.nan)
-    metric = Metric.minkowski(points + 1)
-    pairs = zip(np.array_split(queries, parts), np.array_split(references, parts), strict=True)
-    for asked, known in pairs:
-        asked_half, known_half = _half((asked + window // 2) // block), _half(known // block)
-        for first in range(0, len(values), lines_at_once):
-            lines = np.arange(first, min(first + lines_at_once, len(values)))
-            for half in (0, 1):
-                others = windows(lines, known[known_half != half])[0]
-                rows, line, start = windows(lines, asked[asked_half == half])
-                if len(others) > 1 and len(rows):
-                    index = Index(others, metric, search)
-                    distances[line, start // stride] = index.kth_distances(
-                        1, index.new_queries(rows)
-                    )
+    asked = windows(queries, (queries + window // 2) // block)
+    known = windows(references, references // block)
+    distances, metric = np.full((len(values), len(queries)), np.nan), Metric.minkowski(points + 1)
+    for batch in np.unique(asked.batches).tolist():
+        own, others = asked.batches == batch, known.rows[known.batches == batch ^ 1]
+        if len(others) > 1:
+            index = Index(others, metric, SearchSettings("tree", search.threads))
+            found = index.kth_distances(1, index.new_queries(asked.rows[own]))
+            distances[asked.lines[own], asked.starts[own] // stride] = found
     distances[distances > _APART / 2] = np.nan
     return distances, stride
 
