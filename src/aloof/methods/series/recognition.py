@@ -16,11 +16,10 @@ from aloof.methods.series.layout import (
     find_time,
     holds_whole_numbers,
     is_dated,
-    number_series,
     times_of,
 )
 from aloof.methods.series.options import TimeOptions
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Floats, Integers
 
 _PROBES = 256  # rows from all over the table
 _PROBED_TIMES, _PROBED_SERIES = 16, 6
@@ -130,8 +129,9 @@ def _find_entity(
     entities = [(*by, *more) for more in ((), *combinations(keys, 1), *pairs)]
     if do_times_repeat:
         # Rows of the same time must differ in their entity, which rules out most at a glance.
-        stamps = times_of(together, time, kinds)[:, None]
-        entities = [e for e in entities if _are_distinct(np.hstack([stamps, together[:, e]]))]
+        stamps = _ranks(times_of(together, time, kinds))
+        codes = {place: _ranks(together[:, place]) for place in (*by, *keys)}
+        entities = [e for e in entities if _are_distinct(stamps, [codes[place] for place in e])]
     excerpts = [_excerpt(entity, probes, times, len(data)) for entity in entities[:_MOST_TRIED]]
     if not excerpts:
         return None
@@ -168,8 +168,15 @@ def _may_be_key(column: ColumnInfo, values: Floats) -> bool:
     return is_code and column.kind in ("text", "number")
 
 
-def _are_distinct(rows: Floats) -> bool:
-    return bool(number_series(rows).max() + 1 >= _LEAST_DISTINCT * len(rows))
+def _ranks(values: Floats) -> Integers:
+    return np.searchsorted(np.sort(values), values)
+
+
+def _are_distinct(stamps: Integers, codes: Sequence[Integers]) -> bool:
+    for code in codes:
+        stamps = stamps * len(code) + code
+    distinct = np.count_nonzero(np.diff(np.sort(stamps))) + 1
+    return bool(distinct >= _LEAST_DISTINCT * len(stamps))
 
 
 def _excerpt(entity: _Places, probes: Floats, times: Floats, row_count: int) -> _Excerpt:
@@ -182,11 +189,14 @@ def _excerpt(entity: _Places, probes: Floats, times: Floats, row_count: int) -> 
     return _Excerpt(entity, keys, own[start], own[start + wanted])
 
 
-def _which_key(rows: Floats, keys: Floats) -> Floats:
+def _which_key(rows: Floats, keys: Floats) -> Integers:
     """The place of each row among the keys, or -1."""
-    found = np.full(len(rows), -1.0)
+    found = np.full(len(rows), -1)
     for place, key in enumerate(keys):
-        found[(rows == key).all(axis=1)] = place
+        is_same = np.ones(len(rows), bool)
+        for values, value in zip(rows.T, key, strict=True):
+            is_same &= values == value
+        found[is_same] = place
     return found
 
 
@@ -215,6 +225,8 @@ def _readings_of(
 def _rhythm(readings: Floats) -> _Rhythm | None:
     """None unless these series are regular."""
     times, series = readings.T
+    if len(times) < _FEWEST_READINGS:
+        return None
     own = [np.diff(np.sort(times[series == number])) for number in np.unique(series)]
     later = [intervals[intervals > 0] for intervals in own]
     count = sum(map(len, later))
