@@ -107,7 +107,18 @@ class Run:
             share = flagged_share(ranking, threshold)
             model = replace(model, selection=selection, threshold=threshold, flagged_share=share)
             model = model if model.normal_cut == self.model.normal_cut else self.recut(model)
-        return replace(self, model=model, threshold=threshold, cut=cut)
+        return replace(self, model=model, threshold=threshold, cut=cut).with_lesser_events()
+
+    def with_lesser_events(self) -> "Run":
+        """In a series, a cut below the method's own flags readings that are in no event yet."""
+        if not self.series:
+            return self
+        own_cut = self.model.scale.threshold
+        events = [event for event in self.events.events if event.score > own_cut]
+        if self.threshold < own_cut:
+            rows, scores = self._gather(_above, self.threshold)
+            events += self.series.lesser_events(rows[scores <= own_cut], scores[scores <= own_cut])
+        return replace(self, events=Events(events))
 
     @cached_property
     def unscored_counts(self) -> dict[str, int]:

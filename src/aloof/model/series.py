@@ -13,13 +13,15 @@ from aloof.runtime.arrays import Integers
 
 def with_series_named(run: Run) -> Run:
     if not (series := run.series) or not series.entity:
-        return run
+        return run.with_lesser_events()
     names = run.scored.visit(run.view, series.members, partial(_names, columns=series.entity))
     events = [
         event if event.series is None else replace(event, group=names[event.series])
         for event in run.events.events
     ]
-    return replace(run, series=replace(series, names=names), events=Events(events))
+    return replace(
+        run, series=replace(series, names=names), events=Events(events)
+    ).with_lesser_events()
 
 
 def _names(explainer: Explainer, rows: Integers, columns: Sequence[str]) -> list[str]:

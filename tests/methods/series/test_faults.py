@@ -108,6 +108,13 @@ def test_steps_may_be_irregular():
     assert found(aloof.detect(table), "kind", "row") == [("spike", WEDNESDAY + 3)]
 
 
+def test_hourly_readings_of_which_most_are_absent_are_still_hourly():
+    table = series(office(0, 4 * HOURS)).sample(fraction=0.2, seed=0)
+    result = aloof.detect(table, time="time")
+    assert result.details["series"]["step"] == "1 hour"
+    assert flagged(result) == []
+
+
 def test_monthly_readings_are_held_to_other_years():
     months = np.arange(96)
     values = (100 + months) * (1 + 0.4 * (months % 12 == 11))

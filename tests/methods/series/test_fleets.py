@@ -69,6 +69,18 @@ def test_series_may_differ_in_step_length_and_time():
     assert found(result, "group") == ["15m", "1d", "1h"]
 
 
+def test_a_lower_cut_gives_events_with_expected_values():
+    values = fleet_values(6, 500)
+    values[2, 300] = (values[2, 300] * 1.04).round(2)
+    result = aloof.detect(fleet(values).reverse(), top=12)
+    assert result.findings["rows"].sum() == 12
+    assert "m2" in found(result, "group") and None not in found(result, "start")
+    assert all("was expected" in text for text in found(result, "text"))
+    rows = result.to_frame().filter("is_outlier")
+    assert_allclose(rows["outlier_expected"].cast(float), rows["kWh"].cast(float), rtol=0.06)
+    assert found(result.with_threshold(threshold=1)) == []
+
+
 def test_long_series_are_judged_in_spans(monkeypatch):
     monkeypatch.setattr(panels, "_SPAN_SLOTS", 125)
     values = fleet_values(5, 1501)

@@ -86,6 +86,12 @@ def test_time_may_be_plain_numbers():
     assert result.details["series"]["period"] == "50 readings"
 
 
+def test_a_column_of_years_is_the_time_of_a_lone_series_only():
+    table = pl.DataFrame({"year": 1900 + np.arange(100), "yield": office()[:100]})
+    assert layout(table) == (["year"], [], ["yield"])
+    assert layout(pl.concat(table.with_columns(land=pl.lit(name)) for name in "ab")) is None
+
+
 def test_a_period_can_be_given():
     for period in ("week", "7d", 168):
         details = aloof.detect(series(office()), period=period, **QUICK).details

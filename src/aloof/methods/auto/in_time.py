@@ -99,7 +99,8 @@ def judge_in_time(
         curves_of = lru_cache(1)(partial(_curves_again, data, cohorts, censuses, make))
     view = SeriesView(
         layout=layout,
-        columns=[column.name for column in columns],
+        infos=columns,
+        timezone=settings.timezone,
         is_dated=is_dated(layout.time, columns),
         steps=np.concatenate([census.steps for census in censuses]),
         members=data.table_rows(np.concatenate([census.members for census in censuses])),
@@ -162,7 +163,7 @@ class _CohortScorer:
         for kind, is_hidden in (("value", is_vouched), ("row", is_judged)):
             wanted = np.flatnonzero(~is_hidden | has_others)
             seen = sound[wanted]
-            seen[np.ix_(is_hidden[wanted], layout.measures)] = np.nan
+            seen[np.flatnonzero(is_hidden[wanted])[:, None], list(layout.measures)] = np.nan
             scores[wanted] = np.maximum(scores[wanted], _only(table, [kind])(seen))
         # Below the cut, time alone ranks the rows that it has judged.
         scores = np.fmax(np.where(is_judged & (scores <= THRESHOLD), 0, scores), analysis.scores)

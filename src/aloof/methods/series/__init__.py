@@ -1,13 +1,12 @@
 """Readings in time: one series, or a fleet. `auto` runs this; docs/internals/series.md explains it.
 
-| Step | Modules |
-|---|---|
-| Which columns are the time, the entity and the measures | `options`, `recognition`, `layout` |
-| From rows to regular grids | `cohorts`, `readings`, `panels`, `clock` |
-| What each reading should have been | `baseline`, of `seasons`, `peers` and `noise` |
-| Which readings are wrong | `verdicts`, of `faults` and `shapes`; `gaps` |
-| What to tell the user | `events`, `merging`, `sentences`, `description`, `curves`, `view` |
-| What a model keeps | `history` |
+- `recognition`  which columns are the time, the entity and the measures: a `layout`; `options`
+- `panels`       rows on regular grids, from `cohorts`, `readings` and the `clock`
+- `baseline`     what each reading should have been: `level`, `seasons`, `peers`, `shared`, `noise`
+- `verdicts`     which readings are wrong, by `faults` and `shapes`; `gaps` for those not there
+- `events`       what to report, with `lesser`, `merging`, `sentences` and `description`
+- `view`         each series' `curves`, for drawing
+- `history`      what a model keeps
 
 `analysis` runs the steps on one cohort. All series of a panel are worked on together, as the lines
 of one array, with the statistics of `robust`.

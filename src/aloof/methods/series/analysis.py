@@ -115,6 +115,7 @@ class _Analyser:
             reaches=self.reaches,
             periods=self.periods,
             history=self.history,
+            positions=np.arange(len(self.rows) - self.history),
         )
         found = [replace(e, rows=e.rows - self.history) for e in (*episodes, *self._stray_times())]
         new = slice(self.history, None)

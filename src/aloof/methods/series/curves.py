@@ -32,7 +32,7 @@ class Curves:
     reaches: Floats  # and from there to either end of the band
     periods: Integers  # for each measure and series, in steps; 0 for none
     history: int  # so many of the first rows are a model's, and not the table's
-    positions: Integers | None = None  # of the others in their dataset, if they are not all of it
+    positions: Integers  # of the others in their dataset
 
     def curve(self, series: int, place: int) -> Curve:
         """`place` is one of `layout.measures`."""
@@ -42,9 +42,8 @@ class Curves:
         values, reaches = self.rows[rows, place], self.reaches[number, rows]
         values[np.isinf(values)] = np.nan
         expected = values + self.offsets[number, rows]
-        own_rows = rows - self.history
         return Curve(
-            rows=own_rows if self.positions is None else self.positions[own_rows],
+            rows=self.positions[rows - self.history],
             times=self.readings.times[own][is_new],
             values=values,
             expected=expected,

@@ -18,7 +18,7 @@ from aloof.methods.series.verdicts import BAND_WIDTH, RowVerdicts, Test, score_o
 from aloof.runtime.arrays import Floats, Integers
 
 NEAR = 3  # slots. Flags that are no further apart are one event.
-_LONGEST_SPIKE = 7  # readings
+LONGEST_SPIKE = 7  # readings
 _ONE_SIDED = 0.85
 
 
@@ -66,7 +66,7 @@ def flagged_episodes(
             time, change = float(panel.row_times[own[tests.argmax()]]), offsets[tests.argmax()]
             kind, text = "shift", sentences.shift(name, column, timing, time, change)
         else:
-            is_short = len(own) <= _LONGEST_SPIKE
+            is_short = len(own) <= LONGEST_SPIKE
             kind, how = "spike" if is_short else "shift", ("swings", "is high", "is low")[side]
             if test == Test.SHAPE or not (side or is_short):
                 kind, how = "shape", "has an odd shape"

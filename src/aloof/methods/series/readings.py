@@ -55,13 +55,27 @@ class Readings:
         """The usual interval of each series, made round if it nearly is; NaN if it has none."""
         later = np.flatnonzero(self.intervals > 0)
         count = len(self.bounds) - 1
-        steps = group_quantile(self.intervals[later], self.series[later], count, 0.5)
+        intervals, series = self.intervals[later], self.series[later]
+        steps = group_quantile(intervals, series, count, 0.5)
+
+        def share(holds: Flags) -> Floats:
+            return np.bincount(series, holds, count) / np.bincount(series, minlength=count)
+
+        is_irregular = share(np.abs(intervals / steps[series] - 1) < 0.1) < 0.5
+        if is_irregular.any():
+            # Hourly readings of which most are absent are still hourly.
+            short = group_quantile(intervals, series, count, 0.1)
+            multiples = intervals / short[series]
+            is_lattice = share(np.abs(multiples - np.rint(multiples)) < 0.01) > 0.95
+            steps = np.where(is_irregular & is_lattice & (steps <= 6 * short), short, steps)
         unit = 10 ** (np.floor(np.log10(steps)) - 5)
         steps = np.rint(steps / unit) * unit
         if not self.is_dated:
             return steps
         nearest = _ROUND_STEPS[np.abs(np.log(steps[:, None] / _ROUND_STEPS)).argmin(axis=1)]
-        steps = np.where(np.abs(steps / nearest - 1) < 0.1, nearest, steps)
+        steps = np.where(
+            np.abs(steps / nearest - 1) < np.where(is_irregular, 0.35, 0.1), nearest, steps
+        )
         return np.where(steps >= 28 * clock.DAY, np.rint(steps / clock.MONTH) * clock.MONTH, steps)
 
     @cached_property

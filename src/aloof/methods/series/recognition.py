@@ -28,6 +28,7 @@ _LEAST_DISTINCT = 0.9  # the share of readings whose time is new to their series
 _FEWEST_READINGS = 8  # in a series. Fewer can be regular by chance.
 _MOST_PAIRED, _MOST_TRIED = 8, 16  # columns to try two at a time as the entity, and entities
 _HOUR_NAME = re.compile(r"(hour|hr|he\b|stunde|heure|hora)", re.IGNORECASE)
+_TIME_NAMES = ("time", "year", "date", "timestamp")
 _GOLDEN = (5**0.5 - 1) / 2
 
 _Places = tuple[int, ...]
@@ -70,7 +71,7 @@ def _recognise(data: Dataset[Any], time: Sequence[str] | None) -> Layout | None:
     With `time` given it is one in any case, if it has anything to measure.
     """
     columns, by = data.context.columns, data.context.by
-    if not time and not any(column.kind == "date" for column in columns):
+    if not time and not any(map(_may_be_time, columns)):
         return None
     weights = data.context.metric.weights
     numeric = [p for p, column in enumerate(columns) if column.role == "numeric" and weights[p]]
@@ -94,6 +95,10 @@ def _recognise(data: Dataset[Any], time: Sequence[str] | None) -> Layout | None:
     return None
 
 
+def _may_be_time(column: ColumnInfo) -> bool:
+    return column.kind == "date" or (column.kind == "number" and column.name.lower() in _TIME_NAMES)
+
+
 def _likely_times(probes: Floats, columns: Sequence[ColumnInfo]) -> Iterator[_Places]:
     for date in (place for place, column in enumerate(columns) if column.kind == "date"):
         if holds_whole_numbers(probes[:, date]):
@@ -104,6 +109,7 @@ def _likely_times(probes: Floats, columns: Sequence[ColumnInfo]) -> Iterator[_Pl
                 ):
                     yield date, place
         yield (date,)
+    yield from ((p,) for p, c in enumerate(columns) if c.kind == "number" and _may_be_time(c))
 
 
 def _find_entity(
@@ -122,6 +128,7 @@ def _find_entity(
         for place, column in enumerate(columns)
         if place not in (*time, *by) and _may_be_key(column, probes[:, place])
     ]
+    keys *= dated  # A year beside a name is more often a table of cases than a fleet.
     do_times_repeat = len(together) > 1.5 * len(moments)
     numbers = [place for place in keys if columns[place].role == "numeric"]
     keys = [place for place in keys if place not in numbers] + numbers * do_times_repeat

@@ -86,6 +86,18 @@ def excursion(
     )
 
 
+def lesser(column: ColumnInfo, timing: Timing, span: tuple[float, float], worst: Reading) -> str:
+    text = (
+        f"{column.show(worst.value)} {timing.at(worst.time)}, where "
+        f"{spell_range(column, worst.low, worst.high)} was expected"
+    )
+    how = (
+        "is near unusual readings" if worst.low <= worst.value <= worst.high else "is a little off"
+    )
+    during = "" if span[0] == span[1] else f" {timing.during(*span)}"
+    return f"{column.name} {how}{during}: {text}"
+
+
 def stuck(
     name: str, column: ColumnInfo, timing: Timing, span: tuple[float, float], reading: Reading
 ) -> str:
