@@ -122,6 +122,15 @@ def test_a_long_known_finding_does_not_vouch_for_another_month():
     assert findings.filter(~pl.col("known"))["row"].to_list() == [500]
 
 
+def test_without_labels_a_known_value_vouches_only_for_a_row_that_is_blamed_for_it():
+    rows = ledger(600).drop("order", "total")
+    known = aloof.detect(rows, "knn", contamination=0.3).findings
+    assert aloof.detect(rows, "knn", contamination=0.3, known=known).findings["known"].all()
+    known = pl.DataFrame({"kind": "value", "column": "quantity", "text": "quantity 7; usually 9"})
+    later = with_cells(rows, {(4, "quantity"): 7, (4, "weight"): 480.0})
+    assert aloof.detect(later, known=known).findings["known"].to_list() == [False]
+
+
 def hourly(count):
     hours = np.arange(count)
     load = 50 + 20 * np.sin(hours * np.pi / 12) + np.random.default_rng(0).normal(0, 0.5, count)
@@ -151,6 +160,11 @@ def test_the_index_of_a_pandas_series_is_its_time(tmp_path, name):
     assert pl.read_csv(tmp_path / "list.csv").width == 3 + 7
     of_numbers = aloof.detect(series.to_numpy(), "zscore").model
     assert (of_numbers.score(series).scores == aloof.detect(series, "zscore").scores).all()
+
+
+def test_a_series_is_not_fitted_with_a_cut_that_it_could_never_use():
+    with pytest.raises(aloof.AloofError, match="time=False"):
+        aloof.detect(hourly(600), fdr=0.1)
 
 
 @pytest.mark.parametrize("name", ["none.jsonl", "none.csv", "none.xlsx"])

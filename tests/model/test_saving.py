@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ import aloof
 from aloof import AloofError
 from aloof.methods import METHODS
 from aloof.model import archive as store
+from support.ledger import ledger
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ROWS = np.random.default_rng(0).normal(size=(30, 2))
@@ -213,3 +215,25 @@ def test_a_state_array_that_is_cut_short_is_refused(tmp_path, method):
             holder[key] = whole
             with pytest.raises(AloofError, match="damaged"):
                 aloof.load(tmp_path / "short")
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "has_regulars"),
+    [
+        ("auto", {}, True),
+        ("auto", {"ignore": "email"}, False),
+        ("auto", {"columns": ["weight"]}, False),
+        ("lof", {}, False),
+    ],
+)
+def test_a_model_holds_only_the_ids_that_repeat_and_that_it_uses(
+    tmp_path, method, options, has_regulars
+):
+    emails = ["once@example.org", *(f"regular{row % 200}@example.org" for row in range(999))]
+    orders = ledger(1000).with_columns(email=pl.Series(emails))
+    result = aloof.detect(orders, method, **options)
+    result.model.save(tmp_path / "model.aloof")
+    with zipfile.ZipFile(tmp_path / "model.aloof") as archive:
+        text = archive.read("model.json").decode()
+    assert ("regular7@" in text, "once@" in text, "A-000" in text) == (has_regulars, False, False)
+    assert np.array_equal(aloof.load(tmp_path / "model.aloof").score(orders).scores, result.scores)

@@ -16,7 +16,7 @@ from aloof.model.places import read_links
 from aloof.model.prepare import Selection
 from aloof.model.vectors import resolve_vectors
 from aloof.runtime.messages import Message
-from aloof.table import Column, Table
+from aloof.table import Column, Schema, Table
 
 
 def resolve_columns(
@@ -45,6 +45,18 @@ def resolve_columns(
     distance = distance.settled(method, any(map(_is_category, compared)), method.default_scale)
     options = replace(options, distance=distance)
     return Selection(options, row_options, tuple(layout.names), len(context)), layout, notes
+
+
+def schema_to_keep(schema: Schema, selection: Selection) -> Schema:
+    """A model must not give away IDs that it does not use, nor ask for columns beside a vector."""
+    needed, columns = {*selection.names, *selection.split_by}, []
+    for spec in schema.columns:
+        if spec.name not in needed and spec.used and selection.vector_column:
+            spec = replace(spec, role="ignored", reason="it is beside a vector", levels=())
+        elif spec.name not in needed and spec.repeats:
+            spec = replace(spec, levels=())
+        columns.append(spec)
+    return replace(schema, columns=tuple(columns))
 
 
 def _with_places(table: Table, method: Method) -> Method:

@@ -13,12 +13,12 @@ from aloof.engine.distance import Metric
 from aloof.errors import AloofError, AloofWarning
 from aloof.methods import Fit, Method
 from aloof.methods.dataset import Context, Dataset
-from aloof.model.columns import resolve_columns
+from aloof.model.columns import resolve_columns, schema_to_keep
 from aloof.model.detector import Detector, require_two_rows
 from aloof.model.distance import Layout, build_metric, lacks_direction, no_direction
 from aloof.model.drift import Baseline
 from aloof.model.events import Events
-from aloof.model.fitted import FittedModel
+from aloof.model.fitted import FittedModel, cannot_refit
 from aloof.model.groups import CommonScale, map_groups
 from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.known import KnownFindings, ReviewOptions
@@ -29,7 +29,6 @@ from aloof.model.run import Run, flagged_share
 from aloof.model.series import with_series_named
 from aloof.model.storage import fitting_needs, open_batches
 from aloof.model.tables import PreparedTable, RawTable
-from aloof.model.vectors import schema_to_keep
 from aloof.model.whole_table import WholeTable
 from aloof.partitioned.backends import StorageOptions
 from aloof.runtime.arrays import Floats, Integers
@@ -131,6 +130,8 @@ def fit_prepared(
     )
     with_detectors = partial(_with_detectors, groups=groups, columns=outlines)
     first = next(iter(groups.values()))
+    if options.cut.fdr and (obstacle := options.method.why_no_refit(first.fit.state)):
+        raise cannot_refit(obstacle)  # now, since such a model could score no table
     run = Run(
         model=with_detectors(model),
         scored=scored,

@@ -169,3 +169,11 @@ class FittedModel:
             return scores
 
         return score
+
+
+def cannot_refit(obstacle: Message) -> AloofError:
+    return AloofError(
+        "cannot-refit",
+        "Updates, p-values and `fdr` fit a model again, to other rows. This one {why}.",
+        why=obstacle,
+    )

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.errors import AloofError
 from aloof.methods.in_memory import InMemory
 from aloof.model.columns import lay_out
 from aloof.model.fit import fit_prepared
-from aloof.model.fitted import FittedModel
+from aloof.model.fitted import FittedModel, cannot_refit
 from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.prepare import GroupKey, Prepared
 from aloof.model.tables import Describe
@@ -38,11 +37,7 @@ def held_rows(model: FittedModel) -> dict[GroupKey, HeldRows]:
     """All the fitted rows; or where a saved model would have only a sample of them, that."""
     model, held, start = model.able_to_score(), {}, 0
     if obstacle := _why_no_refit(model):
-        raise AloofError(
-            "cannot-refit",
-            "Updates, p-values and `fdr` fit a model again, to other rows. This one {why}.",
-            why=obstacle,
-        )
+        raise cannot_refit(obstacle)
     for key, detector in model.detectors.items():
         rows, context = detector.index.rows, detector.context
         # A model of format 1 may not know where its rows were.

@@ -104,17 +104,19 @@ class KnownFindings:
 
     def _naming(self, row: RowFacts) -> Iterator[int]:
         """The earlier findings whose text has this row's label and wrong value."""
-        kind, label = row.named.verdict.kind, row.named.label
+        verdict, label = row.named.verdict, row.named.label
+        # The blame may have moved to another cell, but only a label shows that it is the same row.
+        faults = [pair for pair in row.cells.items() if label or pair[0] == verdict.column]
         # A row that is odd as a whole has no wrong value, and its label alone must do.
-        for column, cell in [*row.cells.items(), *([(None, label)] if label else [])]:
+        for column, cell in [*faults, *([(None, label)] if label else [])]:
             lists = [
                 self._by_word.get((column, word), []) for word in _words(f"{cell} {label or ''}")
             ]
             for number in min(lists, key=len, default=[]):
                 earlier = self._earlier[number]
-                has_label = not label or _has(earlier.text, f"{label}:")
-                has_cell = column and _has(_without_expectation(earlier.text, column), cell)
-                if has_label and (has_cell or (not column and earlier.kind == kind)):
+                if label and not _has(earlier.text, f"{label}:"):
+                    continue
+                if _blames(earlier.text, column, cell) if column else earlier.kind == verdict.kind:
                     yield number
 
 
@@ -165,9 +167,10 @@ def _has(text: str, part: str | None) -> bool:
     return bool(re.search(rf"(?<![\w.,-]){re.escape(part)}(?![.,]?\w)", text))
 
 
-def _without_expectation(text: str, column: str) -> str:
+def _blames(text: str, column: str, cell: str) -> bool:
     """What follows the wrong value says what was expected, which another row may well hold."""
-    return next((clause for clause in text.split("; ") if column in clause), text)
+    first_clause = next((clause for clause in text.split("; ") if _has(clause, column)), text)
+    return _has(text, f"{column} {cell}") or _has(first_clause, cell)
 
 
 def _place_of(event: _Earlier | Finding) -> tuple[str, str | None, str]:

@@ -13,7 +13,7 @@ from aloof.model.prepare import Selection
 from aloof.runtime.messages import Listing, Message, Option
 from aloof.runtime.options import option_names
 from aloof.stats.directions import FEWEST_VECTOR_COLUMNS
-from aloof.table import Column, Schema, Table
+from aloof.table import Column, Table
 from aloof.table.forks import require_working_polars
 
 _SURELY_A_VECTOR = 8  # A shorter list, such as a place or a colour, may be one column among many.
@@ -112,17 +112,3 @@ def as_vector_column(data: Any, selection: Selection) -> Any:
     import polars as pl
 
     return pl.DataFrame([pl.Series(selection.vector_column, np.atleast_2d(data))])
-
-
-def schema_to_keep(schema: Schema, selection: Selection) -> Schema:
-    """A later table need not have the columns that stood beside the vectors."""
-    if not selection.vector_column:
-        return schema
-    needed = {selection.vector_column, *selection.split_by}
-    columns = (
-        replace(spec, role="ignored", reason="it is beside a vector", levels=())
-        if spec.used and spec.name not in needed
-        else spec
-        for spec in schema.columns
-    )
-    return replace(schema, columns=tuple(columns))

@@ -209,10 +209,14 @@ def _sampled_counts(raw: RawColumn, spec: ColumnSchema) -> Integers:
 
 
 def _commonest(raw: RawColumn, spec: ColumnSchema) -> tuple[str, ...]:
-    """The commonest spelling of each of the commonest values, sorted."""
+    """The commonest spelling of each of the commonest values, sorted.
+
+    A model saves them, so none may single out a row.
+    """
     counts, missing = _counted(raw), missing_spellings(spec)
     ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[:_MOST_NAMES]
-    names = [name for name in map(_name, ranked) if name not in missing]
+    shared = (spelling for spelling in ranked if counts[spelling] > 1)
+    names = [name for name in map(_name, shared) if name not in missing]
     return tuple(
         sorted(
             {(name if spec.match_case else name.casefold()): name for name in names[::-1]}.values()
