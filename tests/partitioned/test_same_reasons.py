@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import aloof
 from support.awkward import seeded
+from support.reports import page_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::aloof.AloofWarning")
 
@@ -78,3 +79,9 @@ def test_on_disk_a_reason_spares_what_is_ordinary_for_a_rare_category():
     result = aloof.detect(frame, "lof", n_neighbors=5, memory="4MB")
     assert result.details["backend"] == "disk"
     assert [reason.column for reason in result.explain(7).reasons] == ["volts"]
+
+
+def test_a_cluster_gives_the_page_that_memory_does(client, tmp_path):
+    source = messy_export(tmp_path / "a.csv", 0)
+    spread = aloof.detect(source, memory="300kB", client=client)
+    assert page_data(spread, tmp_path) == page_data(aloof.detect(source), tmp_path)

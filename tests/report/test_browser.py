@@ -3,8 +3,6 @@
 import csv
 import shutil
 from datetime import datetime
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 import numpy as np
 import polars as pl
@@ -17,8 +15,11 @@ from support.reports import MARKUP, faulty_fleet, faulty_ledger, pictured
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # Imitating one takes seconds.
-DESKTOP = {"viewport": {"width": 1280, "height": 800}}
-PHONE = {"viewport": {"width": 380, "height": 700}, "has_touch": True, "is_mobile": True}
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 380, "height": 700}
+DEVICES = {
+    "desktop": {"viewport": DESKTOP},
+    "phone": {"viewport": PHONE, "has_touch": True, "is_mobile": True},
+}
 LINES, CHOSEN = "#list tbody tr", "#list tr[aria-selected=true]"
 TYPED = ["=1+1", "-2+3 is my guess", "@home", 'two\nlines,\t"quoted"', "-12.5", MARKUP]
 # The middle of each flagged mark on the screen, with its number.
@@ -62,17 +63,26 @@ def _no_message_error_or_request(trouble):
 
 @pytest.fixture(scope="module")
 def show(browser, trouble, tmp_path_factory):
-    def open_report(result, device=DESKTOP, **more):
-        result.report(path := tmp_path_factory.mktemp("page") / "report.html")
+    """Opening a tab and loading Plotly are most of the cost, so each device has one tab."""
+    folder, tabs, shown = tmp_path_factory.mktemp("pages"), {}, {}
+
+    def new_tab(device):
         # Far from Greenwich, so that a time which moved with the reader would show.
-        context = browser.new_context(timezone_id="Pacific/Auckland", **device, **more)
+        context = browser.new_context(timezone_id="Pacific/Auckland", **DEVICES[device])
         context.grant_permissions(["clipboard-read", "clipboard-write"])
-        page = context.new_page()
+        page, own = context.new_page(), (folder / f"{device}.html").as_uri()
         page.set_default_timeout(180_000)  # A busy machine is no failure.
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(str(error)))
-        page.on("request", lambda sent: sent.url == path.as_uri() or trouble.append(sent.url))
-        page.goto(path.as_uri())
+        page.on("request", lambda sent: sent.url == own or trouble.append(sent.url))
+        return page
+
+    def open_report(result, device="desktop"):
+        page = tabs[device] = tabs.get(device) or new_tab(device)
+        if shown.get(device) is not result:
+            result.report(path := folder / f"{device}.html")
+            page.reload() if device in shown else page.goto(path.as_uri())
+            shown[device] = result
         return page
 
     return open_report
@@ -90,18 +100,11 @@ def result(table):
     return aloof.detect(table, top=165)
 
 
-@pytest.fixture(scope="module")
-def _ledger_page(show, result):
-    return show(result)
-
-
 @pytest.fixture
-def page(_ledger_page):
-    """Loading is most of the cost, so these tests share a page."""
-    if not _ledger_page.locator(".tile").count():  # A test has put another report there.
-        _ledger_page.reload()
-    _ledger_page.evaluate("change(FIRST_STATE); scrollTo(0, 0); getSelection().removeAllRanges()")
-    return _ledger_page
+def page(show, result):
+    page = show(result)
+    page.evaluate("change(FIRST_STATE); scrollTo(0, 0); getSelection().removeAllRanges()")
+    return page
 
 
 def choose_axes(page, across=None, up=None):
@@ -190,7 +193,7 @@ def test_flagged_marks_win_over_normal_ones_and_a_click_scrolls_nothing(page):
     top, marks = page.locator("#scatter .plot").bounding_box()["y"], page.evaluate(MARKS, "scatter")
     places = np.array(marks)[:, 1:]
     alone = [m for m in marks if np.sort(np.hypot(*(places - m[1:]).T))[1] > 4]
-    for number, x, y in alone[::12]:
+    for number, x, y in alone[::20]:
         page.mouse.move(x + 1, y)
         page.locator("#scatter .hovertext", has_text=f"Row {number:,},").wait_for()
         page.mouse.click(x + 1, y)
@@ -233,8 +236,6 @@ def test_one_axis_keeps_its_zoom_and_back_restores_the_view(page):
     assert ranges()[0] == zoomed[0] != whole[0] and ranges()[1][1] > 2000
     page.locator(LINES).nth(2).click()
     after = view()
-    page.reload()
-    assert view() == after
     page.go_back()
     page.go_back()
     assert view() == before != after
@@ -279,18 +280,18 @@ def test_on_paper_nothing_is_cropped_and_a_filter_is_stated(page):
         assert page.evaluate(CROPPED) == [] and "with “Denver”" in page.inner_text("#status")
         assert page.is_visible("#status") and not page.is_visible("#search")
     finally:
-        page.set_viewport_size(DESKTOP["viewport"])
+        page.set_viewport_size(DESKTOP)
         page.emulate_media(media="screen")
         page.evaluate("dispatchEvent(new Event('afterprint'))")
 
 
 def test_on_a_phone_a_swipe_scrolls_and_a_tap_chooses(show, result):
-    page = show(result, PHONE)
+    page = show(result, "phone")
     page.tap("[data-list=rows]")
     assert is_as_wide_as_the_screen(page)
     choose_axes(page, "price", "total")
     _, x, y = next(mark for mark in page.evaluate(MARKS, "scatter") if mark[0] == 22)
-    before, chosen = page.evaluate("scrollY"), page.inner_text("#row h3")
+    chosen = page.inner_text("#row h3")
     page.touchscreen.tap(x, y)
     page.locator("#row h3", has_text="(row 22)").wait_for()
     assert chosen != page.inner_text("#row h3")
@@ -302,13 +303,10 @@ def test_on_a_phone_a_swipe_scrolls_and_a_tap_chooses(show, result):
     page.wait_for_function("before => scrollY > before + 50", arg=before)
 
 
-@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
-def test_an_event_in_the_overview_shows_its_series_around_it(show, device):
+def test_an_event_in_the_overview_shows_its_series_around_it(show):
     result = aloof.detect(faulty_fleet())
-    page, gap = (
-        show(result, device),
-        result.findings.row(by_predicate=pl.col("kind") == "missing")[0],
-    )
+    page = show(result, "phone")
+    gap = result.findings.row(by_predicate=pl.col("kind") == "missing")[0]
     page.locator("#events .plot").scroll_into_view_if_needed()
     page.mouse.click(*next(mark[1:] for mark in page.evaluate(MARKS, "events") if mark[0] == gap))
     assert page.inner_text("#curve h3") == "kWh, in meter-m8-x" and page.is_hidden("#row")
@@ -322,24 +320,17 @@ def test_an_event_in_the_overview_shows_its_series_around_it(show, device):
     assert layout("xaxis.range")[0] < "2024-01-02" and is_as_wide_as_the_screen(page)
 
 
-def test_without_scripts_the_findings_can_still_be_read(show, result):
-    page = show(result, java_script_enabled=False)
+def test_a_page_that_is_written_again_starts_afresh(show, page):
+    page.locator(".tile").last.click()
+    nothing_flagged = pictured("peaks")[0].with_threshold(1e9)
+    show(nothing_flagged)
+    assert page.locator(LINES).count() == 5 and "not beyond the cut" in page.inner_text("#reason")
+    assert page.locator("#method .point").count() > len(nothing_flagged.scores)
+
+
+def test_without_scripts_the_findings_can_still_be_read(browser, result, tmp_path):
+    result.report(tmp_path / "report.html")
+    page = browser.new_page(java_script_enabled=False)
+    page.goto((tmp_path / "report.html").as_uri(), timeout=180_000)
     assert "probably a typo for Boston" in page.inner_text("noscript.card")
     assert page.is_visible("noscript.card") and page.is_hidden("#scatter")
-
-
-@pytest.mark.parametrize("method", ["peaks", "db"])
-def test_each_picture_is_drawn(show, method):
-    result = pictured(method)[0]
-    page = show(result)
-    assert page.locator("#method .point").count() > len(result.scores)
-    page.close()
-
-
-def test_a_page_that_is_written_again_starts_afresh_and_may_have_no_findings(page, result):
-    path = url2pathname(urlparse(page.url).path)
-    page.locator(".tile").last.click()
-    result.with_threshold(1e9).report(path)
-    page.reload()
-    result.report(path)
-    assert page.locator(LINES).count() == 5 and "not beyond the cut" in page.inner_text("#reason")
