@@ -80,11 +80,18 @@ def test_notes_give_the_numbers_of_the_rows_that_they_quote(patients, tmp_path):
     result = aloof.detect(tmp_path / "in.csv", "knn", top=3)
     assert "zq10zq" in " ".join(result.notes) and "zq20zq" in " ".join(result.notes)
     assert named_on_the_page(result, tmp_path) == {5, 50, 400}
-    assert "row 11" in page_text(result, tmp_path) and str(tmp_path) not in page_text(
-        result, tmp_path
-    )
+    assert "row 11" in page_text(result, tmp_path)
 
 
 def test_a_fleet_names_only_the_series_that_have_findings(tmp_path):
     text = page_text(aloof.detect(faulty_fleet()), tmp_path)
     assert set(re.findall(r"meter-m(\d+)-x", text)) == {"3", "5", "8"}
+
+
+def test_no_folder_is_named(patients, tmp_path):
+    (folder := tmp_path / "zq999zq").mkdir()
+    patients.write_csv(folder / "in.csv")
+    ends = patients["patient"]
+    pl.DataFrame({"from": ends[:-1], "to": ends[1:]}).write_csv(folder / "edges.csv")
+    result = aloof.detect(folder / "in.csv", "spatial", edges=folder / "edges.csv", top=3)
+    assert named_on_the_page(result, tmp_path) == {5, 50, 400}

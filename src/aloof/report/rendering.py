@@ -152,6 +152,7 @@ def _page_data(report: Report, pictures: dict[str, Picture], axes: list[Axis]) -
         "width": listing.width,
         "others": listing.others,
         "areOthersFitted": listing.are_others_fitted,
+        "isFleet": bool(series and series.size > 1),
         "figures": figures,
         "curves": [_packed(curve_chart(series, own)) for own in series.curves] if series else [],
         "dots": report.dots.numbers.tolist(),

@@ -75,7 +75,7 @@ def curve_chart(series: Series, curve: Curve) -> Chart:
         | {"hovertext": [spell_number(value, 6) for value in true_values]},
     ]
     shade = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    shade |= {"fillcolor": f"{FLAGGED}17", "line": {"width": 0}}
+    shade |= {"fillcolor": f"{FLAGGED}17", "line": {"width": 1, "color": f"{FLAGGED}55"}}
     shapes = []
     for number, span in curve.events.items():
         start, end = _times(series, np.array(span))

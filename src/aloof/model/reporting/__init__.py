@@ -114,4 +114,7 @@ def _background(run: Run, private: frozenset[str]) -> data.Background:
         column | {"values": ""} if column["name"] in private else column
         for column in describe_columns(run.table, MOST_COLUMNS)
     ]
-    return data.Background(run.facts(), run.model.method.finds, columns)
+    facts, places = run.facts(), run.model.method.places
+    if places and places.edges:
+        facts["options"] = facts["options"] | {"edges": Path(places.edges).name}
+    return data.Background(facts, run.model.method.finds, columns)

@@ -165,6 +165,7 @@ function showList() {
     if (listedAs !== order) table.parentElement.scrollTop = 0;
     listedAs = order;
   }
+  table.parentElement.style.setProperty("--content", `${table.offsetHeight + 20}px`);
   // The list is one stop for Tab, and the arrows move within it.
   const lines = [...table.tBodies[0].rows];
   const chosen = lines.find((line) => list.isChosen(line.item));

@@ -114,7 +114,7 @@ function remarkOn(plot, mark, isScatter) {
   const metas = plot.data.map((trace) => trace.meta);
   const [finding, row] = [findingByNumber.get(state.finding), rowByNumber.get(state.row)];
   if (metas.includes("finding")) return mark ? `Ringed: ${[finding.group, finding.text].filter(Boolean).join(": ")}` : "";
-  if (!metas.includes("row")) return "";
+  if (!metas.includes("row") || plot.parentElement.id === "series") return "";
   const sentences = [];
   if (row && mark && mark.x !== null && mark.y !== null) {
     sentences.push(`Ringed: ${nameOf(row)}${row.reason && `: ${row.reason}`}.`);
@@ -149,7 +149,8 @@ function showCurve(place) {
   const around = curve.windows[state.finding];
   const ranges = state.whole ? undefined : around;
   find("#curve h3").textContent = curve.title;
-  find("#curve .caption").textContent = curve.caption;
+  const isExample = data.isFleet && state.row === null && !findingByNumber.get(state.finding).group;
+  find("#curve .caption").textContent = (isExample ? "This series is only an example. " : "") + curve.caption;
   find("#whole").hidden = !around;
   find("#whole").textContent = state.whole ? "Show the finding" : "Show the whole series";
   draw(find("#curve .plot"), JSON.stringify([place, ranges, state.finding]), () => {
