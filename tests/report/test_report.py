@@ -89,10 +89,12 @@ def test_every_kind_has_words():
     ("make", "method"), [(faulty_ledger, "auto"), (faulty_ledger, "knn"), (faulty_fleet, "auto")]
 )
 def test_a_table_on_disk_has_the_page_that_it_has_in_memory(make, method, tmp_path):
-    make().write_parquet(path := tmp_path / "table.parquet", row_group_size=500)
+    (make(6000) if make is faulty_ledger else make()).write_parquet(
+        path := tmp_path / "table.parquet", row_group_size=500
+    )
     options = {"top": 20} if method == "knn" else {}
     on_disk = aloof.detect(
-        path, method, memory="2MB" if make is faulty_fleet else "200kB", **options
+        path, method, memory="1MB" if make is faulty_ledger else "2MB", **options
     )
     assert on_disk.details["backend"] == "disk"
     assert page_data(on_disk, tmp_path) == page_data(
