@@ -9,7 +9,7 @@
 - `history`      what a model keeps
 
 `analysis` runs the steps on one cohort. All series of a panel are worked on together, as the lines
-of one array, with the statistics of `robust`.
+of one array, with the statistics of `robust`. Shapes and peers ask the engine through `nearest`.
 """
 
 from aloof.methods.series.analysis import Settings

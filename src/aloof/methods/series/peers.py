@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from aloof.engine import Index, SearchSettings
-from aloof.engine.distance import Metric
-from aloof.engine.search.neighbourhoods import Neighbourhoods
+from aloof.engine import SearchSettings
+from aloof.methods.series.nearest import nearest_rows
 from aloof.methods.series.robust import (
     count_readings,
     mean,
@@ -35,16 +34,9 @@ def nearest_peers(standard: Floats, search: SearchSettings) -> Integers:
     count = min(_PEERS, len(points) - 1)
     peers = np.empty((len(points), count), np.intp)
     for part in np.array_split(np.arange(len(points)), -(-len(points) // _MOST_CANDIDATES)):
-        # A place of its own for each line keeps copies apart, so that each has `count` others.
+        # A place of its own keeps each line apart from its copies, so it is its own nearest.
         rows = np.column_stack([points[part], part * 1e-9])
-        index = Index(rows, Metric.minkowski(rows.shape[1]), search)
-        lines = part[index.first_rows]
-
-        def record(batch: Neighbourhoods, lines: Integers = lines) -> None:
-            entries = batch.offsets[: len(batch.queries), None] + np.arange(count)
-            peers[lines[batch.queries]] = lines[batch.neighbours[entries]]
-
-        index.nearest(count).visit(record)
+        peers[part] = part[nearest_rows(rows, rows, count + 1, search)[0][:, 1:]]
     return peers
 
 

@@ -59,7 +59,7 @@ class Readings:
         steps = group_quantile(intervals, series, count, 0.5)
 
         def share(holds: Flags) -> Floats:
-            return np.bincount(series, holds, count) / np.bincount(series, minlength=count)
+            return np.bincount(series, holds, count) / np.bincount(series, minlength=count).clip(1)
 
         is_irregular = share(np.abs(intervals / steps[series] - 1) < 0.1) < 0.5
         if is_irregular.any():

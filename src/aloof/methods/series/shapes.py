@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine import Index, SearchSettings
-from aloof.engine.distance import Metric
+from aloof.engine import SearchSettings
+from aloof.methods.series.nearest import nearest_rows
 from aloof.methods.series.robust import filled, from_blocks, quantiles, running_mean, spread
 from aloof.runtime.arrays import Floats, Integers
 
@@ -50,8 +50,8 @@ def window_distances(
     )
     block = _WINDOWS_PER_BLOCK * window
     references = references[references % block <= block - window]
-    part = -(-values.shape[1] // -(-values.shape[1] // (_WINDOWS_PER_PART * window)))
-    parts = -(-values.shape[1] // part)
+    parts = -(-values.shape[1] // (_WINDOWS_PER_PART * window))
+    part = -(-values.shape[1] // parts)
 
     def windows(starts: Integers, blocks: Integers) -> _Windows:
         line, place = np.nonzero(coverage[:, starts] > 0.7)
@@ -68,12 +68,11 @@ def window_distances(
 
     asked = windows(queries, (queries + window // 2) // block)
     known = windows(references, references // block)
-    distances, metric = np.full((len(values), len(queries)), np.nan), Metric.minkowski(points + 1)
+    distances = np.full((len(values), len(queries)), np.nan)
     for batch in np.unique(asked.batches).tolist():
         own, others = asked.batches == batch, known.rows[known.batches == batch ^ 1]
         if len(others) > 1:
-            index = Index(others, metric, SearchSettings("tree", search.threads))
-            found = index.kth_distances(1, index.new_queries(asked.rows[own]))
+            found = nearest_rows(others, asked.rows[own], 1, search)[1][:, 0]
             distances[asked.lines[own], asked.starts[own] // stride] = found
     distances[distances > _APART / 2] = np.nan
     return distances, stride
