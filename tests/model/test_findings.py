@@ -107,7 +107,8 @@ def test_a_known_copy_does_not_hide_another(old, columns):
 def test_a_findings_file_may_be_edited_in_a_spreadsheet(orders, tmp_path):
     kept = aloof.detect(orders).findings.filter(pl.col("kind") != "rule").reverse()
     edited = kept.drop("score", "finding").with_columns(comment=pl.lit("checked; fine"))
-    edited.rename(str.title).write_csv(tmp_path / "seen.csv", separator=";")
+    lines = edited.rename(str.title).write_csv(separator=";")
+    (tmp_path / "seen.csv").write_text(f"Reviewed in May\n\n{lines}")
     findings = aloof.detect(orders, known=tmp_path / "seen.csv").findings
     assert findings.filter(~pl.col("known"))["kind"].to_list() == ["rule"]
 

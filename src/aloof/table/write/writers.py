@@ -80,7 +80,7 @@ def plain_batch(frame: pl.DataFrame) -> OutputBatch:
 def read_back(path: str) -> pl.DataFrame:
     """A plain frame as text, though a spreadsheet may have saved it since."""
     preferred = Schema((), sheet=FINDINGS_SHEET)
-    options = TableOptions(header=True, skip_rows=0, skip_footer=0)
+    options = TableOptions(header=True, skip_footer=0)
     cells = as_cells(read_file(path, options, preferred))
     texts = (column_text(c) if c.dtype.is_float() else text_of(c) for c in cells.frame)
     # A spreadsheet keeps the apostrophes of a CSV file, also when it saves it as a workbook.
