@@ -237,3 +237,15 @@ def test_a_model_holds_only_the_ids_that_repeat_and_that_it_uses(
         text = archive.read("model.json").decode()
     assert ("regular7@" in text, "once@" in text, "A-000" in text) == (has_regulars, False, False)
     assert np.array_equal(aloof.load(tmp_path / "model.aloof").score(orders).scores, result.scores)
+
+
+@pytest.mark.parametrize("method", ["auto", "lof"])
+def test_a_model_of_a_frame_with_ids_scores_an_array_of_its_compared_columns(method):
+    orders = ledger(300).drop("city")
+    model = aloof.detect(orders, method).model
+    later = ledger(20, seed=1).drop("city")
+    later[3, "total"] = 9e4
+    result = model.score(later.drop("order").to_numpy())
+    assert_allclose(result.scores, model.score(later).scores, rtol=1e-5)
+    assert result.findings["row"].to_list() == [3]
+    assert result.to_frame().height == 20

@@ -57,6 +57,8 @@ def find_drift(
     # These say where, when or in which file a row is, and are meant to change.
     exempt = {*range(selection.judged.start), *(series.time + series.calendar if series else ())}
     exempt |= {place for place, column in enumerate(columns) if column.names_files}
+    if table.reading["format"] in ("array", "npy"):  # It may have the compared columns alone.
+        exempt |= set(range(selection.judged.stop, len(columns)))
     changes = baseline.profile.compare(sample, columns, seasonal=series.measures if series else ())
     events = [event for event in changes if event.column not in exempt]
     if not selection.options.method.takes_every_column:  # It is not given a constant column.

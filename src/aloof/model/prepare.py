@@ -138,11 +138,14 @@ def _matrix(table: Table, selection: Selection) -> Floats:
         return table.vectors(selection.vector_column, len(names))
     if method.places:
         return as_rows(placed_rows(table, names, method.places))
-    if not method.takes_every_column or isinstance(table.cells, np.ndarray):
+    is_array = isinstance(table.cells, np.ndarray)
+    if not method.takes_every_column or (is_array and len(table.columns) >= len(names)):
         return as_rows(table.matrix(names))
     for name in selection.row_options.by or ():
         table.column(name)  # which refuses a later table that lacks it
     columns = selection.columns_in(table)
+    if is_array:  # of the compared columns alone
+        return as_rows(np.column_stack([column.values for column in columns]))
     rows = as_rows(replace(table, columns=columns).matrix(names))
     for place, column in enumerate(columns):
         rows[column.unreadable, place] = np.inf

@@ -155,7 +155,7 @@ def _is_pandas_row(source: Any, schema: Schema) -> bool:
     """As `frame.iloc[7]` gives it: a series that has the columns' names as its index."""
     is_series = hasattr(source, "iloc") and source.ndim == 1
     names = [column.name for column in schema.columns if column.used]
-    return is_series and bool(names) and all(name in source.index for name in names)
+    return is_series and bool(names) and {*names} <= set(map(str, source.index))
 
 
 def to_frame(table: Table, added: Mapping[str, Any]) -> Any:
