@@ -1,6 +1,7 @@
 """The numbers behind the figure that a method declares as its `picture`. `report` draws them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ _MOST_BARS = 6000
 _NEIGHBOURS = 32
 
 
-class Fitted(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Fitted:
     method: Method
     index: Index
     fit: Fit[Floats]

@@ -131,7 +131,8 @@ def _page_data(report: Report, pictures: dict[str, Picture], axes: list[Axis]) -
     figures["scatter"] = figures["scatter"] | {"data": traces}
     of_finding, of_row = (series.curve_of_finding, series.curve_of_row) if series else ({}, {})
     # All that the page's saved state can refer to.
-    choices = [own.name for own in (*axes, *listing.columns)], listing.problems, listing.findings
+    names = [axis.name for axis in axes] + [column.name for column in listing.columns]
+    choices = names, listing.problems, listing.findings
     return {
         "fingerprint": zlib.crc32(ascii(choices).encode()),
         "counts": report.counts._replace(chosen_cut={})._asdict(),

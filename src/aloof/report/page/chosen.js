@@ -2,12 +2,27 @@
 
 function showFinding(finding) {
   if (!finding) return find("#about").replaceChildren();
-  const facts = [finding.group, finding.rows > 1 && countOf(finding.rows, "row"), `score ${scoreText(finding.score)}`];
+  const facts = [
+    finding.group,
+    finding.rows > 1 && countOf(finding.rows, "row"),
+    `score ${scoreText(finding.score)}`,
+  ];
   const isDrawn = !finding.start || finding.curve !== null;
   find("#about").replaceChildren(
-    make("h2", "", `Finding ${commas(finding.number)} `, chip(finding.kind), make("small", "", facts.filter(Boolean).join(" · "))),
+    make(
+      "h2",
+      "",
+      `Finding ${commas(finding.number)} `,
+      chip(finding.kind),
+      make("small", "", facts.filter(Boolean).join(" · ")),
+    ),
     make("p", "statement", finding.text),
-    make("p", "caption", data.kinds[finding.kind].meaning, isDrawn ? "" : " This page has no room to draw its series."),
+    make(
+      "p",
+      "caption",
+      data.kinds[finding.kind].meaning,
+      isDrawn ? "" : " This page has no room to draw its series.",
+    ),
   );
 }
 
@@ -27,41 +42,82 @@ function strip(own, others) {
 function similarCells(row, place) {
   const { texts, values } = data.columns[place];
   const entries = row.similar?.cells[place] ?? [];
-  const numbers = entries.filter((entry) => values[entry] !== null).sort((a, b) => values[a] - values[b]);
+  const numbers = entries
+    .filter((entry) => values[entry] !== null)
+    .sort((a, b) => values[a] - values[b]);
   if (numbers.length) {
     const ends = new Set([texts[numbers[0]], texts[numbers.at(-1)]]);
-    return [[...ends].join(" to "), strip(row.values[place], numbers.map((entry) => values[entry]))];
+    return [
+      [...ends].join(" to "),
+      strip(
+        row.values[place],
+        numbers.map((entry) => values[entry]),
+      ),
+    ];
   }
   const count = (entry) => entries.filter((other) => other === entry).length;
-  const names = [...new Set(entries)].sort((a, b) => count(b) - count(a)).map((entry) => texts[entry]);
-  return [names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : ""), ""];
+  const names = [...new Set(entries)]
+    .sort((a, b) => count(b) - count(a))
+    .map((entry) => texts[entry]);
+  return [
+    names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : ""),
+    "",
+  ];
 }
 
 function blamedFirst(row, places) {
-  return [...row.blamed.filter((place) => places.includes(place)), ...places.filter((place) => !row.blamed.includes(place))];
+  return [
+    ...row.blamed.filter((place) => places.includes(place)),
+    ...places.filter((place) => !row.blamed.includes(place)),
+  ];
 }
 
 function showCells(row) {
   const lines = blamedFirst(row, [...data.columns.keys()]).map((place) => {
     const { name } = data.columns[place];
     const word = row.kind === "row" ? "typically" : "expected";
-    const expected = name === row.column && row.expected ? make("small", "", `${word} ${row.expected}`) : "";
+    const expected =
+      name === row.column && row.expected ? make("small", "", `${word} ${row.expected}`) : "";
     const cells = [name, make("div", "", make("span", "", cellText(row, place)), expected)];
-    const line = make("tr", "", ...[...cells, ...(row.similar ? similarCells(row, place) : [])].map((cell) => make("td", "", cell)));
+    const line = make(
+      "tr",
+      "",
+      ...[...cells, ...(row.similar ? similarCells(row, place) : [])].map((cell) =>
+        make("td", "", cell),
+      ),
+    );
     line.classList.toggle("blamed", row.blamed.includes(place));
     return line;
   });
-  fillTable(find("#cells"), ["Column", "This row", ...(row.similar ? [capitalised(data.others), ""] : [])], lines);
-  const key = find("#cells .strip") ? [make("i", "key own"), "this row", make("i", "key other"), data.others] : [];
+  fillTable(
+    find("#cells"),
+    ["Column", "This row", ...(row.similar ? [capitalised(data.others), ""] : [])],
+    lines,
+  );
+  const key = find("#cells .strip")
+    ? [make("i", "key own"), "this row", make("i", "key other"), data.others]
+    : [];
   const ranges = row.blamed.map((place) => similarCells(row, place));
   if (row.kind === "row" && ranges.some(([text, strip]) => strip && !row.reason.includes(text))) {
-    key.push(make("div", "", "The range in the reason is trimmed: it leaves out the lowest and the highest."));
+    key.push(
+      make(
+        "div",
+        "",
+        "The range in the reason is trimmed: it leaves out the lowest and the highest.",
+      ),
+    );
   }
   if (!row.similar && data.rows.some((other) => other.similar && other.kind === row.kind)) {
     key.push(make("div", "", `This page has the ${data.others} of only the oddest rows.`));
   }
   if (data.columns.length < data.width) {
-    key.push(make("div", "", `These are ${commas(data.columns.length)} of the ${commas(data.width)} columns.`));
+    key.push(
+      make(
+        "div",
+        "",
+        `These are ${commas(data.columns.length)} of the ${commas(data.width)} columns.`,
+      ),
+    );
   }
   find("#key").replaceChildren(...key);
 }
@@ -77,7 +133,11 @@ function showSimilarRows(row) {
     return lineWith([turn < numbers.length ? commas(numbers[turn]) : "", ...texts]);
   });
   const own = lineWith([commas(row.number), ...places.map((place) => cellText(row, place))]);
-  fillTable(find("#similar table"), ["Row", ...places.map((place) => data.columns[place].name)], [own, ...lines]);
+  fillTable(
+    find("#similar table"),
+    ["Row", ...places.map((place) => data.columns[place].name)],
+    [own, ...lines],
+  );
   const origin = data.areOthersFitted ? ", from the table that the model learned from" : "";
   find("#similar summary").textContent = `List the ${data.others}${origin}`;
 }
@@ -89,13 +149,16 @@ function showChosen() {
   find("#row").hidden = !row;
   if (!row) return;
   find("#row h3").textContent = nameOf(row);
-  const reason = finding ? row.reason : `Its score is ${scoreText(row.score)}, which is not beyond the cut.`;
+  const reason = finding
+    ? row.reason
+    : `Its score is ${scoreText(row.score)}, which is not beyond the cut.`;
   find("#reason").textContent = finding?.text.includes(reason) ? "" : reason;
   const siblings = finding?.listedRows ?? [];
   find("#steps").hidden = !(finding?.rows > 1);
   if (finding) {
     const cut = siblings.length < finding.rows ? ` listed, of ${commas(finding.rows)}` : "";
-    find("#steps span").textContent = `${siblings.indexOf(row) + 1} of ${commas(siblings.length)}${cut}`;
+    find("#steps span").textContent =
+      `${siblings.indexOf(row) + 1} of ${commas(siblings.length)}${cut}`;
   }
   showCells(row);
   showSimilarRows(row);
@@ -113,5 +176,7 @@ function setUpChosen() {
     change({ ...NO_FILTER, list: "rows", sort: null, only: state.finding });
     find("#tabs").scrollIntoView({ block: "nearest" });
   });
-  find("#whole").addEventListener("click", () => change({ whole: !state.whole }, { passing: true }));
+  find("#whole").addEventListener("click", () =>
+    change({ whole: !state.whole }, { passing: true }),
+  );
 }

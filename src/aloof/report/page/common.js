@@ -55,7 +55,9 @@ function fillTable(table, titles, lines) {
   const heading = make("tr", "", ...titles.map((title) => make("th", "", title)));
   // On paper a wide table becomes paragraphs, in which each cell has its title.
   for (const line of lines) {
-    [...line.cells].forEach((cell, place) => (cell.dataset.title = heading.cells[place].textContent));
+    [...line.cells].forEach(
+      (cell, place) => (cell.dataset.title = heading.cells[place].textContent),
+    );
   }
   table.replaceChildren(make("thead", "", heading), make("tbody", "", ...lines));
 }
@@ -70,7 +72,8 @@ const commas = (number) => number.toLocaleString("en");
 const countOf = (count, noun) => `${commas(count)} ${noun}${count === 1 ? "" : "s"}`;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const scoreText = (score) => String(Number(score.toPrecision(3)));
-const nameOf = (row) => (row.label ? `${row.label} (row ${commas(row.number)})` : `Row ${commas(row.number)}`);
+const nameOf = (row) =>
+  row.label ? `${row.label} (row ${commas(row.number)})` : `Row ${commas(row.number)}`;
 
 // A computed number may have 17 digits. The download keeps them all.
 function cellText(row, place) {

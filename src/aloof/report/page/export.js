@@ -10,11 +10,18 @@ function recordsOf(items) {
   let records;
   if (state.list === "findings") {
     const names = ["kind", "column", "rows", "row", "group", "start", "end", "score", "text"];
-    records = [["finding", ...names], ...items.map((item) => [item.number, ...names.map((name) => item[name])])];
+    records = [
+      ["finding", ...names],
+      ...items.map((item) => [item.number, ...names.map((name) => item[name])]),
+    ];
   } else {
     const added = ["score", "reason", "kind", "column", "expected", "finding"];
     records = [
-      ["row", ...data.columns.map((column) => column.name), ...added.map((name) => `outlier_${name}`)],
+      [
+        "row",
+        ...data.columns.map((column) => column.name),
+        ...added.map((name) => `outlier_${name}`),
+      ],
       ...items.map((row) => [row.number, ...row.cells, ...added.map((name) => row[name])]),
     ];
   }
@@ -35,10 +42,13 @@ function asLines(records) {
 
 function download() {
   const items = matchingItems();
-  const total = state.list === "rows" ? data.counts.new_rows : data.counts.findings - data.counts.known;
+  const total =
+    state.list === "rows" ? data.counts.new_rows : data.counts.findings - data.counts.known;
   const link = make("a");
   // Without the mark at its start, Excel would not read the file as UTF-8.
-  link.href = URL.createObjectURL(new Blob(["\ufeff", asCsv(recordsOf(items))], { type: "text/csv" }));
+  link.href = URL.createObjectURL(
+    new Blob(["\ufeff", asCsv(recordsOf(items))], { type: "text/csv" }),
+  );
   link.download = `${state.list}${items.length < total ? `-${items.length}-of-${total}` : ""}.csv`;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
@@ -61,7 +71,9 @@ function copySelection(event) {
   const isSelected = (element) => selection.containsNode(element, true);
   if (selection.isCollapsed || findAll("#list td").filter(isSelected).length < 2) return;
   if (isSelected(find("#chosen")) || isSelected(find("#tabs"))) return;
-  const items = findAll("#list tbody tr").filter(isSelected).map((line) => line.item);
+  const items = findAll("#list tbody tr")
+    .filter(isSelected)
+    .map((line) => line.item);
   event.clipboardData.setData("text/plain", asLines(recordsOf(items).slice(1)));
   event.preventDefault();
 }

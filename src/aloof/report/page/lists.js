@@ -20,8 +20,17 @@ const LISTS = {
     columns: [
       { title: "No.", style: "rank", text: (f) => commas(f.number), key: (f) => f.number },
       { title: "Kind", text: (f) => data.kinds[f.kind].name, content: (f) => chip(f.kind) },
-      data.findings.some((f) => f.group) && { title: "Group", style: "group", text: (f) => f.group ?? "" },
-      data.findings.some((f) => f.start) && { title: "Start", style: "when", text: when, key: startOf },
+      data.findings.some((f) => f.group) && {
+        title: "Group",
+        style: "group",
+        text: (f) => f.group ?? "",
+      },
+      data.findings.some((f) => f.start) && {
+        title: "Start",
+        style: "when",
+        text: when,
+        key: startOf,
+      },
       {
         title: "Rows",
         style: "extent",
@@ -41,8 +50,19 @@ const LISTS = {
     words: wordsOfRow,
     rest: "-o FILE --only-flagged writes them all",
     columns: [
-      { title: "Row", style: "number", text: (row) => commas(row.number), key: (row) => row.number },
-      { title: "Score", style: "number", text: (row) => scoreText(row.score), key: (row) => row.score, isFalling: true },
+      {
+        title: "Row",
+        style: "number",
+        text: (row) => commas(row.number),
+        key: (row) => row.number,
+      },
+      {
+        title: "Score",
+        style: "number",
+        text: (row) => scoreText(row.score),
+        key: (row) => row.score,
+        isFalling: true,
+      },
       ...data.columns.map((column, place) => {
         const isOrdered = data.rows.some((row) => row.values[place] !== null);
         return {
@@ -102,20 +122,30 @@ function totalCount() {
 
 function statusText(matching, shown) {
   const list = LISTS[state.list];
-  if (!data.findings.length && !state.search) return "None of them is flagged, so they go by their numbers.";
+  if (!data.findings.length && !state.search)
+    return "None of them is flagged, so they go by their numbers.";
   const total = totalCount();
   const isInPart = (item) =>
     (state.only ?? state.problem) === null ||
-    (state.only === null ? list.findingOf(item).problem === state.problem : item.finding === state.only);
+    (state.only === null
+      ? list.findingOf(item).problem === state.problem
+      : item.finding === state.only);
   const held = list.items.filter(isInPart).length;
   let part = "";
   if (state.only !== null) part = ` of finding ${commas(state.only)}`;
-  else if (state.problem !== null) part = ` under “${findAll(".tile b")[state.problem].textContent}”`;
+  else if (state.problem !== null)
+    part = ` under “${findAll(".tile b")[state.problem].textContent}”`;
 
-  const sentences = [`${countOf(total, list.noun)}${part}${state.sort || total < 2 ? "" : ", the worst first"}.`];
+  const sentences = [
+    `${countOf(total, list.noun)}${part}${state.sort || total < 2 ? "" : ", the worst first"}.`,
+  ];
   if (held < total) sentences.push(`This page holds ${commas(held)} of them; ${list.rest}.`);
-  if (state.search.trim()) sentences.push(`Filtered to the ${commas(matching)} with “${state.search.trim()}”.`);
-  if (shown < matching) sentences.push(`The first ${commas(shown)} are shown; “Show all” on the screen gives the rest.`);
+  if (state.search.trim())
+    sentences.push(`Filtered to the ${commas(matching)} with “${state.search.trim()}”.`);
+  if (shown < matching)
+    sentences.push(
+      `The first ${commas(shown)} are shown; “Show all” on the screen gives the rest.`,
+    );
   if (state.list === "rows" && data.columns.length < data.width) {
     sentences.push(`It has ${commas(data.columns.length)} of the ${commas(data.width)} columns.`);
   }
@@ -126,7 +156,10 @@ function sortButton(column, place) {
   const button = make("button", "", column.title);
   button.addEventListener("click", () => {
     const [before, direction] = state.sort ?? [];
-    change({ sort: [place, before === place ? -direction : column.isFalling ? -1 : 1] }, { passing: true });
+    change(
+      { sort: [place, before === place ? -direction : column.isFalling ? -1 : 1] },
+      { passing: true },
+    );
     find("#list").tHead.querySelectorAll("button")[place].focus({ preventScroll: true });
   });
   return button;
@@ -157,7 +190,11 @@ function showList() {
   const shown = Math.min(items.length, Math.max(state.shown, goesToChoice ? reach : 0, before));
   lastChoice = choice;
   if (listedAs !== order || shown !== before) {
-    fillTable(table, list.columns.map(sortButton), items.slice(0, shown).map((item) => lineOf(list, item)));
+    fillTable(
+      table,
+      list.columns.map(sortButton),
+      items.slice(0, shown).map((item) => lineOf(list, item)),
+    );
     table.className = state.list === "rows" ? "rows stacks" : "findings";
     table.ariaLabel = `${capitalised(list.noun)}s`;
     const heading = state.sort && table.tHead.rows[0].cells[state.sort[0]];
@@ -195,7 +232,8 @@ function reveal(line) {
 
 // From a plot. A filter that would hide the choice is dropped.
 function chooseFromOutside(choice) {
-  const item = state.list === "rows" ? rowByNumber.get(choice.row) : findingByNumber.get(choice.finding);
+  const item =
+    state.list === "rows" ? rowByNumber.get(choice.row) : findingByNumber.get(choice.finding);
   change({ ...choice, ...(item && !passes(LISTS[state.list], item) ? NO_FILTER : {}) });
 }
 
@@ -234,16 +272,25 @@ function setUpList() {
     change(NO_FILTER);
     find("#search").focus({ preventScroll: true });
   });
-  find("#more").addEventListener("click", () => change({ shown: data.rows.length + data.findings.length }));
+  find("#more").addEventListener("click", () =>
+    change({ shown: data.rows.length + data.findings.length }),
+  );
   for (const tab of findAll("#tabs button")) {
     const list = tab.dataset.list;
-    tab.addEventListener("click", () => change({ list, sort: null, only: null, shown: LINES_AT_A_TIME }));
+    tab.addEventListener("click", () =>
+      change({ list, sort: null, only: null, shown: LINES_AT_A_TIME }),
+    );
   }
   findAll(".tile").forEach((tile, problem) => {
     tile.addEventListener("click", () => {
       if (state.problem === problem) return change(NO_FILTER);
-      change({ ...NO_FILTER, problem, ...choiceOfFinding(findingByNumber.get(data.problems[problem].worst)) });
-      if (find("#listing").getBoundingClientRect().top > innerHeight - 200) find("#listing").scrollIntoView();
+      change({
+        ...NO_FILTER,
+        problem,
+        ...choiceOfFinding(findingByNumber.get(data.problems[problem].worst)),
+      });
+      if (find("#listing").getBoundingClientRect().top > innerHeight - 200)
+        find("#listing").scrollIntoView();
     });
   });
 }

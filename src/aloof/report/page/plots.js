@@ -15,13 +15,18 @@ const CONFIG = {
   displaylogo: false,
   showSendToCloud: false,
   // Named one by one, so that no later Plotly adds a button that uploads the data.
-  modeBarButtons: [isTouch ? ["zoomIn2d", "zoomOut2d", "autoScale2d"] : ["toImage", "zoom2d", "pan2d", "autoScale2d"]],
+  modeBarButtons: [
+    isTouch
+      ? ["zoomIn2d", "zoomOut2d", "autoScale2d"]
+      : ["toImage", "zoom2d", "pan2d", "autoScale2d"],
+  ],
 };
 const placeOfDot = new Map(data.dots.map((number, place) => [number, place]));
 
 function chosenMark(traces) {
   for (const trace of traces) {
-    const place = trace.customdata?.indexOf(trace.meta === "finding" ? state.finding : state.row) ?? -1;
+    const place =
+      trace.customdata?.indexOf(trace.meta === "finding" ? state.finding : state.row) ?? -1;
     if (place >= 0) return { x: trace.x[place], y: trace.y[place] };
   }
   return null;
@@ -34,12 +39,19 @@ function draw(plot, view, figureOf) {
     const rings = traces.some((trace) => trace.meta) ? [{ ...RING, x: [], y: [] }] : [];
     if (layout.height) plot.style.height = `${layout.height}px`;
     if (plot.view === undefined) listenTo(plot);
-    Plotly.react(plot, [...traces, ...rings], { ...structuredClone(layout), height: undefined }, CONFIG);
+    Plotly.react(
+      plot,
+      [...traces, ...rings],
+      { ...structuredClone(layout), height: undefined },
+      CONFIG,
+    );
     plot.view = view;
   }
   const [ring, mark] = [plot.data.at(-1), chosenMark(plot.data)];
   if (ring?.name === RING.name && (ring.x[0] !== mark?.x || ring.y[0] !== mark?.y)) {
-    Plotly.restyle(plot, { x: [mark ? [mark.x] : []], y: [mark ? [mark.y] : []] }, [plot.data.length - 1]);
+    Plotly.restyle(plot, { x: [mark ? [mark.x] : []], y: [mark ? [mark.y] : []] }, [
+      plot.data.length - 1,
+    ]);
   }
   return mark;
 }
@@ -56,7 +68,10 @@ function flaggedMarkNear(plot, event) {
     if (!trace.meta || trace.visible === "legendonly") return;
     trace.customdata.forEach((number, pointNumber) => {
       if (trace.x[pointNumber] === null || trace.y[pointNumber] === null) return;
-      const distance = Math.hypot(xaxis.d2p(trace.x[pointNumber]) - x, yaxis.d2p(trace.y[pointNumber]) - y);
+      const distance = Math.hypot(
+        xaxis.d2p(trace.x[pointNumber]) - x,
+        yaxis.d2p(trace.y[pointNumber]) - y,
+      );
       if (distance < (nearest?.distance ?? reach)) {
         nearest = { distance, curveNumber, pointNumber, number, meta: trace.meta };
       }
@@ -80,7 +95,10 @@ function chooseMark(plot, { meta, number }) {
 
 function listenTo(plot) {
   // Plotly would take a swipe for a zoom. Left to the browser, it scrolls, and a tap is a click.
-  plot.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
+  plot.addEventListener("touchstart", (event) => event.stopPropagation(), {
+    capture: true,
+    passive: true,
+  });
   const onMove = (event) => {
     const mark = !event.buttons && flaggedMarkNear(plot, event);
     plot.classList.toggle("pointing", Boolean(mark));
@@ -99,12 +117,19 @@ function listenTo(plot) {
 function scatterFigure() {
   const [x, y] = state.axes.map((place) => data.axes[place]);
   const { data: traces, layout } = data.figures.scatter;
-  const along = (axis, trace) => trace.customdata.map((number) => axis.values[placeOfDot.get(number)]);
+  const along = (axis, trace) =>
+    trace.customdata.map((number) => axis.values[placeOfDot.get(number)]);
   // Names were placed for the first two axes, and would collide on others.
-  const mode = (trace) => (String(state.axes) === String(FIRST_STATE.axes) ? trace.mode : "markers");
+  const mode = (trace) =>
+    String(state.axes) === String(FIRST_STATE.axes) ? trace.mode : "markers";
   const kept = (axis, turn) => ({ ...axis.layout, uirevision: `axis ${state.axes[turn]}` }); // its zoom
   return {
-    data: traces.map((trace) => ({ ...trace, mode: mode(trace), x: along(x, trace), y: along(y, trace) })),
+    data: traces.map((trace) => ({
+      ...trace,
+      mode: mode(trace),
+      x: along(x, trace),
+      y: along(y, trace),
+    })),
     layout: { ...layout, uirevision: "kept", xaxis: kept(x, 0), yaxis: kept(y, 1) },
   };
 }
@@ -113,7 +138,8 @@ function scatterFigure() {
 function remarkOn(plot, mark, isScatter) {
   const metas = plot.data.map((trace) => trace.meta);
   const [finding, row] = [findingByNumber.get(state.finding), rowByNumber.get(state.row)];
-  if (metas.includes("finding")) return mark ? `Ringed: ${[finding.group, finding.text].filter(Boolean).join(": ")}` : "";
+  if (metas.includes("finding"))
+    return mark ? `Ringed: ${[finding.group, finding.text].filter(Boolean).join(": ")}` : "";
   if (!metas.includes("row") || plot.parentElement.id === "series") return "";
   const sentences = [];
   if (row && mark && mark.x !== null && mark.y !== null) {
@@ -125,7 +151,9 @@ function remarkOn(plot, mark, isScatter) {
     sentences.push(`${nameOf(row)} is not drawn here.`);
   }
   const flagged = plot.data[metas.indexOf("row")];
-  const lost = flagged.customdata.filter((_, place) => flagged.x[place] === null || flagged.y[place] === null);
+  const lost = flagged.customdata.filter(
+    (_, place) => flagged.x[place] === null || flagged.y[place] === null,
+  );
   if (lost.some((number) => number !== state.row)) {
     sentences.push(`${countOf(lost.length, "flagged row")} can't be drawn on these axes.`);
   }
@@ -137,7 +165,9 @@ function showPictures() {
   for (const [name, figure] of Object.entries(data.figures)) {
     const plot = find(`#${name} .plot`);
     const isScatter = name === "scatter";
-    const mark = isScatter ? draw(plot, String(state.axes), scatterFigure) : draw(plot, name, () => figure);
+    const mark = isScatter
+      ? draw(plot, String(state.axes), scatterFigure)
+      : draw(plot, name, () => figure);
     plot.nextElementSibling.textContent = remarkOn(plot, mark, isScatter);
   }
 }
@@ -150,7 +180,8 @@ function showCurve(place) {
   const ranges = state.whole ? undefined : around;
   find("#curve h3").textContent = curve.title;
   const isExample = data.isFleet && state.row === null && !findingByNumber.get(state.finding).group;
-  find("#curve .caption").textContent = (isExample ? "This series is only an example. " : "") + curve.caption;
+  find("#curve .caption").textContent =
+    (isExample ? "This series is only an example. " : "") + curve.caption;
   find("#whole").hidden = !around;
   find("#whole").textContent = state.whole ? "Show the finding" : "Show the whole series";
   draw(find("#curve .plot"), JSON.stringify([place, ranges, state.finding]), () => {
@@ -170,17 +201,22 @@ function showCurve(place) {
 
 function setUpPlots() {
   findAll("#scatter select").forEach((select, turn) => {
-    const axes = () => state.axes.map((place, own) => (own === turn ? select.selectedIndex : place));
+    const axes = () =>
+      state.axes.map((place, own) => (own === turn ? select.selectedIndex : place));
     select.addEventListener("change", () => change({ axes: axes() }));
   });
   // A plot keeps its size in pixels on paper, which would crop it.
   const drawn = () => findAll(".plot").filter((plot) => plot.data && plot.offsetParent);
   addEventListener("beforeprint", () => {
     for (const plot of drawn()) {
-      Plotly.relayout(plot, { width: PAPER.width, height: parseInt(plot.style.height) || PAPER.height });
+      Plotly.relayout(plot, {
+        width: PAPER.width,
+        height: parseInt(plot.style.height) || PAPER.height,
+      });
     }
   });
   addEventListener("afterprint", () => {
-    for (const plot of drawn()) Plotly.relayout(plot, { width: null, height: null, autosize: true });
+    for (const plot of drawn())
+      Plotly.relayout(plot, { width: null, height: null, autosize: true });
   });
 }
