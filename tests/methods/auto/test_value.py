@@ -274,6 +274,17 @@ def test_a_new_value_among_some_that_keep_recurring_ranks_first():
     assert checked({"months": months, "amount": generator(1).random(4000)}).scores.argmax() == 9
 
 
+def test_zero_is_an_error_only_where_the_values_stay_clear_of_it():
+    random = generator()
+    change, spots = random.standard_t(9, 3000), random.exponential(50, 300).round(3)
+    weight = random.normal(70, 9, 300).round(1)
+    change += np.sign(change) / 10
+    change[:20], spots[:3], weight[:2] = 0, 0, 0
+    assert not set(checked({"change": change}).flagged) & set(range(20))
+    assert checked({"spots": spots}).flagged == []
+    assert checked({"weight": weight}).flagged == [0, 1]
+
+
 def test_a_longer_table_needs_higher_odds():
     rows = generator().normal(size=(40_000, 2))
     short, long = (Checked(part, "value", sample_size=1000) for part in (rows[:1000], rows))

@@ -15,6 +15,7 @@ from aloof.runtime.arrays import Floats
 _MOST_GROUNDS = 3
 _LEAST_GROUND = 0.2  # of the share of the first, for a further column to be named
 _MAJORITY = 0.5  # No category is expected unless this share of the row's peers have it.
+_CLEARLY_OFF = 2.5  # standard deviations
 _DAY = 86_400
 
 
@@ -76,7 +77,8 @@ class CellWriter:
         return blame, _expected(self._show(blame.column, blame.expected), basis), problem
 
     def _of_number(self, blame: Blame, own: float, basis: str) -> tuple[Blame, str, str]:
-        if blame.low <= own <= blame.high:  # as in the valley between two clusters
+        # It is odd for another cause than its distance, as in the valley between two clusters.
+        if blame.low <= own <= blame.high or blame.strength < _CLEARLY_OFF:
             unknown = Blame(blame.column, np.nan, strength=blame.strength)
             return unknown, _rarely(basis), "has a rare value"
         ends = dict.fromkeys(self._show(blame.column, end) for end in (blame.low, blame.high))

@@ -46,10 +46,14 @@ def usual_range(tame: Floats, ordered: Floats) -> Floats:
 
 
 def is_zero_apart(tame: Floats, step: float, zeros: int) -> bool:
-    """Whether 0 is a likely error. It is not if the values thin out towards it, as counts do."""
-    sizes = np.abs(tame)
+    """Whether 0 is a likely error. Not if the values surround it, or run down to it as counts do."""
+    if len(tame) and tame[len(tame) // 20] < 0 < tame[-1 - len(tame) // 20]:
+        return False
+    sizes = np.sort(np.abs(tame))
     is_sharp_edge = np.count_nonzero(sizes <= step) >= _SHARP_EDGE * max(zeros, 1)
-    return bool(len(tame) and (sizes.min() > 2 * step or is_sharp_edge))
+    # If they run evenly down to 0, the 12th smallest is about 4 times the third.
+    is_even = len(sizes) >= _TOO_FEW_FOR_SKEW and sizes[11] > 2.2 * sizes[2]
+    return bool(len(sizes) and ((sizes[0] > 2 * step and not is_even) or is_sharp_edge))
 
 
 def is_log_shaped(bulk: Floats, knee: float, count: int) -> bool:
