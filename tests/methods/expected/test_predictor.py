@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from aloof.methods.expected import CellPredictor, Rows
-from aloof.methods.expected.densities import POOLED_LINES, locate, skewed_student
+from aloof.methods.expected.densities import POOLED_LINES, locate, node_table, pool, skewed_student
 from aloof.methods.expected.encoding import Cells, Coding
-from aloof.methods.expected.growing import CENTRE, CHILD, COUNT, FEATURE, SPLIT
+from aloof.methods.expected.growing import CENTRE, CHILD, COUNT, FEATURE, SPLIT, SUMMARY_WIDTH
 from aloof.methods.expected.peers import Forest, Lookup
 from aloof.runtime.threads import Workers
 
@@ -171,3 +171,11 @@ def test_the_skewed_density_adds_up_to_one():
     pooled[3] = 3
     skewed_student(values, np.full(len(values), 0.1), pooled, np.array([1.0, 4.0]), chances)
     assert chances.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+def test_trees_that_agree_add_no_spread():
+    summaries = np.zeros((1, SUMMARY_WIDTH), np.float32)
+    summaries[0, [COUNT, CENTRE]] = 20, 1234.567
+    pooled, leaves = np.empty((POOLED_LINES, 1)), np.zeros((2, 1), np.int32)
+    pool(node_table(summaries, itself=0), leaves, np.ones(1, np.int32), pooled)
+    assert pooled[:4, 0] == pytest.approx([20, 1234.567, 0, 0])

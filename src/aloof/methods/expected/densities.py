@@ -75,7 +75,7 @@ def pool(table: Singles, leaves: Integers, codes: Integers, pooled: Floats) -> N
         peers = middle = squares = lower = upper = own = other = top = 0.0
         for tree in range(len(leaves)):
             node, code = table[np.uint32(leaves[tree, row])], np.float32(codes[row])
-            centre = float(node[MIDDLE])
+            centre = np.float64(node[MIDDLE])  # Its square must not be rounded.
             peers, middle, squares = peers + node[PEERS], middle + centre, squares + centre * centre
             lower, upper = lower + node[LOWER_SPREAD], upper + node[UPPER_SPREAD]
             other += node[OTHER_SHARE]

@@ -138,7 +138,10 @@ class View:
             steps = steps.clip(1 / _LARGEST_RESIDUAL**2, _LARGEST_RESIDUAL)
             lines = out[int(self.has_modes) :]
             skewed_student(offsets, steps, pooled, WIDENINGS, lines)
-            if (is_blind := np.isnan(offsets) | (pooled[PEERS] < _FEWEST_PEERS)).any():
+            is_blind = np.isnan(offsets) | (pooled[PEERS] < _FEWEST_PEERS)
+            if self.has_modes and len(self._table) == 1:  # A column of mostly one value.
+                is_blind |= pooled[LOWER_SPREAD] + pooled[UPPER_SPREAD] < 1e-6
+            if is_blind.any():
                 np.copyto(lines, alone, where=is_blind)
         return pooled
 
