@@ -46,7 +46,7 @@ def usual_range(tame: Floats, ordered: Floats) -> Floats:
 
 
 def is_zero_apart(tame: Floats, step: float, zeros: int) -> bool:
-    """Whether 0 is a likely error. Not if the values surround it, or run down to it as counts do."""
+    """Whether 0 is a likely error. Not if the values surround it, or run down to it."""
     if len(tame) and tame[len(tame) // 20] < 0 < tame[-1 - len(tame) // 20]:
         return False
     sizes = np.sort(np.abs(tame))
