@@ -57,6 +57,9 @@ def score_data(model: FittedModel, data: Any, **given: Any) -> Run:
 
 
 def score_table(model: FittedModel, raw: RawTable) -> Run:
+    if layout := next(iter(model.detectors.values())).details.get("series"):
+        for name in (*layout["time"], *layout["entity"]):
+            raw.table.column(name)  # which refuses a table that lacks it
     prepared, is_split = raw.prepare(model.for_later_tables), bool(model.selection.split_by)
     parts, notes, events = {}, [*model.notes, *prepared.notes], NO_EVENTS
     series = None

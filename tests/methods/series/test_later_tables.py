@@ -72,6 +72,11 @@ def test_an_update_carries_the_history_forward(saved):
     assert flagged(model.score(reading.with_columns(kWh=pl.lit(21.0)))) == [0]
 
 
+def test_a_file_without_the_time_is_refused(saved):
+    with pytest.raises(aloof.AloofError, match="time"):
+        aloof.load(saved).score(series(office(1, 50)).drop("time"))
+
+
 def test_p_values_are_refused(saved):
     with pytest.raises(aloof.AloofError, match="judges readings in time"):
         _ = aloof.load(saved).score(series(office(1, 50), start="2024-02-26")).p_values

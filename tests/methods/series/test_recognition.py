@@ -78,6 +78,10 @@ def test_a_ledger_is_not_a_series(rows, resolution):
     assert layout(pl.DataFrame(ledger)) is None
 
 
+def test_checks_for_a_series_say_when_there_is_none():
+    assert "not-a-series" in codes(aloof.detect(series(office()).drop("time"), **QUICK))
+
+
 def test_time_may_be_plain_numbers():
     values = np.sin(np.arange(2000) * np.pi / 25) + np.random.default_rng(0).normal(0, 0.05, 2000)
     values[700] += 0.9

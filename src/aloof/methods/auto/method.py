@@ -24,6 +24,7 @@ from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
 from aloof.methods.series import Layout, Settings, TimeOptions, recognise
+from aloof.methods.series.description import NOT_A_SERIES
 from aloof.methods.series.history import with_later_readings
 from aloof.methods.vectors import Vectors
 from aloof.runtime.arrays import Floats
@@ -109,6 +110,8 @@ class Auto(TimeOptions, RowMethod):
             fit = judge_in_time(data, learned, settings, partial(learned.scorer, self))
         else:
             fit = super().judge(data, learned)
+            if set(self.kinds) <= set(SERIES_KINDS):
+                fit = replace(fit, notes=[*fit.notes, NOT_A_SERIES])
         # An estimator's `predict` sees each row alone, and must agree with its `fit_predict`.
         if "duplicate" not in self.kinds or isinstance(data.context.columns, PlainColumns):
             return fit

@@ -15,6 +15,12 @@ from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.memory import show_size
 from aloof.runtime.messages import Message, Option, count_of
 
+NOT_A_SERIES = Message(
+    "not-a-series",
+    "All the `checks` are for a series, and this table was not read as one, so nothing was "
+    "checked. Name its column of `time`.",
+)
+
 
 class Census(NamedTuple):
     """The series of one cohort."""
@@ -74,7 +80,7 @@ def describe(
         "series",
         "Read as {what} in {time}{zone}, {mostly}with a step of {step}{cycle}. For a plain table, "
         "give {option}.",
-        what=what if layout.entity else "a series",
+        what=what if len(steps) > 1 else "a series",
         time=time,
         zone=f" (shown in {timezone})" if timezone and dated else "",
         mostly="mostly " * bool((steps != step).any()),
