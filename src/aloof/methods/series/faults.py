@@ -15,6 +15,7 @@ from aloof.methods.series.robust import (
     running_median,
     shifted,
     spread,
+    where_read,
 )
 from aloof.runtime.arrays import Flags, Floats
 
@@ -78,7 +79,7 @@ def shifts(
 
     `levels` are running medians over `window`. Only the first slot after a change has a size.
     """
-    medians = levels + 0 * running_mean(adjusted, window // 2)
+    medians = where_read(levels, running_mean(adjusted, window // 2))  # not across a long gap
     changes = _across(medians, window)
     changes -= quantiles(changes, [0.5])[0]
     # The change itself takes up a good part of a short line, so the spread is the median's.

@@ -10,6 +10,7 @@ from aloof.methods.series.robust import (
     running_median,
     shifted,
     typical_error,
+    where_read,
 )
 from aloof.runtime.arrays import Floats, Integers
 
@@ -35,9 +36,9 @@ def cycle_means(values: Floats, cycle: int) -> Floats:
     means = running_mean(np.clip(values, 2 * low - high, 2 * high - low), cycle)
     if (is_read := values == values).all():
         return means
-    coverage = running_mean(is_read.astype(float), cycle) + 0 * values
+    coverage = where_read(running_mean(is_read.astype(float), cycle), values)
     is_whole = coverage >= 0.9 * quantiles(coverage, [0.5])[0]
-    return filled(np.where(is_whole, means, np.nan)) + 0 * values
+    return where_read(filled(np.where(is_whole, means, np.nan)), values)
 
 
 def slow_level(values: Floats, width: int) -> Floats:

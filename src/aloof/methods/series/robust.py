@@ -49,6 +49,11 @@ def count_readings(lines: Floats) -> Integers:
     return np.count_nonzero(lines == lines, axis=-1, keepdims=True)
 
 
+def where_read(lines: Floats, values: Floats) -> Floats:
+    """The lines, empty wherever the values are."""
+    return lines + 0 * values
+
+
 def mean(lines: Floats) -> Floats:
     return np.nansum(lines, axis=1, keepdims=True) / count_readings(lines)
 

@@ -20,6 +20,7 @@ from aloof.methods.series.robust import (
     running_mean,
     running_median,
     shifted,
+    where_read,
 )
 from aloof.methods.series.seasons import find_cycles
 from aloof.methods.series.shapes import FEWEST_WINDOWS, odd_shapes
@@ -103,9 +104,8 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     reach = int(windows.max())
     day = min(panel.slots_in(clock.DAY) if panel.is_dated else reach, panel.width // 24)
 
-    shapes, nearby_shapes = (
-        _shapes(values - baseline.explained, windows, is_waveform, search) / cuts
-    )
+    unexplained = values - baseline.explained
+    shapes, nearby_shapes = _shapes(unexplained, windows, is_waveform, search) / cuts
     points = off_band = faults.beyond_habit(np.abs(standard) / cuts, day)
     for width in _STRETCHES:
         if panel.width >= 16 * width:
@@ -130,12 +130,10 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
         blur = level_width(int(baseline.lags.max()), panel.width) // 2
         is_beside = faults.beside_shifts(residuals, changes, shifts > 1, blur)
         faults.join_undone(shifts, changes)
-        off_band, standard = (
-            np.where(is_beside, np.minimum(off_band, 1), off_band),
-            standard * ~is_beside,
-        )
+        off_band = np.where(is_beside, np.minimum(off_band, 1), off_band)
+        standard = standard * ~is_beside
     sizes = np.fmax(np.fmax(off_band, jumps), np.fmax(np.where(is_stuck, 2 * stuck, 0), shifts))
-    odd = faults.beyond_habit(_SHAPE_WEIGHT * shapes + 0 * values, day)
+    odd = faults.beyond_habit(where_read(_SHAPE_WEIGHT * shapes, values), day)
     sizes = _with_odd_shapes(sizes, odd, standard, reach)
     if baseline.is_register.any():
         # One wrong reading makes two wrong increases, of which the second undoes the first.
@@ -150,7 +148,7 @@ def judge(baseline: Baseline, panel: Panel, cut: float, search: SearchSettings) 
     )
 
     suspicion = _suspicion(
-        sizes=sizes + 0 * values,
+        sizes=where_read(sizes, values),
         points=points,
         displaced=np.abs(levels - quantiles(levels, [0.5])[0]) / usual_noise / cuts,
         # Where peers explain a series, its residuals say more than its shapes.
