@@ -155,7 +155,7 @@ def test_a_zero_row_under_cosine_is_named_by_its_place_in_the_table():
         ({"weights": {"sise": 2}}, "sise"),
         ({"weights": {"size": 2}, "ignore": "size"}, "not among the columns that are compared"),
         ({"by": "shape"}, "shape"),
-        ({"by": "size"}, "No group has 5"),
+        ({"by": "size", "method": "lof"}, "No group has 5"),
     ],
 )
 def test_senseless_options_are_refused(mixed, options, message):

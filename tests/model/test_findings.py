@@ -113,6 +113,19 @@ def test_a_findings_file_may_be_edited_in_a_spreadsheet(orders, tmp_path):
     assert findings.filter(~pl.col("known"))["kind"].to_list() == ["rule"]
 
 
+@pytest.mark.parametrize("storage", [{}, {"memory": "200kB"}])
+def test_findings_open_in_the_spreadsheet_that_saved_the_input(orders, tmp_path, storage):
+    source, seen = tmp_path / "orders.csv", tmp_path / "seen.csv"
+    text = orders.rename({"weight": "Größe"}).write_csv(separator=";", decimal_comma=True)
+    source.write_text(text, encoding="cp1252")
+    result = aloof.detect(source, **storage)
+    result.write_findings(seen)
+    assert seen.read_bytes().startswith(b"\xef\xbb\xbffinding;kind;")
+    written = pl.read_csv(seen, separator=";", decimal_comma=True)
+    assert written.select("score", "text").equals(result.findings.select("score", "text"))
+    assert aloof.detect(source, known=seen).findings["known"].all()
+
+
 def test_a_long_known_finding_does_not_vouch_for_another_month():
     def month(rows):
         cells = {(row, "total"): 7000.0 + row for row in rows}

@@ -229,7 +229,7 @@ class Run:
 
     def write_findings(self, path: str | os.PathLike[str]) -> None:
         check_destination(path, *self.inputs)
-        write_frame(self.findings_for_files(), path)
+        write_frame(self.findings_for_files(), path, beside=self.table)
 
     def findings_for_files(self) -> Any:
         return as_frame([finding.counted_from_1() for finding in self.worst_findings()])

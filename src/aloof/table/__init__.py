@@ -218,12 +218,14 @@ def write_rows(
     write([chosen_rows(batches, np.asarray(order, np.int64))], path, findings)
 
 
-def write_frame(frame: "pl.DataFrame", path: str | os.PathLike[str]) -> None:
-    """Write the findings, or any other frame, as safely as a table."""
+def write_frame(
+    frame: "pl.DataFrame", path: str | os.PathLike[str], beside: Table | None = None
+) -> None:
+    """Write the findings, or any other frame, safely and in the style of the table `beside`."""
     from aloof.table.write.writers import FINDINGS_SHEET, plain_batch, write
 
     require_working_polars()
-    write([plain_batch(frame)], path, sheet=FINDINGS_SHEET)
+    write([plain_batch(frame, beside)], path, sheet=FINDINGS_SHEET)
 
 
 def read_frame(path: str | os.PathLike[str]) -> "pl.DataFrame":

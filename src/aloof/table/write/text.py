@@ -49,11 +49,12 @@ def write_csv(batches: Iterable[OutputBatch], file: IO[bytes], format: str) -> N
             # Between spaces an empty cell would vanish, and the added columns have many.
             if separator == " " or (reading["format"] == "tsv" and format == "csv"):
                 separator = ","
+            may_have_commas = as_typed or reading["format"] == "plain"
             style = {
                 "separator": "\t" if format == "tsv" else separator,
                 "line_terminator": batch.cells.newline,
                 "include_header": False,
-                "decimal_comma": as_typed and reading.get("decimal") == ",",
+                "decimal_comma": may_have_commas and reading.get("decimal") == ",",
             }
             encoding = reading.get("encoding", "utf-8")
             if not batch.is_text and encoding != "utf-8":  # JSON can spell any letter in any.

@@ -70,9 +70,12 @@ def write(
             ) from error
 
 
-def plain_batch(frame: pl.DataFrame) -> OutputBatch:
-    """A frame with nothing added."""
-    cells = cells_from_polars(frame, "polars")
+def plain_batch(frame: pl.DataFrame, beside: Table | None = None) -> OutputBatch:
+    """A frame with nothing added, for the spreadsheet that saved the table which it is `beside`."""
+    cells = cells_from_polars(frame, "plain")
+    if beside and beside.reading["format"] == "csv":
+        style = ("separator", "decimal", "encoding")
+        cells.reading |= {key: value for key, value in beside.reading.items() if key in style}
     columns = [ColumnSchema(name, "ignored") for name in cells.frame.columns]
     return OutputBatch(cells, columns, pl.DataFrame())
 
