@@ -281,7 +281,7 @@ def test_a_model_never_replaces_the_file_that_it_was_fitted_to(sites, tmp_path):
 
 def test_infinity_is_refused_by_row_and_column(sites):
     with pytest.raises(AloofError, match="Row 3 of column 'load' is infinite"):
-        aloof.detect(sites.with_columns(sites["load"].clone().scatter(2, np.inf)))
+        aloof.detect(sites.with_columns(sites["load"].clone().scatter(2, np.inf)), "lof")
 
 
 def test_options_that_only_look_like_earlier_ones_are_checked():
