@@ -129,6 +129,18 @@ def test_two_wrong_cells_are_both_named_and_neither_is_grounds_for_the_other():
     assert diagnosis.reason.count(MASS) == diagnosis.reason.count(FLIPPER) == 1
 
 
+def test_a_tenfold_cell_is_named_beside_a_worse_one():
+    found = checked(with_cell(with_cell(birds(), 3, MASS, 37_000.0), 3, FLIPPER, 19.0))
+    (diagnosis,) = found.suite.diagnose(found.rows[[3]], found.columns)
+    assert {found.columns[blame.column].name for blame in diagnosis.blamed} == {MASS, FLIPPER}
+
+
+def test_of_two_cells_that_disagree_the_one_that_the_rest_contradicts_is_blamed():
+    found = checked(with_cell(with_cell(birds(), 0, FLIPPER, 222.0), 0, "Island", "Rock"))
+    (diagnosis,) = found.suite.diagnose(found.rows[[0]], found.columns)
+    assert diagnosis.reason.startswith(f"{FLIPPER} 222; expected 18")
+
+
 def test_it_admits_when_either_of_two_columns_could_be_wrong():
     energy = generator().uniform(100, 900, 1000)
     cost = energy / 5 + generator(1).normal(0, 1, 1000)

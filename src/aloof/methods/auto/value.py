@@ -22,6 +22,7 @@ _FULL_WIDTH_ROWS = 500
 _CERTAINTY = 1.5  # the most that a flagged row's odds add to its score; a decade of size adds 1
 _SUSPECT = 3.0  # the least odds at which a cell is named
 _MOST_BLAMED = 3
+_CLOSE = 0.1  # of the highest odds, for a second cell to be tried in its place
 _RIVAL = 0.3  # A cell with this share of the blamed one's odds is named as well.
 
 
@@ -79,12 +80,9 @@ class ValueCheck(Check):
     def mended(self, rows: Floats) -> Floats:
         values, mended = self.columns.rows(rows), rows.copy()
         suspects = self._odds(values).argmax(axis=1)
-        for column in np.intersect1d(
-            suspects[suspects < len(self.columns.places)], self.predictor.judged
-        ).tolist():
-            own = np.flatnonzero(suspects == column)
-            expected = self.predictor.expect(values.take(own), column)
-            mended[own, self.columns.places[column]] = expected[0]
+        own = np.flatnonzero(suspects < len(self.columns.places))
+        expected = self._repaired(values, suspects).values[own, suspects[own]]
+        mended[own, np.array(self.columns.places)[suspects[own]]] = expected
         return mended
 
     def diagnose(self, rows: Floats, columns: Sequence[ColumnInfo]) -> list[Diagnosis]:
@@ -111,21 +109,44 @@ class ValueCheck(Check):
         """A wrong cell makes others look wrong. So a further one must still be odd without it."""
         odds, rows = self._odds(values), np.arange(len(values.values))
         blamed, is_doubtful = np.full((_MOST_BLAMED, len(rows)), -1), np.zeros(odds.shape, bool)
-        first = odds.argmax(axis=1)
+        first = self._likeliest(values, odds)
         highest, odds[rows, first] = odds[rows, first], 0
         blamed[0], is_doubtful[rows, first] = np.where(highest > _SUSPECT, first, -1), True
         rows = np.flatnonzero(odds.max(axis=1) > self.cut)
+        # A gap widens what is expected, so less is asked of a cell that is out of range anyway.
+        is_outside = self.predictor.are_outside(values)
+        cuts = np.where(is_outside & (odds > self.cut), _SUSPECT, self.cut)
         for rank in range(1, _MOST_BLAMED):
-            rest = self._odds(_emptied(values.take(rows), is_doubtful[rows]))
-            is_wrong = rest.max(axis=1) > self.cut
+            rest = self._odds(_emptied(values.take(rows), is_doubtful[rows])) / cuts[rows]
+            is_wrong = rest.max(axis=1) > 1
             rows, rest = rows[is_wrong], rest[is_wrong]
             blamed[rank, rows] = rest.argmax(axis=1)
             is_doubtful[rows, blamed[rank, rows]] = True
         # One value that is out of its column's range is no measure for another.
-        is_outside = self.predictor.are_outside(values)
         is_doubtful |= is_outside & (is_outside & is_doubtful).any(axis=1, keepdims=True)
         is_rival = (odds.max(axis=1) > _RIVAL * np.maximum(highest, self.cut)) & (blamed[1] < 0)
         return _Suspects(blamed, np.where(is_rival, odds.argmax(axis=1), -1), is_doubtful)
+
+    def _likeliest(self, values: Rows, odds: Floats) -> Integers:
+        """Of two cells with like odds, the one whose repair makes the row fit better."""
+        ranked = np.argsort(-odds, axis=1, kind="stable")[:, :2]
+        highest = np.take_along_axis(odds, ranked, axis=1)
+        first = ranked[:, 0].copy()
+        rows = np.flatnonzero(highest[:, 1:].sum(axis=1) > np.maximum(_CLOSE * highest[:, 0], 1))
+        merits = np.log(highest[rows])
+        for rank, suspects in enumerate(ranked[rows].T):
+            repaired = self._repaired(values.take(rows), suspects)
+            merits[:, rank] -= np.log1p(self._odds(repaired)).sum(axis=1)
+        first[rows] = ranked[rows, merits.argmax(axis=1)]
+        return first
+
+    def _repaired(self, values: Rows, suspects: Integers) -> Rows:
+        """With the expected value in each row's suspect column."""
+        repaired = values.values.copy()
+        for column in np.intersect1d(suspects, self.predictor.judged).tolist():
+            own = np.flatnonzero(suspects == column)
+            repaired[own, column] = self.predictor.expect(values.take(own), column).value
+        return values._replace(values=repaired)
 
     def _odds(self, values: Rows) -> Floats:
         """For each row and column, weighed by the size of the error. 0 if it is not judged."""
