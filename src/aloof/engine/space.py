@@ -12,6 +12,7 @@ from aloof.engine.distance.projection import Projection
 from aloof.engine.search import dense
 from aloof.engine.search.blocks import Blocks, full_bounds, pack
 from aloof.engine.search.partition import partition
+from aloof.engine.search.quantised import QuantisedBlocks, quantise, quantise_queries, usual_error
 from aloof.engine.search.tree import Tree
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.simd import LANES
@@ -33,6 +34,16 @@ class Space:
             return self.tree.leaves
         projected_rows = self.projection.projected_rows(self._distinct_rows, self._workers)
         return pack(projected_rows, self.tree.shape.order, bounds, self._workers)
+
+    @cached_property
+    def quantised_blocks(self) -> QuantisedBlocks:
+        return quantise(self.full_blocks, self._workers)
+
+    @cached_property
+    def quantising_error(self) -> float:
+        """No less than is usual, since new rows may not fit whole steps as well as the table's."""
+        usual = usual_error(self._distinct_rows.shape[1])
+        return max(float(self.quantised_blocks.errors.max()), usual)
 
     def arrange(self, rows: Floats, numbers: Integers | None = None) -> Blocks:
         """Put `rows`, or those with the given numbers, into blocks of nearby queries."""
@@ -56,13 +67,23 @@ class Route:
     margins: Margins
     reason: str
     group_seconds: float  # roughly what one block of queries costs
+    is_quantised: bool = False  # only if dense
 
     @property
-    def rows(self) -> Blocks:
+    def rows(self) -> dense.DenseBlocks:
+        if self.is_quantised:
+            return self.space.quantised_blocks
         return self.space.tree.leaves if self.algorithm == "tree" else self.space.full_blocks
 
-    def search(self, queries: Blocks, collector: Collector) -> None:
+    def prepare(self, queries: Blocks) -> dense.DenseBlocks:
+        """Queries in the form that `search` takes, with the lengths that the margins need."""
+        if self.is_quantised:
+            return quantise_queries(queries, self.space.quantising_error)
+        return queries
+
+    def search(self, queries: dense.DenseBlocks, collector: Collector) -> None:
         if self.algorithm == "tree":
+            assert isinstance(queries, Blocks)
             self.space.tree.search(self.estimate, queries, collector)
         else:
             dense.search_all(self.estimate, self.rows, queries, collector)

@@ -24,10 +24,10 @@ from aloof.engine.queries.count import count_within
 from aloof.engine.queries.hypersphere import search_hyperspheres
 from aloof.engine.queries.small import run_directly
 from aloof.engine.search import dense
-from aloof.engine.search.blocks import Blocks
 from aloof.engine.search.candidates import KeyedCandidates
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.decider import LARGEST_BATCH, Decider
+from aloof.engine.search.dense import DenseBlocks
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries, neighbour_distances
 from aloof.engine.search.retries import EVERY_ROW, Round, Unfinished, run_rounds
 from aloof.engine.space import Route
@@ -80,7 +80,7 @@ class NearestSearch:
         enough_for_all = len(indexed.distinct_rows) * 8 // 7 + 8
         roomy = min(2 * capacity, enough_for_all)
 
-        def start(route: Route, queries: Blocks, capacity: int = roomy) -> Collector:
+        def start(route: Route, queries: DenseBlocks, capacity: int = roomy) -> Collector:
             return self._start(route, queries, capacity)
 
         route = plan(
@@ -90,19 +90,20 @@ class NearestSearch:
             indexed.settings.traversal,
             pairs_serve_both=is_whole_table,
             may_expand=fineness == 0,
+            may_quantise=True,
             wanted=0 if self.wanted == EVERY_ROW else self.wanted,
         )
         indexed.record(route)
         if is_whole_table and route.algorithm == "dense":
-            blocks = route.rows
-            collector = start(route, blocks, min(capacity, enough_for_all))
-            dense.search_pairs(route.estimate, blocks, collector, workers, _TASK)
-            steps = slices(len(blocks.values), min(2**16 // blocks.values[0].size + 1, 64))
-            left = workers.map(lambda step: self._finish(collector, blocks, step), steps)
+            rows = route.rows
+            collector = start(route, rows, min(capacity, enough_for_all))
+            dense.search_pairs(route.estimate, rows, collector, workers, _TASK)
+            steps = slices(len(rows.values), min(2**16 // rows.values[0].size + 1, 64))
+            left = workers.map(lambda step: self._finish(collector, rows, step), steps)
         else:
 
             def search(step: slice) -> tuple[Integers, Integers]:
-                queries = blocks.part(step)
+                queries = route.prepare(blocks.part(step))
                 collector = start(route, queries)
                 route.search(queries, collector)
                 return self._finish(collector, queries, slice(0, len(queries.values)))
@@ -111,7 +112,7 @@ class NearestSearch:
             left = workers.map(search, slices(len(blocks.values), size), _TASK)
         return Unfinished.of(left, was_expanded=route.estimate is not space.projection.direct[0])
 
-    def _start(self, route: Route, queries: Blocks, capacity: int) -> Collector:
+    def _start(self, route: Route, queries: DenseBlocks, capacity: int) -> Collector:
         reach = float(route.space.projection.projected_row_distance(self.radius))
         nearest = start_nearest(
             queries.members, queries.lengths, route.margins, self.wanted, capacity, reach
@@ -132,7 +133,9 @@ class NearestSearch:
             node_ranks,
         )
 
-    def _finish(self, collector: Any, queries: Blocks, groups: slice) -> tuple[Integers, Integers]:
+    def _finish(
+        self, collector: Any, queries: DenseBlocks, groups: slice
+    ) -> tuple[Integers, Integers]:
         """Decide and consume some groups. Returns their crowded and their blurred queries."""
         nearest: Nearest = collector if self.ranks is None else collector.nearest
         slots = slice(groups.start * LANES, groups.stop * LANES)

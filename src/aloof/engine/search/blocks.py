@@ -8,11 +8,12 @@ from aloof.engine.collectors import Collector
 from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.projection import ProjectedRows
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
-from aloof.runtime.jit import inline, kernel
+from aloof.runtime.jit import compiled_methods, inline, kernel
 from aloof.runtime.simd import LANES, Mask, element, first_lane, load, repeat, store
 from aloof.runtime.threads import Workers
 
 
+@compiled_methods
 class Blocks(NamedTuple):
     values: Approximate  # block, column, lane
     lengths: Approximate  # block, lane
@@ -21,6 +22,53 @@ class Blocks(NamedTuple):
 
     def part(self, blocks: Any) -> "Blocks":
         return Blocks(*(array[blocks] for array in self))
+
+    def estimate_keys(
+        self,
+        estimate: Estimate,
+        group: int,
+        active: Mask,
+        rows: Any,
+        block: int,
+        limits: Approximate,
+        keys: Approximate,
+    ) -> Mask:
+        """Fill `keys[lane]` for each active query of a group, against a block of like rows.
+
+        Returns the queries that have a key within their limit.
+        """
+        zero = repeat(0, keys)
+        own_terms = load(rows.own_terms, (block, 0))
+        found = 0
+        while active:
+            # Four queries at once share each load, and keep the arithmetic units from waiting.
+            # If fewer are left, the last is done again.
+            first = first_lane(active)
+            active &= active - 1
+            second = first_lane(active) if active else first
+            active &= active - 1
+            third = first_lane(active) if active else second
+            active &= active - 1
+            fourth = first_lane(active) if active else third
+            active &= active - 1
+
+            one = two = three = four = estimate.begin(zero)
+            for column in range(rows.values.shape[1]):
+                right = load(rows.values, (block, column, 0))
+                left = repeat(element(self.values, (group, column, first)), zero)
+                one = estimate.include(one, left, right, column)
+                left = repeat(element(self.values, (group, column, second)), zero)
+                two = estimate.include(two, left, right, column)
+                left = repeat(element(self.values, (group, column, third)), zero)
+                three = estimate.include(three, left, right, column)
+                left = repeat(element(self.values, (group, column, fourth)), zero)
+                four = estimate.include(four, left, right, column)
+
+            for lane, total in ((first, one), (second, two), (third, three), (fourth, four)):
+                result = estimate.finish(total, own_terms + element(self.own_terms, (group, lane)))
+                store(keys, (lane, 0), result)
+                found |= int((result <= element(limits, (group, lane))) != 0) << lane
+        return found
 
 
 def pack(
@@ -73,60 +121,16 @@ def pack_blocks(
 
 
 @inline
-def estimate_keys(
-    estimate: Estimate,
-    queries: Blocks,
-    group: int,
-    active: Mask,
-    rows: Blocks,
-    block: int,
-    limits: Approximate,
-    keys: Approximate,
-) -> Mask:
-    """Fill `keys[lane]` for each active query of a group, against a block of rows.
-
-    Returns the queries that have a key within their limit.
-    """
-    zero = repeat(0, keys)
-    own_terms = load(rows.own_terms, (block, 0))
-    found = 0
-    while active:
-        # Four queries at once share each load, and keep the arithmetic units from waiting.
-        # If fewer are left, the last is done again.
-        first = first_lane(active)
-        active &= active - 1
-        second = first_lane(active) if active else first
-        active &= active - 1
-        third = first_lane(active) if active else second
-        active &= active - 1
-        fourth = first_lane(active) if active else third
-        active &= active - 1
-
-        one = two = three = four = estimate.begin(zero)
-        for column in range(rows.values.shape[1]):
-            right = load(rows.values, (block, column, 0))
-            left = repeat(element(queries.values, (group, column, first)), zero)
-            one = estimate.include(one, left, right, column)
-            left = repeat(element(queries.values, (group, column, second)), zero)
-            two = estimate.include(two, left, right, column)
-            left = repeat(element(queries.values, (group, column, third)), zero)
-            three = estimate.include(three, left, right, column)
-            left = repeat(element(queries.values, (group, column, fourth)), zero)
-            four = estimate.include(four, left, right, column)
-
-        for lane, total in ((first, one), (second, two), (third, three), (fourth, four)):
-            result = estimate.finish(total, own_terms + element(queries.own_terms, (group, lane)))
-            store(keys, (lane, 0), result)
-            found |= int((result <= element(limits, (group, lane))) != 0) << lane
-    return found
-
-
-@inline
 def offer_keys(
-    collector: Collector, group: int, found: Mask, rows: Blocks, block: int, keys: Approximate
+    collector: Collector,
+    group: int,
+    found: Mask,
+    row_members: Integers,
+    block: int,
+    keys: Approximate,
 ) -> None:
     """Hand the collector the rows of a block that are within the limits of the `found` queries."""
-    members = load(rows.members, (block, 0))
+    members = load(row_members, (block, 0))
     while found:
         lane = first_lane(found)
         found &= found - 1

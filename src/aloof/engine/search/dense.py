@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from aloof.engine.collectors import Collector
 from aloof.engine.distance.estimates import Estimate
-from aloof.engine.search.blocks import Blocks, estimate_keys, offer_keys
+from aloof.engine.search.blocks import Blocks, offer_keys
+from aloof.engine.search.quantised import QuantisedBlocks
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import kernel
 from aloof.runtime.progress import current_watcher
 from aloof.runtime.simd import LANES, first_lane, load, load_column, minimum, repeat, store
 from aloof.runtime.threads import Workers, slices
 from aloof.stats.sampling import mixed_order
+
+DenseBlocks: TypeAlias = Blocks | QuantisedBlocks
 
 _PANEL_VALUES = 2**16  # A panel of blocks stays in the second-level cache.
 
@@ -22,12 +26,14 @@ def panel_blocks(columns: int) -> int:
     return min(max(_PANEL_VALUES // (columns * LANES), 4), 2048 // LANES)
 
 
-def search_all(estimate: Estimate, rows: Blocks, queries: Blocks, collector: Collector) -> None:
+def search_all(
+    estimate: Estimate, rows: DenseBlocks, queries: DenseBlocks, collector: Collector
+) -> None:
     """Offer the collector every row within its limits."""
     # Rows come in tree order. Taken so, each block could be nearer than all before it; taken in
     # long strides, the first few already give good limits.
     visits = mixed_order(len(rows.values))
-    keys, mirrored = aligned_empty((2, LANES, LANES), rows.values.dtype)
+    keys, mirrored = aligned_empty((2, LANES, LANES), rows.lengths.dtype)
     for panel in slices(len(queries.values), panel_blocks(rows.values.shape[1])):
         _scan(
             estimate,
@@ -44,7 +50,7 @@ def search_all(estimate: Estimate, rows: Blocks, queries: Blocks, collector: Col
 
 
 def search_pairs(
-    estimate: Estimate, rows: Blocks, collector: Collector, workers: Workers, task: str
+    estimate: Estimate, rows: DenseBlocks, collector: Collector, workers: Workers, task: str
 ) -> None:
     """The same where the rows are the queries. Each pair is estimated once, and serves both."""
     count = len(rows.values)
@@ -54,7 +60,7 @@ def search_pairs(
     def compare(pair: tuple[int, int]) -> None:
         left, right = panels[pair[0]], panels[pair[1]]
         visits = np.arange(right.start, right.stop)
-        keys, mirrored = aligned_empty((2, LANES, LANES), rows.values.dtype)
+        keys, mirrored = aligned_empty((2, LANES, LANES), rows.lengths.dtype)
         _scan(estimate, rows, left.start, left.stop, rows, visits, True, collector, keys, mirrored)
 
     for number, pairs in enumerate(_rounds(len(panels))):
@@ -76,10 +82,10 @@ def _rounds(panels: int) -> Iterator[list[tuple[int, int]]]:
 @kernel
 def _scan(
     estimate: Estimate,
-    queries: Blocks,
+    queries: DenseBlocks,
     first_group: int,
     last_group: int,
-    rows: Blocks,
+    rows: DenseBlocks,
     visits: Integers,
     both_ways: bool,
     collector: Collector,
@@ -94,8 +100,8 @@ def _scan(
             members = load(queries.members, (group, 0))
             active = members >= 0 if is_mirrored else load(limits, (group, 0)) >= 0
             any_active |= active != 0
-            found = estimate_keys(estimate, queries, group, active, rows, block, limits, keys)
-            offer_keys(collector, group, found, rows, block, keys)
+            found = queries.estimate_keys(estimate, group, active, rows, block, limits, keys)
+            offer_keys(collector, group, found, rows.members, block, keys)
             if not is_mirrored:
                 continue
             # Only the last block has spare lanes, and it is never a mirrored group.
@@ -107,6 +113,6 @@ def _scan(
                 column = first_lane(waiting)
                 waiting &= waiting - 1
                 store(mirrored, (column, 0), load_column(keys, column))
-            offer_keys(collector, block, found, queries, group, mirrored)
+            offer_keys(collector, block, found, queries.members, group, mirrored)
         if not (any_active or both_ways):
             return

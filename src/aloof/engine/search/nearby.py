@@ -4,7 +4,7 @@ import numpy as np
 
 from aloof.engine.collectors import Collector
 from aloof.engine.distance.estimates import Estimate
-from aloof.engine.search.blocks import Blocks, estimate_keys, offer_keys
+from aloof.engine.search.blocks import Blocks, offer_keys
 from aloof.runtime.arrays import Approximate, aligned_empty
 from aloof.runtime.jit import kernel
 from aloof.runtime.simd import LANES, count_lanes, load, minimum, repeat, store
@@ -47,8 +47,8 @@ def _search_nearby(
             limits = collector.limits
             active = load(limits, (group, 0)) >= 0
             if active and 0 <= leaf < len(leaves.values):
-                found = estimate_keys(estimate, queries, group, active, leaves, leaf, limits, keys)
-                offer_keys(collector, group, found, leaves, leaf, keys)
+                found = queries.estimate_keys(estimate, group, active, leaves, leaf, limits, keys)
+                offer_keys(collector, group, found, leaves.members, leaf, keys)
 
 
 @kernel
@@ -57,7 +57,7 @@ def _average_keys(
 ) -> None:
     for leaf in range(len(means)):
         members = load(leaves.members, (leaf, 0)) >= 0
-        estimate_keys(estimate, leaves, leaf, members, leaves, leaf, leaves.lengths, keys)
+        leaves.estimate_keys(estimate, leaf, members, leaves, leaf, leaves.lengths, keys)
         total = repeat(0, keys)
         for lane in range(count_lanes(members)):
             total = total + minimum(load(keys, (lane, 0)), 1e36)  # Gaps can make a key infinite.

@@ -10,7 +10,7 @@ from aloof.engine.collectors import Collector
 from aloof.engine.distance.boxes import Boxes, nearest_keys
 from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.projection import ProjectedRows
-from aloof.engine.search.blocks import Blocks, estimate_keys, offer_keys, pack
+from aloof.engine.search.blocks import Blocks, offer_keys, pack
 from aloof.engine.search.partition import Partition, partition
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import inline, kernel
@@ -128,10 +128,10 @@ def walk_tree(
             near = children[node]
             if near < 0:
                 scans += (count_lanes(active) + 3) >> 2
-                found = estimate_keys(
-                    estimate, queries, group, active, leaves, ~near, collector.limits, keys
+                found = queries.estimate_keys(
+                    estimate, group, active, leaves, ~near, collector.limits, keys
                 )
-                offer_keys(collector, group, found, leaves, ~near, keys)
+                offer_keys(collector, group, found, leaves.members, ~near, keys)
                 continue
 
             nodes_opened += 1

@@ -14,15 +14,18 @@ from aloof.runtime.simd.operations import (
     multiply_add,
     ramp,
     repeat,
+    round_lanes,
     square_root,
     sum_lanes,
     to_single,
     where,
 )
+from aloof.runtime.simd.pairs import MULTIPLIES_PAIRS, multiply_add_pairs, to_pairs
 
 __all__ = [
     "ALL_LANES",
     "LANES",
+    "MULTIPLIES_PAIRS",
     "Lanes",
     "Mask",
     "absolute",
@@ -37,13 +40,16 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply_add",
+    "multiply_add_pairs",
     "prefetch",
     "ramp",
     "repeat",
+    "round_lanes",
     "square_root",
     "store",
     "store_chosen",
     "sum_lanes",
+    "to_pairs",
     "to_single",
     "where",
 ]

@@ -103,9 +103,10 @@ def ramp(typing: Any, like: Any) -> Any:
 
 @intrinsic
 def to_single(typing: Any, lanes: Any) -> Any:
-    """Float64 lanes rounded to float32."""
+    """Float64 or integer lanes rounded to float32."""
     single = LanesType(types.float32)
-    return single(lanes), lambda context, builder, signature, values: builder.fptrunc(
+    convert = "sitofp" if isinstance(lanes.dtype, types.Integer) else "fptrunc"
+    return single(lanes), lambda context, builder, signature, values: getattr(builder, convert)(
         values[0], context.get_value_type(single)
     )
 
