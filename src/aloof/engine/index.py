@@ -18,7 +18,7 @@ from aloof.engine.queries.nearest import KthSearch, NearestSearch
 from aloof.engine.queries.outranking import nearest_outranking
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.nearby import mean_keys
-from aloof.engine.search.neighbourhoods import Queries
+from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
 from aloof.engine.search.retries import EVERY_ROW
 from aloof.engine.settings import SearchSettings
 from aloof.runtime.arrays import Floats, Integers
@@ -101,8 +101,16 @@ class Index(IndexedRows):
         return self._graph(queries or self.own_queries, EVERY_ROW, float(radius), keep=False)
 
     def _graph(self, queries: Queries, wanted: int, radius: float, keep: bool) -> Graph:
-        def search(consume: Consumer) -> None:
-            NearestSearch(self, queries, consume, wanted, radius).run()
+        def search(consume: Consumer, only: Integers | None) -> None:
+            if only is None:
+                NearestSearch(self, queries, consume, wanted, radius).run()
+                return
+
+            def renumber(batch: Neighbourhoods) -> None:
+                consume(batch._replace(queries=only[batch.queries]))
+
+            some = Queries(queries.rows[only], queries.own[only])
+            NearestSearch(self, some, renumber, wanted, radius).run()
 
         return Graph(search, len(queries.rows), wanted, self.workers, keep)
 

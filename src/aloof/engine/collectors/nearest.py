@@ -107,6 +107,12 @@ def lasting_nearest(lengths: Approximate, margins: Margins, capacity: int) -> Ne
     return _with_lists(1, margins, lengths, keys, candidates)
 
 
+def overflowed_candidates(nearest: Nearest, slot: int) -> Integers:
+    """Of a list that has overflowed, and so lost its count: those that it surely held."""
+    capacity = nearest.keys.shape[1] - _PADDING
+    return nearest.candidates[slot, : capacity - capacity // 8]
+
+
 def _width(capacity: int) -> int:
     """An odd number of cache lines. With an even one, the lists would compete for a few of the
     cache's places."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aloof.engine.search.neighbourhoods import Neighbourhoods
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers
 
 Consumer = Callable[[Neighbourhoods], Any]
@@ -17,27 +17,31 @@ _SMALL_GRAPH = 2**23  # entries that are always worth keeping: 100 MB
 class Graph:
     """Searches on the first pass, and keeps the batches for later passes if asked to.
 
-    Ties can make neighbourhoods as large as the table. Then the batches are not kept and each
-    pass searches again, so memory stays linear.
+    Ties can make neighbourhoods as large as the table. Then each pass searches again for the
+    queries whose batches found no room, so memory stays linear.
     """
 
     def __init__(
         self,
-        search: Callable[[Consumer], None],
+        search: Callable[[Consumer, Integers | None], None],
         queries: int,
         wanted: int,
         workers: Workers,
         keep: bool,
     ) -> None:
-        """`search` hands the neighbourhoods of so many `queries` to a consumer."""
+        """`search` hands the neighbourhoods of so many `queries` to a consumer: of all, or of
+        those whose numbers it is given."""
         self._search, self._query_count, self._workers = search, queries, workers
         self._room = max(_SMALL_GRAPH, queries * (4 * min(wanted, 1024) + 32)) * keep
-        self._batches: list[Neighbourhoods] | None = None
+        self._kept: list[Neighbourhoods] = []
+        self._unkept: Integers = np.empty(0, np.int32)
 
     def visit(self, consume: Consumer) -> None:
         """Call `consume` on each batch, from several threads and in no fixed order."""
-        if self._batches is not None:
-            self._workers.map(consume, self._batches)
+        if self._kept:
+            self._workers.map(consume, self._kept)
+            if len(self._unkept):
+                self._search(consume, self._unkept)
             return
         batches: list[Neighbourhoods] = []
 
@@ -47,10 +51,16 @@ class Graph:
                 batches.append(batch)
             consume(batch)
 
-        self._search(keep_and_consume)
-        # Counted again, because threads can lose each other's updates of the room.
-        if sum(len(batch.queries) for batch in batches) == self._query_count:
-            self._batches = batches
+        self._search(keep_and_consume, None)
+        unkept_count = self._query_count - sum(len(batch.queries) for batch in batches)
+        # A search for the whole table can take half as long for each query.
+        if unkept_count <= self._query_count // 2:
+            self._kept = batches
+            if unkept_count:
+                is_unkept = np.ones(self._query_count, bool)
+                for batch in batches:
+                    is_unkept[batch.queries] = False
+                self._unkept = np.flatnonzero(is_unkept).astype(np.int32)
 
     def map(self, reduce: Callable[[Neighbourhoods], Floats]) -> Floats:
         """One number for each query; `reduce` gives them for the queries of a batch."""

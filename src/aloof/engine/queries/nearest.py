@@ -13,9 +13,11 @@ from aloof.engine.collectors.nearest import (
     CROWDED,
     Nearest,
     finish_nearest,
+    overflowed_candidates,
     start_nearest,
 )
 from aloof.engine.collectors.outranking import Outranking
+from aloof.engine.distance.exact import distance_table
 from aloof.engine.gpu.plan import takes_gpu
 from aloof.engine.gpu.request import Request
 from aloof.engine.indexed_rows import IndexedRows
@@ -34,9 +36,11 @@ from aloof.engine.space import Route
 from aloof.runtime.arrays import Integers
 from aloof.runtime.simd import LANES
 from aloof.runtime.threads import slices
+from aloof.stats.sampling import sample_of
 
 _TASK = "Finding neighbours"
 _STEP_CANDIDATES = 2**19  # The lists of one step take 8 bytes for each.
+_CHECKED_TIES = 32
 
 
 @dataclass
@@ -141,7 +145,21 @@ class NearestSearch:
         slots = slice(groups.start * LANES, groups.stop * LANES)
         numbers, counts = queries.members[groups].reshape(-1), nearest.counts[slots]
         self._refine_lists(nearest, slots, numbers)
-        return numbers[counts == CROWDED], numbers[counts == BLURRED]
+        is_blurred = counts == BLURRED
+        if is_blurred.any():
+            first = int(is_blurred.argmax())
+            if self._is_tied_by_gaps(
+                numbers[first], overflowed_candidates(nearest, slots.start + first)
+            ):
+                return numbers[counts < 0], numbers[:0]
+        return numbers[counts == CROWDED], numbers[is_blurred]
+
+    def _is_tied_by_gaps(self, number: int, overflowed: Integers) -> bool:
+        """Whether a list that looks blurred has rows truly at distance 0, which no finer estimate
+        would set apart."""
+        rows = self.indexed.distinct_rows[sample_of(overflowed, _CHECKED_TIES)]
+        distances = distance_table(self.indexed.exact, self.queries.rows[[number]], rows)
+        return bool(np.count_nonzero(distances == 0) > len(rows) // 4)
 
     def _refine_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
         finish_nearest(nearest, slots.start // LANES, slots.stop // LANES)
@@ -179,6 +197,9 @@ class KthSearch(NearestSearch):
         is_zero = count_within(indexed, queries, question) > self.wanted
         self.distances[left.blurred[is_zero]] = 0
         return left._replace(blurred=left.blurred[~is_zero])
+
+    def _is_tied_by_gaps(self, number: int, overflowed: Integers) -> bool:
+        return False  # `_run_round` counts those rows, which is quicker than a longer list.
 
     def _refine_lists(self, nearest: Nearest, slots: slice, numbers: Integers) -> None:
         source = KeyedCandidates.of(nearest, slots)

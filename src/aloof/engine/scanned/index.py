@@ -89,8 +89,10 @@ class ScannedIndex(ABC):
         return distances
 
     def _graph(self, queries: Queries, wanted: int, radius: float, keep: bool) -> Graph:
-        def search(consume: Consumer) -> None:
+        def search(consume: Consumer, only: Integers | None) -> None:
             def work(decider: Decider, bare: Queries, numbers: Integers) -> None:
+                if only is not None:
+                    numbers = np.where(np.isin(numbers, only), numbers, -1)
                 room = min(len(numbers) * (wanted + 2), LARGEST_BATCH)
                 for batch in decider.neighbourhoods(bare, numbers, wanted, radius, room):
                     consume(batch)

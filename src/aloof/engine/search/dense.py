@@ -19,7 +19,7 @@ from aloof.stats.sampling import mixed_order
 
 DenseBlocks: TypeAlias = Blocks | QuantisedBlocks
 
-_PANEL_VALUES = 2**16  # A panel of blocks stays in the second-level cache.
+_PANEL_VALUES = 2**18  # A panel of blocks stays in the cache, and is worth a call from Python.
 
 
 def panel_blocks(columns: int) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.search.selection import select
-from aloof.engine.search.shortlists import Shortlist, admit
+from aloof.engine.search.shortlists import DIGITS, Shortlist, admit
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import compiled_methods, inline, kernel
 from aloof.runtime.simd import (
@@ -20,7 +20,7 @@ from aloof.runtime.simd import (
     where,
 )
 
-_LONGEST_RANKED = 1024  # Ranking by counting is quadratic, but the fastest sort up to here.
+_LONGEST_RANKED = 10 * LANES  # Ranking by counting is quadratic, but the fastest sort up to here.
 
 
 class Queries(NamedTuple):
@@ -86,7 +86,7 @@ def list_neighbours(
     if count <= _LONGEST_RANKED:
         _place_by_rank(distances, members, count, batch, start)
     else:
-        _shell_sort(distances, members, count, batch, start)
+        _place_by_digits(shortlist, count, batch, start)
     end = start
     while end < start + count and batch.distances[end] == 0:
         end += 1
@@ -134,21 +134,49 @@ def _place_by_rank(
 
 
 @inline
-def _shell_sort(
-    distances: Floats, members: Integers, count: int, batch: Neighbourhoods, start: int
-) -> None:
-    step = count
-    while step > 1:
-        step = max(step * 5 // 11, 1)
-        for position in range(step, count):
-            length, member, place = distances[position], members[position], position
-            while place >= step and (distances[place - step], members[place - step]) > (
-                length,
-                member,
-            ):
-                distances[place], members[place] = distances[place - step], members[place - step]
-                place -= step
-            distances[place], members[place] = length, member
-    for position in range(count):
-        batch.distances[start + position] = distances[position]
-        batch.neighbours[start + position] = members[position]
+def _place_by_digits(shortlist: Shortlist, count: int, batch: Neighbourhoods, start: int) -> None:
+    """A radix sort by member and then by distance, in which those at distance 0 leave half-way."""
+    distances, members = shortlist.distances, shortlist.members
+    for by_distance in (False, True):
+        _sort_by_digits(shortlist, count, by_distance)
+        kept = 0
+        for position in range(count):
+            length, member = element(distances, position), element(members, position)
+            if by_distance or length == 0:
+                batch.distances[np.uint64(start)] = length
+                batch.neighbours[np.uint64(start)] = member
+                start += 1
+            else:
+                distances[np.uint64(kept)], members[np.uint64(kept)] = length, member
+                kept += 1
+        count = kept
+
+
+@inline
+def _sort_by_digits(shortlist: Shortlist, count: int, by_distance: bool) -> None:
+    """Stable. Positive floats sort as their bits do. The last pass ends where the first began."""
+    distances, members, other_distances, other_members, places = shortlist
+    for shift in range(0, 64 if by_distance else 32, 8):
+        for digit in range(DIGITS):
+            places[digit] = 0
+        for position in range(count):
+            places[_digit(distances, members, position, by_distance, shift)] += 1
+        total = 0
+        for digit in range(DIGITS):
+            places[digit], total = total, total + places[digit]
+        for position in range(count):
+            own_digit = _digit(distances, members, position, by_distance, shift)
+            place = np.uint64(places[own_digit])
+            places[own_digit] += 1
+            other_distances[place] = element(distances, position)
+            other_members[place] = element(members, position)
+        distances, other_distances = other_distances, distances
+        members, other_members = other_members, members
+
+
+@inline
+def _digit(
+    distances: Floats, members: Integers, position: int, by_distance: bool, shift: int
+) -> np.uint8:
+    bits = np.float64(element(distances, position)).view(np.int64)
+    return np.uint8((bits if by_distance else element(members, position)) >> shift)

@@ -25,6 +25,8 @@ from aloof.runtime.simd import (
     where,
 )
 
+DIGITS = 256
+
 
 @compiled_methods
 class DistinctRows(NamedTuple):
@@ -60,13 +62,15 @@ class Shortlist(NamedTuple):
     members: Integers
     spare: Floats  # for `select` to spoil, with the weights
     weights: Integers
+    places: Integers  # for each digit of a radix sort
 
     @classmethod
     def for_at_most(cls, distinct_rows: int) -> "Shortlist":
         size = (distinct_rows // LANES + 3) * LANES
         floats = aligned_empty((3, size), np.float64)
         integers = floats[2].view(np.int32)
-        return cls(floats[0], integers[:size], floats[1], integers[size:])
+        places = np.empty(DIGITS, np.int32)
+        return cls(floats[0], integers[:size], floats[1], integers[size:], places)
 
 
 class ShortlistSource(Protocol):
