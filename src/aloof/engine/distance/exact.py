@@ -20,9 +20,11 @@ from aloof.runtime.simd import (
     first_lane,
     lane,
     maximum,
+    minimum,
     repeat,
     square_root,
     store,
+    where,
 )
 
 # A sum of powers outside this range may have overflowed, or lost digits to underflow.
@@ -101,7 +103,11 @@ def store_distances(
     position: int,
 ) -> None:
     """The same to many rows at once, all of which must exist, stored from `position` on."""
-    if exact.is_simple and count_lanes(needed) > LANES // 6:
+    are_many = count_lanes(needed) > LANES // 6
+    if exact.is_gower and are_many:
+        store(distances, position, _gower_distances(exact, left, left_row, right, right_rows))
+        return
+    if exact.is_simple and are_many:
         totals = _simple_total(exact, left, left_row, right, right_rows, repeat(0, distances))
         if exact.is_cosine:
             store(distances, position, totals * 0.5)
@@ -138,6 +144,28 @@ def _simple_total(
         difference = element(right, (right_rows, column)) - element(left, (left_row, column))
         total = add_term(exact, total, difference, column)
     return total
+
+
+@inline
+def _gower_distances(
+    exact: Exact, left: Floats, left_row: int, right: Floats, right_rows: Lanes
+) -> Lanes:
+    """The steps of `_general_distance`, in the same order, without a branch for each gap."""
+    total = shared = repeat(0, left)
+    for column in range(left.shape[1]):
+        own, weight = element(left, (left_row, column)), element(exact.weights, column)
+        if math.isnan(own) or weight == 0:
+            continue
+        theirs = element(right, (right_rows, column))
+        terms = absolute(theirs - own)
+        comparable = terms <= math.inf
+        if exact.asymmetric[column] and own == 0:
+            comparable = terms > 0
+        if exact.nominal[column]:
+            terms = minimum(terms, 1.0)
+        total = where(comparable, total + terms / element(exact.ranges, column) * weight, total)
+        shared = where(comparable, shared + weight, shared)
+    return where(shared > 0, minimum(total / shared, _LONGEST), 1.0)
 
 
 @kernel
