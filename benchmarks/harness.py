@@ -6,6 +6,7 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,27 @@ def geometric_mean(values: Iterable[float]) -> float:
     return statistics.geometric_mean(list(values))
 
 
+@cache  # once in a run
+def print_machine() -> None:
+    """Peers that multiply matrices can be twice as fast with one BLAS kernel as with another."""
+    from llvmlite.binding import get_host_cpu_name
+    from threadpoolctl import threadpool_info
+
+    from aloof.runtime.simd.lanes import CPU_FEATURES
+    from aloof.runtime.threads import available_cores
+
+    vectors = [name for name in ("avx2", "avx512f", "avx512vnni") if f"+{name}" in CPU_FEATURES]
+    kernels = {
+        f"{pool['internal_api']} {pool.get('architecture', '')}, {pool['num_threads']} threads"
+        for pool in threadpool_info()
+        if pool["user_api"] == "blas"
+    }
+    processor = ", ".join([get_host_cpu_name(), *vectors])
+    print(f"{available_cores()} cores ({processor}). BLAS: {'; '.join(sorted(kernels))}.\n")
+
+
 def print_header(*names: str) -> None:
+    print_machine()
     print_row(names)
     print("|" + "---|" * len(names), flush=True)
 

@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 
-import napf
 import numpy as np
-from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
@@ -18,10 +17,14 @@ _TRIAL_QUERIES = 1024
 
 
 def _pykdtree(rows: np.ndarray, order: float) -> Search:
+    from pykdtree.kdtree import KDTree
+
     return KDTree(rows).query
 
 
 def _napf(rows: np.ndarray, order: float) -> Search:
+    import napf
+
     return napf.KDT(rows, int(order), leaf_size=16, nthread=available_cores()).knn_search
 
 
@@ -45,8 +48,23 @@ def _scikit_learn(rows: np.ndarray, order: float) -> Search:
     return NearestNeighbors(algorithm="brute", n_jobs=-1, **metric).fit(rows).kneighbors
 
 
-def _peers(columns: int, order: float) -> dict[str, Callable[[np.ndarray, float], Search]]:
-    peers = {"SciPy": _scipy, "faiss": _faiss, "scikit-learn": _scikit_learn}
+def _intelex(rows: np.ndarray, order: float) -> Search:
+    from sklearnex.neighbors import NearestNeighbors
+
+    index = NearestNeighbors(algorithm="brute", n_jobs=available_cores())
+    index.fit(rows.astype(np.float32))
+    return lambda queries, count: index.kneighbors(queries.astype(np.float32), count)
+
+
+def _peers(
+    columns: int, order: float, with_trees: bool
+) -> dict[str, Callable[[np.ndarray, float], Search]]:
+    peers = {"faiss": _faiss, "scikit-learn": _scikit_learn}
+    if order == 2 and find_spec("sklearnex"):  # It is made only for x86.
+        peers["intelex"] = _intelex
+    if not with_trees:
+        return peers
+    peers["SciPy"] = _scipy
     if order in (1, 2):
         peers["napf"] = _napf
     if order == 2 and columns < 128:  # It takes no more.
@@ -55,14 +73,14 @@ def _peers(columns: int, order: float) -> dict[str, Callable[[np.ndarray, float]
 
 
 def best_peer(
-    rows: np.ndarray, count: int, order: float = 2, cap: float = 40
+    rows: np.ndarray, count: int, order: float = 2, cap: float = 40, with_trees: bool = True
 ) -> tuple[str, float | None]:
     """The fastest peer at the `count` nearest other rows of every row, and its seconds.
 
     Each is first tried on a few queries. Those that may be fastest are then timed in full, unless
     the trial says that they would take more than `cap` seconds; if all would, the time is None.
     """
-    peers = _peers(rows.shape[1], order)
+    peers = _peers(rows.shape[1], order, with_trees)
     estimates = {
         name: _run(name, _estimate, build, rows, count, order) for name, build in peers.items()
     }
@@ -78,8 +96,9 @@ def best_peer(
 
 
 def _run(name: str, measure: Callable[..., float], *arguments: object) -> float:
-    # Importing faiss halves the speed of scikit-learn's search, so it gets a process of its own.
-    return in_new_process(measure, *arguments) if name == "faiss" else measure(*arguments)
+    # Importing faiss halves the speed of scikit-learn's search, and intelex brings threads too.
+    needs_process = name in ("faiss", "intelex")
+    return in_new_process(measure, *arguments) if needs_process else measure(*arguments)
 
 
 def _estimate(build: Callable[..., Search], rows: np.ndarray, count: int, order: float) -> float:

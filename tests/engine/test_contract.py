@@ -1,5 +1,7 @@
 """Every algorithm and metric must give what brute force gives, to the last bit."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -205,3 +207,34 @@ def test_kth_distance_where_gaps_put_many_rows_at_distance_0(search):
     distances = naive.minkowski(index.distinct_rows, index.distinct_rows)
     for k in (3, 60):
         assert index.kth_distances(k).tolist() == kth_distances(distances, index.copies, k, True)
+
+
+def rows_tied_by_gaps(size):
+    """Some rows have only a category, and so are at distance 0 from half of the table."""
+    random = np.random.default_rng(8)
+    rows = np.column_stack([random.integers(0, 2, size), random.normal(size=(size, 2))])
+    rows[random.random(rows.shape) < [0, 0.3, 0.3]] = np.nan
+    metric = Metric("gower", np.ones(3), kinds=np.array([1, 0, 0]), ranges=np.array([1.0, 7, 7]))
+    return rows, metric, partial(naive.gower, ranges=metric.ranges, nominal=[0])
+
+
+def test_rows_tied_by_gaps_are_listed_in_order_without_a_finer_estimate(search):
+    rows, metric, distance = rows_tied_by_gaps(1500)
+    index = Index(rows, metric, search)
+    distances = naive.among(index.distinct_rows, distance)
+    distances[np.diag(index.copies == 1)] = np.inf
+    limits = naive.k_distances(distances, index.distinct_rows, 5)
+    assert listed(index.nearest(5)) == expected_lists(distances, limits)
+    assert [precision for _, precision in index._spaces] == [np.float32]
+
+
+def test_later_passes_search_again_only_for_what_found_no_room(search, monkeypatch):
+    rows, metric, _ = rows_tied_by_gaps(700)
+    index = Index(rows, metric, search)
+    expected = listed(index.nearest(5))
+    entries = sum(len(neighbours) for neighbours, _ in expected)
+    monkeypatch.setattr("aloof.engine.queries.graph._SMALL_GRAPH", entries - 1)
+    graph = index.nearest(5, keep=True)
+    assert listed(graph) == expected
+    assert 0 < len(graph._unkept) < len(expected) / 2
+    assert listed(graph) == expected
