@@ -1,4 +1,4 @@
-"""Blocks of projected rows in 16-bit integers, on which a dense Euclidean search is twice as fast.
+"""Blocks of projected rows in 16-bit integers, for a quicker dense Euclidean search.
 
 A row becomes whole multiples of a *step* of its own, so that a wild row coarsens no other. The key
 of two rows a and b is `|a|^2 + |b|^2 - 2ab`, with each sum taken in integers.

@@ -1,6 +1,7 @@
 """*Pairs*: two 16-bit integers in each 32-bit lane, which multiply at twice the rate of float32.
 
-Only x86 gains. Arm multiplies no more 16-bit integers at a time than floats.
+Only x86 gains: AVX2 has a spare unit for the addition that follows each multiplication, and VNNI
+fuses the two. AVX-512 without VNNI has neither, and Arm takes no more of them at once than floats.
 """
 
 from typing import Any
@@ -14,7 +15,7 @@ from aloof.runtime.simd.operations import call_llvm
 
 _FEATURE, _INSTRUCTION = {
     16: ("+avx2", "llvm.x86.avx2.pmadd.wd"),
-    32: ("+avx512bw", "llvm.x86.avx512.pmaddw.d.512"),
+    32: ("+avx512vnni", "llvm.x86.avx512.pmaddw.d.512"),
 }[LANES]
 MULTIPLIES_PAIRS = _FEATURE in CPU_FEATURES
 
@@ -41,7 +42,7 @@ def multiply_add_pairs(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """`addend` plus the product of the first halves plus that of the second, modulo 2 ** 32.
 
     `right` may be one pair. It needs `MULTIPLIES_PAIRS`. The instruction is `vpmaddwd`, which LLVM
-    fuses with the addition into VNNI's `vpdpwssd` where that is faster.
+    fuses with the addition into VNNI's `vpdpwssd`.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
