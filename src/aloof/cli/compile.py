@@ -51,6 +51,7 @@ def compile_kernels(methods: Sequence[str], metrics: Sequence[str]) -> None:
     with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="aloof-") as folder:
         warnings.simplefilter("ignore", AloofWarning)
         _search_for_similar_rows(Path(folder))
+        _search_many_columns()
         for method in methods or METHODS:
             began = time.monotonic()
             _exercise(method, metrics, Path(folder))
@@ -118,6 +119,13 @@ def _search_for_neighbours(options: dict[str, Any]) -> None:
     search = NearestNeighbors(radius=0.01).fit(rows)
     search.kneighbors(rows)
     search.radius_neighbors(rows)
+
+
+def _search_many_columns() -> None:
+    """A table that is wide and long enough to be filtered in integers."""
+    import numpy as np
+
+    aloof.KNN().fit(np.random.default_rng(0).normal(size=(_ROWS, 128)))
 
 
 def _use(result: Any, table: Any, folder: Path) -> None:

@@ -7,6 +7,7 @@ probe counts work instead of timing it, so the same table always gets the same p
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,10 @@ def plan(
     wanted: int = 0,
     dense_share: Callable[[], float] = lambda: 1.0,
 ) -> Route:
-    """`start` makes the collector that the real search will use; `algorithm` is the user's."""
+    """`start` makes the collector that the real search will use; `algorithm` is the user's.
+
+    A caller that `may_quantise` must pass its queries through `Route.prepare`.
+    """
     projection = space.projection
     groups, (leaves, columns, _) = len(queries.values), space.tree.leaves.values.shape
     per_column, scan_cycles = _costs(space)
@@ -68,7 +72,7 @@ def plan(
     expanded &= int(np.count_nonzero(noise > 0.02 * collector.limits[is_open])) <= len(noise) // 16
     quantised = may_quantise and expanded and _is_worth_quantising(space, groups * LANES)
     quantised = quantised and _survives_quantising(space, sample, collector)
-    column_cycles = per_column * (0.4 if quantised else 0.8 if expanded else 1)
+    column_cycles = per_column * (0.5 if quantised else 0.8 if expanded else 1)
     dense_cycles = scans_in_all * (20 + column_cycles * columns)
     dense_cycles *= 0.55 if pairs_serve_both else dense_share()  # A count can stop early.
     # The tree meets the nearest rows first. The dense search collects many that it later drops.
@@ -111,7 +115,7 @@ def _survives_quantising(space: Space, probed: Blocks, collector: Collector) -> 
     """
     columns, is_open = probed.values.shape[1], collector.limits >= 0
     margins = quantised_margins(space.projection.direct[1], usual_error(columns))
-    distances = np.sqrt(collector.limits[is_open], dtype=np.float64)
+    distances: Any = np.sqrt(collector.limits[is_open], dtype=np.float64)
     widened = np.sqrt(margins.highest_key(distances, probed.lengths[is_open].astype(np.float64)))
     is_tight = widened <= distances * (1 + _WIDEST_QUANTISED_MARGIN / math.sqrt(columns))
     return bool(np.count_nonzero(is_tight) >= np.count_nonzero(probed.members >= 0) * 7 / 8)

@@ -110,7 +110,8 @@ def _search(
     route = plan(space, groups, start, indexed.settings.traversal, dense_share=dense_share)
     indexed.record(route)
     if route.algorithm == "dense":
-        counter.compare_in_stages(groups, route.rows, TASK, mixed_order(len(route.rows.values)))
+        rows = space.full_blocks
+        counter.compare_in_stages(groups, rows, TASK, mixed_order(len(rows.values)))
         return
 
     def search(step: slice, part: Blocks, collector: Count) -> None:
