@@ -1,15 +1,19 @@
 """Every algorithm and metric must give what brute force gives, to the last bit."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
+from scipy import sparse
 
 from aloof import AloofError
 from aloof.engine import Index, SearchSettings
 from aloof.engine.distance import Metric
 from aloof.engine.profile import is_blurred
+from aloof.engine.scanned.rows import MatrixRows
+from aloof.engine.scanned.sparse import SparseIndex
 from reference import naive
 from support.awkward import KINDS, ORDERS, expected_lists, listed, seeded, tables, with_metric
 
@@ -229,12 +233,22 @@ def test_rows_tied_by_gaps_are_listed_in_order_without_a_finer_estimate(search):
 
 
 def test_later_passes_search_again_only_for_what_found_no_room(search, monkeypatch):
-    rows, metric, _ = rows_tied_by_gaps(700)
-    index = Index(rows, metric, search)
+    rows, metric, _ = rows_tied_by_gaps(1500)
+    index = Index(rows, metric, replace(search, threads=1))
     expected = listed(index.nearest(5))
     entries = sum(len(neighbours) for neighbours, _ in expected)
     monkeypatch.setattr("aloof.engine.queries.graph._SMALL_GRAPH", entries - 1)
     graph = index.nearest(5, keep=True)
     assert listed(graph) == expected
     assert 0 < len(graph._unkept) < len(expected) / 2
+    assert listed(graph) == expected
+
+
+def test_later_passes_over_sparse_rows_leave_out_what_was_kept():
+    rows = sparse.random_array((600, 30), density=0.3, format="csr", rng=9)
+    index = SparseIndex(MatrixRows(rows), Metric.minkowski(30), SearchSettings(threads=1))
+    expected, graph = listed(index.nearest(3)), index.nearest(3, keep=True)
+    graph._room = sum(len(neighbours) for neighbours, _ in expected) - 1
+    assert listed(graph) == expected
+    assert len(graph._unkept)
     assert listed(graph) == expected
