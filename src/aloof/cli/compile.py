@@ -125,7 +125,9 @@ def _search_many_columns() -> None:
     """A table that is wide and long enough to be filtered in integers."""
     import numpy as np
 
-    aloof.KNN().fit(np.random.default_rng(0).normal(size=(_ROWS, 128)))
+    from aloof.api import detect
+
+    detect(np.random.default_rng(0).normal(size=(_ROWS, 128)), "knn")
 
 
 def _use(result: Any, table: Any, folder: Path) -> None:
