@@ -254,3 +254,13 @@ def test_an_empty_batch_is_an_empty_result(tmp_path, method):
         assert result.summary()["rows"] == 0
     assert model.score(ledger(2)).with_threshold(top=3).is_outlier.all()
     assert not len(aloof.detect(np.eye(9), method).model.score(np.empty((0, 9))).scores)
+
+
+def test_a_repair_that_the_column_cannot_hold_is_not_proposed():
+    random = np.random.default_rng(0)
+    quantity, price = random.integers(1, 30, 500), random.uniform(2, 90, 500).round(2)
+    orders = pl.DataFrame({"quantity": quantity, "price": price, "total": quantity * price})
+    orders = with_cells(orders, {(7, "total"): quantity[7] * price[7] + 100})
+    row = aloof.detect(orders.with_columns(pl.col("total").round(2))).to_frame().row(7, named=True)
+    row[row["outlier_column"]] = float(row["outlier_expected"])
+    assert row["quantity"] * row["price"] == pytest.approx(row["total"])

@@ -135,5 +135,6 @@ def _on_grid(repair: Repair, step: float) -> tuple[Floats, Floats]:
         return repair.value, np.ones(len(repair.value))
     nearest = np.rint(repair.value / step) * step
     fits = (repair.low <= nearest) & (nearest <= repair.high)
-    count = np.where(fits, np.clip((repair.high - repair.low) / step / 2, 1, 1e6), 1e-4)
+    # Where none would, the rule stays broken whatever is typed there.
+    count = np.where(fits, np.clip((repair.high - repair.low) / step / 2, 1, 1e6), _STILL_BROKEN**2)
     return np.where(fits, nearest, repair.value), count
