@@ -178,7 +178,7 @@ class NearestNeighbors(_Search):
 
     References
     ----------
-    docs/engine.md describes the search, and why it is exact.
+    docs/internals/engine.md describes the search, and why it is exact.
 
     Examples
     --------
@@ -266,7 +266,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
 
     References
     ----------
-    docs/engine.md describes the search, and why it is exact.
+    docs/internals/engine.md describes the search, and why it is exact.
 
     Examples
     --------
