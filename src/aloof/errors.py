@@ -3,15 +3,14 @@
 from functools import partial
 from typing import Any, LiteralString, Self
 
-from aloof.runtime.messages import Message
+from aloof.messages import Message
 
 
 class _WithMessage(Exception):
     """Takes what a `Message` takes."""
 
-    def __init__(self, code: LiteralString, template: LiteralString = "", /, **values: Any) -> None:
-        plain = Message("bad-input", "{text}", text=code)
-        self.message = Message(code, template, **values) if template else plain
+    def __init__(self, code: LiteralString, template: LiteralString, /, **values: Any) -> None:
+        self.message = Message(code, template, **values)
         super().__init__(str(self.message))
 
     @classmethod

@@ -16,9 +16,9 @@ from aloof import cli
 from aloof.cli import watcher
 from aloof.cli.flags import Flag, given
 from aloof.examples.meters import write_export
+from aloof.messages import share_of
 from aloof.methods import METHODS
 from aloof.model import fit as fitting
-from aloof.runtime.messages import share_of
 from aloof.runtime.options import declared_options, option
 from aloof.runtime.progress import current_watcher
 

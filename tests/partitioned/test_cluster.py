@@ -71,7 +71,7 @@ def test_a_step_is_one_dask_task_for_each_thread(client):
 
 
 def test_polars_keeps_to_the_threads_of_a_worker(client, table):
-    assert aloof.detect(table, client=client).row_count
+    assert len(aloof.detect(table, client=client).scores)
     assert set(client.run(pl.thread_pool_size).values()) == {1}
 
 

@@ -141,7 +141,7 @@ def test_a_radius_is_derived_as_in_memory(options):
 
 def test_a_radius_for_a_table_of_copies():
     rows = np.append(np.repeat([0.0, 1.0, 3.0], 300), 7.0)
-    assert assert_same(rows, "db", "30kB").outlier_count == 1
+    assert assert_same(rows, "db", "30kB").is_outlier.sum() == 1
 
 
 @quick(6)
@@ -158,7 +158,7 @@ def test_samples_of_a_long_table_are_those_of_memory(first_column):
     rows[:, 0] = {"smooth": rows[:, 0], "few values": np.round(rows[:, 0]), "constant": 1}[
         first_column
     ]
-    assert assert_same(rows, "auto", "4MB").outlier_count
+    assert assert_same(rows, "auto", "4MB").is_outlier.sum()
 
 
 @quick(12)
@@ -182,7 +182,9 @@ def test_gaps_and_categories(seed, method):
 def test_rows_with_nothing_to_compare_count_their_copies():
     frame = pl.DataFrame({"a": [0] * 300 + [1, 1, 0], "b": [0] * 300 + [1, 0, 1]})
     options = {"asymmetric": "a,b", "metric": "gower"}
-    assert assert_same(frame, "db", "8kB", radius=0.2, max_count=200, **options).outlier_count == 3
+    assert (
+        assert_same(frame, "db", "8kB", radius=0.2, max_count=200, **options).is_outlier.sum() == 3
+    )
     assert_same(frame, "lof", "8kB", n_neighbors=2, **options)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from aloof.engine import SearchSettings
 from aloof.engine.distance import Metric
-from aloof.methods.auto.check import THRESHOLD, Context
+from aloof.methods.auto.check import THRESHOLD, CheckContext
 from aloof.methods.auto.suite import CheckSuite
 from aloof.table import read_table
 
@@ -37,7 +37,7 @@ class Checked:
         self.table = read_table(pl.DataFrame(data, strict=False))
         self.rows, self.columns = matrix_of(self.table), self.table.columns
         metric = Metric.minkowski(len(self.columns))
-        self.context = Context(self.columns, len(self.rows), metric, SearchSettings(threads=1))
+        self.context = CheckContext(self.columns, len(self.rows), metric, SearchSettings(threads=1))
         self.sample = np.random.default_rng(0).permutation(self.rows)[:sample_size]
         learned = CheckSuite.learn(self.sample, self.context, kinds)
         self.suite = CheckSuite.from_state(as_saved(learned.to_state()), self.context)

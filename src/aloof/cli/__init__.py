@@ -27,7 +27,7 @@ from aloof.cli.compile import compile_kernels
 from aloof.cli.example import example
 from aloof.cli.flags import for_terminal
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message
+from aloof.messages import Message
 
 PIPE_CLOSED = 1
 BAD_INPUT = 2

@@ -13,8 +13,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from aloof.cli.flags import for_terminal, printable
+from aloof.messages import Message
 from aloof.report.summary import describe_columns, spell_pairs
-from aloof.runtime.messages import Message
 
 if TYPE_CHECKING:
     from aloof.table import Table

@@ -9,7 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import click
 
-from aloof.runtime.messages import Message
+from aloof.messages import Message
 
 
 class Flag(click.Option):

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import count_of, share_of
+from aloof.messages import count_of, share_of
 
 if TYPE_CHECKING:
     from aloof.model.run import Run

@@ -9,8 +9,8 @@ import click
 
 from aloof.cli.gate import FAILED, Gate
 from aloof.errors import AloofError
+from aloof.messages import Option
 from aloof.runtime.atomic import as_path
-from aloof.runtime.messages import Option
 
 if TYPE_CHECKING:
     from aloof.model.run import Run

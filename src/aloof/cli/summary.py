@@ -8,10 +8,10 @@ from rich.text import Text
 
 from aloof.cli import display
 from aloof.cli.flags import printable
+from aloof.messages import count_of, share_of, some_of
 from aloof.model.findings import Finding
 from aloof.model.run import Run
 from aloof.report.summary import describe_run, notes_beyond, spell_number
-from aloof.runtime.messages import count_of, share_of, some_of
 from aloof.stats.thresholds import Cut
 
 _ROWS_WITHOUT_FINDINGS = 3

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from aloof.engine.distance.exact import Exact
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message
+from aloof.messages import Message
 
 if TYPE_CHECKING:
     import torch

@@ -10,9 +10,9 @@ from aloof.engine.scanned.precomputed import PrecomputedIndex
 from aloof.engine.scanned.rows import MatrixRows
 from aloof.errors import AloofError, AloofWarning
 from aloof.estimators.matrices import Rows, suited_to
+from aloof.messages import Message
 from aloof.model.detector import Detector
 from aloof.runtime.arrays import Floats, Integers, as_rows
-from aloof.runtime.messages import Message
 from aloof.stats.conformal import Calibration, halves, lots
 
 _ONLY_A_GRAPH = Message(

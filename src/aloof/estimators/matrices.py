@@ -13,7 +13,7 @@ from aloof.engine.scanned.precomputed import PrecomputedIndex
 from aloof.engine.scanned.rows import MatrixRows
 from aloof.engine.scanned.sparse import SparseIndex
 from aloof.errors import AloofError
-from aloof.model.distance import DistanceOptions, Layout, build_metric
+from aloof.model.distance import ColumnTraits, DistanceOptions, build_metric
 from aloof.runtime.arrays import Flags, Floats
 
 Rows = Floats | MatrixRows
@@ -89,7 +89,7 @@ def index_for(
             family: Any = "cosine" if distance.metric == "cosine" else "minkowski"
             return SparseIndex(rows, Metric(family, np.ones(1)), search)
         rows = rows.matrix.toarray()
-    layout = Layout(list(map(str, names)), in_radians=True)
+    layout = ColumnTraits(list(map(str, names)), in_radians=True)
     return Index(rows, build_metric(rows, distance, layout), search)
 
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from aloof.engine import Index
 from aloof.engine.settings import TRAVERSALS
+from aloof.messages import Message
 from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import Diagnosis, Event
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.runtime.options import declared_options
 
 ONE_MACHINE = Message(

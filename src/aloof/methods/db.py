@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from aloof.engine import Index
 from aloof.engine.settings import COUNT_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
+from aloof.messages import Message
 from aloof.methods.base import ONE_MACHINE, Fit, Method
 from aloof.methods.dataset import (
     Dataset,
@@ -16,7 +17,6 @@ from aloof.methods.dataset import (
 )
 from aloof.methods.neighbours.knn import NearestNeighbours
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_between, require_count
 from aloof.stats.ranking import Ranking
 from aloof.stats.sampling import sample_positions

@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from aloof.messages import share_of, some_of
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Event
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import share_of, some_of
 
 _POINTS = 256
 _FEWEST_ROWS = 5

@@ -25,7 +25,7 @@ class Fitted:
     fit: Fit[Floats]
 
 
-class Picture(NamedTuple):
+class MethodPicture(NamedTuple):
     # For the rows that are drawn, and their positions among the fitted ones (None in a later
     # table): arrays with a value for each row, and whatever else is drawn. None if it can't be.
     values: Callable[[Fitted, Floats, Integers | None], dict[str, Any] | None]
@@ -114,8 +114,8 @@ def _highest(values: Floats, count: int) -> Integers:
 
 
 PICTURES = {
-    "decision_graph": Picture(_decision_graph, _centres_and_far_rows),
-    "angle_factors": Picture(_angle_factors, _lowest_factors),
-    "cells": Picture(_cells),
-    "surroundings": Picture(_surroundings),
+    "decision_graph": MethodPicture(_decision_graph, _centres_and_far_rows),
+    "angle_factors": MethodPicture(_angle_factors, _lowest_factors),
+    "cells": MethodPicture(_cells),
+    "surroundings": MethodPicture(_surroundings),
 }

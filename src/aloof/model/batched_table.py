@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, merge_notes
 from aloof.methods.in_memory import without_infinity
 from aloof.model.batched_output import ScoredBatches
 from aloof.model.batches import Batches, Typing
@@ -23,7 +24,6 @@ from aloof.partitioned.statistics import PagedStatistics
 from aloof.reasons import reference_size
 from aloof.runtime.arrays import Floats
 from aloof.runtime.memory import SPARE_BYTES, show_size
-from aloof.runtime.messages import Listing, Message, merge_notes
 from aloof.stats.sampling import sample_of
 from aloof.table import Schema, Table, TableOptions, arrange_notes, source_name
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from aloof.engine import Index
 from aloof.errors import AloofError, ScratchError
+from aloof.messages import Message
 from aloof.methods import Method
 from aloof.partitioned import forecast
 from aloof.partitioned.backends import Backend, Each
 from aloof.runtime.arrays import Integers
-from aloof.runtime.messages import Message
 from aloof.table import Schema, Table, TableOptions, about_file, as_cells, source_name, type_batch
 from aloof.table.infer.excerpt import ArrayExcerpt, Excerpt, excerpt_of
-from aloof.table.infer.sample import Sample
+from aloof.table.infer.sample import RoleSample
 from aloof.table.read.source import Batch, Source, count_rows
 
 
@@ -121,7 +121,7 @@ class Batches:
         else:
             for partition, _, rows, columns in self.first_pass("Counting rows", _count_columns):
                 sizes[partition], width = rows, columns
-        sample, starts = Sample.of(int(sizes.sum()), width), sizes.cumsum() - sizes
+        sample, starts = RoleSample.of(int(sizes.sum()), width), sizes.cumsum() - sizes
         parts = np.split(sample.rows, np.searchsorted(sample.rows, starts[1:]))
         sampled = Each([rows - start for rows, start in zip(parts, starts, strict=True)])
         seen = self.first_pass(

@@ -8,20 +8,20 @@ import numpy as np
 
 from aloof.engine.distance import ColumnKind
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.methods import Method
-from aloof.model.distance import Layout
+from aloof.model.distance import ColumnTraits
 from aloof.model.latitudes import latitude_and_longitude
 from aloof.model.options import Options, RowOptions
 from aloof.model.places import read_links
 from aloof.model.prepare import Selection
 from aloof.model.vectors import resolve_vectors
-from aloof.runtime.messages import Message
 from aloof.table import Column, Schema, Table
 
 
 def resolve_columns(
     table: Table, options: Options, row_options: RowOptions
-) -> tuple[Selection, Layout, list[Message]]:
+) -> tuple[Selection, ColumnTraits, list[Message]]:
     """The options with their columns found and their defaults filled in, and the columns used."""
     notes: list[Message] = []
     if row_options.by or row_options.weights:
@@ -140,7 +140,7 @@ def _choose_columns(
 
 def lay_out(
     columns: Sequence[Column], weights: Mapping[str, float] | None, context: Sequence[Column]
-) -> Layout:
+) -> ColumnTraits:
     """The columns of the `context` come last, and count for nothing."""
     names = tuple([column.name for column in columns])
     for name in weights or ():
@@ -162,9 +162,9 @@ def lay_out(
     has_categories, columns = any(map(_is_category, columns)), [*columns, *context]
     names = tuple([column.name for column in columns])
     if not has_categories:
-        return Layout(names, weights=chosen)
+        return ColumnTraits(names, weights=chosen)
     kinds = np.array([_kind(column) for column in columns], np.int64)
-    return Layout(names, kinds, np.array([_range(column) for column in columns]), chosen)
+    return ColumnTraits(names, kinds, np.array([_range(column) for column in columns]), chosen)
 
 
 def _range(column: Column) -> float:

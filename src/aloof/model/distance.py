@@ -10,10 +10,10 @@ import numpy as np
 
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.methods.base import Method
 from aloof.model.whole_row_metrics import haversine, mahalanobis
 from aloof.runtime.arrays import Flags, Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.scaling import SCALINGS, column_ranges, fit_scaling, trimmed_ranges
@@ -117,7 +117,7 @@ class DistanceOptions:
         return DistanceOptions(metric, self.p, self.scale or scale)
 
 
-class Layout(NamedTuple):
+class ColumnTraits(NamedTuple):
     """What a table says about its columns beyond their values. A bare array says nothing."""
 
     names: Sequence[str] = ()
@@ -128,7 +128,7 @@ class Layout(NamedTuple):
 
 
 def build_metric(
-    rows: Floats | ColumnStatistics, settled: DistanceOptions, layout: Layout
+    rows: Floats | ColumnStatistics, settled: DistanceOptions, layout: ColumnTraits
 ) -> Metric:
     """Freeze the statistics of these rows into a distance."""
     columns = rows if isinstance(rows, ColumnStatistics) else ColumnStatistics(rows)
@@ -162,7 +162,7 @@ def build_metric(
     return Metric("minkowski", weights, order)
 
 
-def _gower(columns: ColumnStatistics, layout: Layout, trims: bool) -> Metric:
+def _gower(columns: ColumnStatistics, layout: ColumnTraits, trims: bool) -> Metric:
     kinds = np.zeros(columns.width, np.int64) if layout.kinds is None else layout.kinds
     declared = np.full(columns.width, np.nan) if layout.ranges is None else layout.ranges
     is_number, varies = np.isnan(declared), columns.varies

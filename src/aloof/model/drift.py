@@ -8,7 +8,7 @@ import numpy as np
 
 from aloof.methods.drift import Profile
 from aloof.methods.findings import Event
-from aloof.methods.series.layout import Layout
+from aloof.methods.series.layout import SeriesLayout
 from aloof.model.prepare import Selection
 from aloof.runtime.arrays import Floats, Integers
 from aloof.stats.sampling import sample_positions
@@ -24,7 +24,7 @@ def profile_positions(rows: int, width: int) -> Integers:
 
 
 @dataclass(frozen=True, eq=False)
-class Baseline:
+class DriftBaseline:
     """The fitted columns' profile, which is worked out only once a model is saved or used."""
 
     sample: Floats
@@ -43,14 +43,18 @@ class Baseline:
         return Profile.learn(sample, self.row_count, self.columns)
 
     @classmethod
-    def of(cls, profile: Profile) -> "Baseline":
+    def of(cls, profile: Profile) -> "DriftBaseline":
         baseline = cls(np.empty((0, 0)), profile.row_count, ())
         vars(baseline)["profile"] = profile
         return baseline
 
 
 def find_drift(
-    baseline: Baseline, selection: Selection, table: Table, sample: Floats, series: Layout | None
+    baseline: DriftBaseline,
+    selection: Selection,
+    table: Table,
+    sample: Floats,
+    series: SeriesLayout | None,
 ) -> list[Event]:
     """The worst first. `sample` has the later table's rows at `profile_positions`."""
     columns = selection.columns_in(table)

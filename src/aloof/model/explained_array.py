@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from aloof.model.detector import Detector
-from aloof.model.drift import Baseline
+from aloof.model.drift import DriftBaseline
 from aloof.model.events import NO_EVENTS
 from aloof.model.explaining import Explainer, View, require_row
 from aloof.model.fitted import FittedModel
@@ -36,7 +36,7 @@ class ExplainedArray:
             scale=CommonScale(detector.fit.threshold, "none"),
             threshold=threshold,
             flagged_share=float(np.mean(detector.fit.scores > threshold)),
-            baseline=Baseline(np.empty((0, len(names))), 0, ()),  # No drift is looked for.
+            baseline=DriftBaseline(np.empty((0, len(names))), 0, ()),  # No drift is looked for.
             members={(): np.arange(len(detector.fit.scores))},
         )
         self._fitted = self._explainer(detector.index.rows, detector.fit.scores, is_fitted=True)

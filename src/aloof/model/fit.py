@@ -11,12 +11,13 @@ import numpy as np
 from aloof.engine import Index
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError, AloofWarning
+from aloof.messages import Message, Row, count_of, merge_notes
 from aloof.methods import Fit, Method
 from aloof.methods.dataset import Context, Dataset
 from aloof.model.columns import resolve_columns, schema_to_keep
 from aloof.model.detector import Detector, require_two_rows
-from aloof.model.distance import Layout, build_metric, lacks_direction, no_direction
-from aloof.model.drift import Baseline
+from aloof.model.distance import ColumnTraits, build_metric, lacks_direction, no_direction
+from aloof.model.drift import DriftBaseline
 from aloof.model.events import Events
 from aloof.model.fitted import FittedModel, cannot_refit
 from aloof.model.groups import CommonScale, map_groups
@@ -32,7 +33,6 @@ from aloof.model.tables import PreparedTable, RawTable
 from aloof.model.whole_table import WholeTable
 from aloof.partitioned.backends import StorageOptions
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message, Row, count_of, merge_notes
 from aloof.runtime.options import pick
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.thresholds import Cut
@@ -90,7 +90,7 @@ def fit_table(raw: RawTable, options: Options, row_options: RowOptions) -> Run:
 def fit_prepared(
     prepared: PreparedTable[Any],
     selection: Selection,
-    layout: Layout,
+    layout: ColumnTraits,
     notes: Iterable[Message] = (),
 ) -> Run:
     options, table = selection.options, prepared.table
@@ -125,7 +125,7 @@ def fit_prepared(
         scale=scale,
         threshold=threshold,
         flagged_share=flagged_share(scored.ranking, threshold),
-        baseline=Baseline(prepared.sample(), prepared.row_count, outlines),
+        baseline=DriftBaseline(prepared.sample(), prepared.row_count, outlines),
         inputs=(table.source, source_name(options.method.places and options.method.places.edges)),
     )
     with_detectors = partial(_with_detectors, groups=groups, columns=outlines)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.methods import Method
 from aloof.methods.dataset import Context, Scorer
 from aloof.methods.in_memory import InMemory
 from aloof.methods.sampling import Sample
 from aloof.model.detector import Detector
-from aloof.model.drift import Baseline
+from aloof.model.drift import DriftBaseline
 from aloof.model.groups import CommonScale, map_groups
 from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.normal_rows import NormalRows, draw_normal_rows, holding_only
 from aloof.model.options import Options
 from aloof.model.prepare import GroupKey, Selection
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.table import Schema, Table
 
 
@@ -32,7 +32,7 @@ class FittedModel:
     scale: CommonScale
     threshold: float
     flagged_share: float  # of the fitted rows
-    baseline: Baseline
+    baseline: DriftBaseline
     # For each group, the position in the fitted table of each of its detector's rows.
     members: dict[GroupKey, Integers] = field(default_factory=dict)
     sample: Sample | None = None  # a fair one, if the detector has only some normal rows

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message, Option
+from aloof.messages import Message, Option
 
 
 class ForeignOptionError(AloofError, TypeError):

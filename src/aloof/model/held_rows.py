@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aloof.messages import Message
 from aloof.methods.in_memory import InMemory
 from aloof.model.columns import lay_out
 from aloof.model.fit import fit_prepared
@@ -16,7 +17,6 @@ from aloof.model.prepare import GroupKey, Prepared
 from aloof.model.tables import Describe
 from aloof.model.whole_table import PreparedRows
 from aloof.runtime.arrays import Floats, Integers, as_rows
-from aloof.runtime.messages import Message
 from aloof.stats.thresholds import Cut
 from aloof.table import Column, Table
 from aloof.table.column import Parsed

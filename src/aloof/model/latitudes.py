@@ -6,9 +6,9 @@ from itertools import permutations
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, Option
 from aloof.methods.spatial.globe import degree_columns
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Listing, Message, Option
 from aloof.table import Column
 
 _MOST_SEARCHED = 200  # columns

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofWarning
+from aloof.messages import Message
 from aloof.model.columns import lay_out
 from aloof.model.fit import fit_prepared
 from aloof.model.fitted import FittedModel
 from aloof.model.prepare import Prepared, Selection
 from aloof.model.whole_table import PreparedRows
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message
 from aloof.table import Column, ColumnSchema, Schema, Table, read_table
 from aloof.table.column import Parsed
 

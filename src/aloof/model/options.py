@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
+from aloof.messages import Message, Option
 from aloof.methods import METHODS
 from aloof.methods.base import Method
 from aloof.model.distance import DistanceOptions
-from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import (
     declared_options,
     option,

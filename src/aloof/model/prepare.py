@@ -11,12 +11,12 @@ import numpy as np
 from aloof.engine.distance import Metric
 from aloof.engine.distance.metric import WHOLE_ROW_METRICS
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, Row
 from aloof.model.distance import lacks_direction
 from aloof.model.latitudes import require_on_earth
 from aloof.model.options import Options, RowOptions
 from aloof.model.places import placed_rows
 from aloof.runtime.arrays import Flags, Floats, Integers, as_rows
-from aloof.runtime.messages import Listing, Message, Row
 from aloof.table import Column, Table
 from aloof.table.column import require_finite
 from aloof.table.spellings import fold

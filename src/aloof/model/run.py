@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from aloof.messages import Message, count_of, share_of
 from aloof.methods.findings import Event
 from aloof.methods.series.view import SeriesView
 from aloof.model.drift import find_drift, profile_positions
@@ -30,7 +31,6 @@ from aloof.model.output import Annotations, RowNumbers
 from aloof.model.tables import ScoredTable
 from aloof.reasons import Explanation
 from aloof.runtime.arrays import Flags, Floats, Integers
-from aloof.runtime.messages import Message, count_of, share_of
 from aloof.runtime.options import declared_options
 from aloof.stats.ranking import Ranking
 from aloof.stats.thresholds import Cut

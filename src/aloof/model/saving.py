@@ -17,7 +17,7 @@ from aloof.methods.drift import Profile
 from aloof.methods.sampling import Sample
 from aloof.model.detector import Detector
 from aloof.model.distance import DistanceOptions
-from aloof.model.drift import Baseline, profile_positions
+from aloof.model.drift import DriftBaseline, profile_positions
 from aloof.model.fitted import FittedModel
 from aloof.model.groups import CommonScale
 from aloof.model.migrations import fit_again, from_version_1
@@ -134,11 +134,11 @@ def _sample(saved: Any, width: int) -> Sample | None:
     return Sample(rows, members)
 
 
-def _baseline(plain: dict[str, Any], columns: list[Column]) -> Baseline:
+def _baseline(plain: dict[str, Any], columns: list[Column]) -> DriftBaseline:
     if plain["profile"] is not None:
-        return Baseline.of(Profile.from_state(plain["profile"], len(columns)))
+        return DriftBaseline.of(Profile.from_state(plain["profile"], len(columns)))
     rows = np.concatenate([group["rows"] for group in plain["groups"]])
-    return Baseline(rows[profile_positions(*rows.shape)], len(rows), columns)
+    return DriftBaseline(rows[profile_positions(*rows.shape)], len(rows), columns)
 
 
 def _detector(group: Any, selection: Selection, columns: list[Column]) -> Detector:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.methods.base import ONE_MACHINE
 from aloof.model.distance import UNSCALED_METRICS
 from aloof.model.options import Options, RowOptions
 from aloof.partitioned.backends import Backend, StorageOptions
 from aloof.runtime.atomic import as_path
 from aloof.runtime.memory import SPARE_BYTES, free_memory, index_bytes, show_size
-from aloof.runtime.messages import Message
 from aloof.runtime.threads import available_cores
 from aloof.table import Schema, TableOptions, about_file, paths_of
 from aloof.table.forks import require_working_polars

@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
+from aloof.messages import Message
 from aloof.methods import Method
 from aloof.methods.dataset import Context, Dataset, PerRow
 from aloof.model.explaining import Explainer, View
 from aloof.model.output import Annotations
 from aloof.model.prepare import GroupKey, Selection
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.ranking import Ranking
 from aloof.table import Table

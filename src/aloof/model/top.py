@@ -3,13 +3,13 @@
 from typing import Any
 
 from aloof.engine.settings import SearchSettings
+from aloof.messages import Message
 from aloof.methods import TOP
 from aloof.model.distance import DistanceOptions
 from aloof.model.fit import fit_data
 from aloof.model.options import Options, RowOptions
 from aloof.model.run import Run
 from aloof.partitioned.backends import StorageOptions
-from aloof.runtime.messages import Message
 from aloof.runtime.options import option_names, pick, refuse_unknown, require_choice
 from aloof.stats.thresholds import Cut
 from aloof.table import TableOptions

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError
-from aloof.model.distance import Layout
+from aloof.messages import Listing, Message, Option
+from aloof.model.distance import ColumnTraits
 from aloof.model.options import Options, RowOptions
 from aloof.model.prepare import Selection
-from aloof.runtime.messages import Listing, Message, Option
 from aloof.runtime.options import option_names
 from aloof.stats.directions import FEWEST_VECTOR_COLUMNS
 from aloof.table import Column, Table
@@ -21,7 +21,7 @@ _SURELY_A_VECTOR = 8  # A shorter list, such as a place or a colour, may be one 
 
 def resolve_vectors(
     table: Table, options: Options, row_options: RowOptions
-) -> tuple[Selection, Layout, list[Message]] | None:
+) -> tuple[Selection, ColumnTraits, list[Message]] | None:
     """What `resolve_columns` gives, if the rows are vectors."""
     by, asked = row_options.by or (), row_options.vectors
     method = options.method
@@ -51,7 +51,7 @@ def resolve_vectors(
         source=f", from {first.name!r}" if first.length else "",
         rest=_left_out([c.name for c in others if c.used and c.name not in taken]),
     )
-    return Selection(options, row_options, names), Layout(names), [note]
+    return Selection(options, row_options, names), ColumnTraits(names), [note]
 
 
 def _left_out(names: list[str]) -> Message | str:

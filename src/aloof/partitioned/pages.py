@@ -119,8 +119,9 @@ class Pages:
         """About `size` rows drawn at random, the same every time. A small sample takes no pass."""
         if len(self.small_sample) >= min(size, len(self)):
             return sample_of(self.small_sample, size)
-        given = self.shuffle, size / len(self)
-        return np.concatenate(self.backend.run("Sampling", _draw, self.partitions, *given))
+        return np.concatenate(
+            self.backend.run("Sampling", _draw, self.partitions, self.shuffle, size / len(self))
+        )
 
     def by_page(self, numbers: Integers) -> Iterator[tuple[int, slice, Integers]]:
         """For ascending row numbers: each page, which of them are on it, and their places there."""
@@ -186,8 +187,9 @@ class Patches:
 
     def finish(self) -> Pages:
         pages, shuffle = self._pages, self._pages.backend.shuffle()
-        given = self._shuffle, shuffle.out, Each(pages.sizes)
-        pages.backend.run("Noting scores", _patch, pages.partitions, *given)
+        pages.backend.run(
+            "Noting scores", _patch, pages.partitions, self._shuffle, shuffle.out, Each(pages.sizes)
+        )
         return pages.beside(shuffle)
 
 

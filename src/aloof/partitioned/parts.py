@@ -115,8 +115,17 @@ class Parts:
             np.full(shape, np.inf),
             np.full(shape, -np.inf),
         )
-        given = pages.shuffle, pieces.out, returns.out, router, job, merges
-        for counts, low, high in backend.stream("Splitting rows", _split, pages.partitions, *given):
+        for counts, low, high in backend.stream(
+            "Splitting rows",
+            _split,
+            pages.partitions,
+            pages.shuffle,
+            pieces.out,
+            returns.out,
+            router,
+            job,
+            merges,
+        ):
             sizes, lows, highs = sizes + counts, np.minimum(lows, low), np.maximum(highs, high)
         together = max(backend.task_bytes // int(sizes.max() * job.kept_bytes), 1)
         return cls(pages, router, pieces, returns, sizes, lows, highs, together)
@@ -155,8 +164,13 @@ def plan_parts(pages: Pages, job: Job) -> tuple[Floats, float]:
     if parts > _MOST_PARTS and backend.is_local:
         needed = backend.task_bytes * backend.slots * parts / _MOST_PARTS
         raise AloofError(
-            f"The budget would cut these {count:,} rows into {parts:,} parts, and the limit is "
-            f"{_MOST_PARTS:,}. Raise memory to {show_size(1.1 * needed)} or more."
+            "over-budget",
+            "The budget would cut these {count:,} rows into {parts:,} parts, and the limit is "
+            "{limit:,}. Raise `memory` to {needed} or more.",
+            count=count,
+            parts=parts,
+            limit=_MOST_PARTS,
+            needed=show_size(1.1 * needed),
         )
     parts = -(-parts // backend.slots) * backend.slots if parts > 1 else 1
     sample = pages.sample(max(min(_SAMPLED * parts, job.capacity), _FEWEST_SAMPLED * parts))

@@ -28,8 +28,9 @@ def _select(pages: Pages, columns: Integers, ranks: Integers) -> Floats:
     while shift:
         digits = min(bits, shift)
         shift -= digits
-        given = columns, prefixes, shift, digits
-        ends = pages.total("Ranking values", _count_digits, add_counts, *given).cumsum(axis=1)
+        ends = pages.total(
+            "Ranking values", _count_digits, add_counts, columns, prefixes, shift, digits
+        ).cumsum(axis=1)
         found = (ends <= ranks[:, None]).sum(axis=1)
         ranks -= np.where(found > 0, ends[np.arange(len(ranks)), found - 1], 0)
         prefixes = prefixes << np.uint64(digits) | found.astype(np.uint64)

@@ -21,7 +21,7 @@ class Counts(NamedTuple):
     chosen_cut: Mapping[str, Any]  # the options that set it, if any did
 
 
-class Problem(NamedTuple):
+class ProblemTile(NamedTuple):
     """Findings of one kind, in one column or in several."""
 
     kind: str
@@ -32,7 +32,7 @@ class Problem(NamedTuple):
     worst: int  # the number of a listed finding
 
 
-class Finding(NamedTuple):
+class ListedFinding(NamedTuple):
     number: int
     kind: str
     column: str | None
@@ -51,7 +51,7 @@ class SimilarRows(NamedTuple):
     cells: Mapping[int, Sequence[int]]  # by column, places in that column's `texts`
 
 
-class Row(NamedTuple):
+class ListedRow(NamedTuple):
     number: int
     score: float
     cells: Sequence[str]  # as typed, one for each listed column
@@ -68,7 +68,7 @@ class Row(NamedTuple):
     blamed: Sequence[int] = ()  # places among the listed columns
 
 
-class Column(NamedTuple):
+class ListedColumn(NamedTuple):
     """A listed column, with each value that a similar row has in it."""
 
     name: str
@@ -76,13 +76,13 @@ class Column(NamedTuple):
     values: Sequence[float | None]
 
 
-class Listing(NamedTuple):
+class FindingList(NamedTuple):
     """The findings that are not known, and their rows; or else the rows that came closest."""
 
-    problems: Sequence[Problem]
-    findings: Sequence[Finding]
-    rows: Sequence[Row]  # the oddest first
-    columns: Sequence[Column]
+    problems: Sequence[ProblemTile]
+    findings: Sequence[ListedFinding]
+    rows: Sequence[ListedRow]  # the oddest first
+    columns: Sequence[ListedColumn]
     width: int  # of the table
     others: str  # what to call the similar rows
     are_others_fitted: bool  # whether those are rows of another table, which a model learned from
@@ -107,7 +107,7 @@ class Dots:
     is_known: Flags
     variables: Sequence[Variable]  # the most blamed first
     groups: Variable | None
-    listed: Mapping[int, Row]
+    listed: Mapping[int, ListedRow]
     out_of: int
 
 
@@ -123,7 +123,7 @@ class Histogram(NamedTuple):
     is_clipped: bool  # whether the last bar holds all higher scores too
 
 
-class MethodPicture(NamedTuple):
+class PictureData(NamedTuple):
     name: str  # as the method declares it
     group: str | None
     dots: Dots
@@ -131,7 +131,7 @@ class MethodPicture(NamedTuple):
     columns: Sequence[str]  # those of the rows that the method was given: any places come first
 
 
-class Curve(NamedTuple):
+class DrawnCurve(NamedTuple):
     """One column of one series, in the order of time. A NaN among the values breaks the line."""
 
     series: str | None
@@ -152,7 +152,7 @@ class Series(NamedTuple):
     time: str
     is_dated: bool
     size: int  # how many series there are
-    curves: Sequence[Curve]
+    curves: Sequence[DrawnCurve]
     curve_of_finding: Mapping[int, int]
     curve_of_row: Mapping[int, int]
     spans: Mapping[int, tuple[float, float]]  # of the listed findings that are events in time
@@ -170,9 +170,9 @@ class Background(NamedTuple):
 class Report:
     counts: Counts
     notes: Sequence[str]
-    listing: Listing
+    listing: FindingList
     dots: Dots
     histogram: Histogram
     background: Background
     series: Series | None = None
-    picture: MethodPicture | None = None
+    picture: PictureData | None = None

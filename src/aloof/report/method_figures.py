@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aloof.report.data import MethodPicture, Variable
+from aloof.report.data import PictureData, Variable
 from aloof.report.drawing import (
     DASHED,
     FLAGGED,
@@ -34,14 +34,14 @@ _CELL_COLOURS = {
 }
 
 
-def method_figure(given: MethodPicture) -> Picture | None:
+def method_figure(given: PictureData) -> Picture | None:
     if (picture := _DRAWINGS[given.name](given)) is None:
         return None
     title = f"{picture.title}, for {shorten(given.group)}" if given.group else picture.title
     return Picture(title, picture.caption + sample_note(given.dots), picture.figure)
 
 
-def _decision_graph(given: MethodPicture) -> Picture:
+def _decision_graph(given: PictureData) -> Picture:
     dots, values = given.dots, given.values
     x = Axis("its density", titled("Density (rho)"), values["rho"])
     up = titled("Distance to a denser row (delta, logarithmic)", type="log", dtick=1)
@@ -58,7 +58,7 @@ def _decision_graph(given: MethodPicture) -> Picture:
     return Picture("Decision graph", caption, figure(traces, x.layout, y.layout))
 
 
-def _sorted_factors(given: MethodPicture) -> Picture:
+def _sorted_factors(given: PictureData) -> Picture:
     caption = "From a row at the edge, all others lie in one direction, so its factor is small. "
     shapes = []
     if gap := given.values["gap"]:
@@ -75,7 +75,7 @@ def _sorted_factors(given: MethodPicture) -> Picture:
     return Picture("Angle factors, in order", caption, drawn)
 
 
-def _coloured_cells(given: MethodPicture) -> Picture | None:
+def _coloured_cells(given: PictureData) -> Picture | None:
     if len(variables := _variables(given)) != 2:
         return None
     x, y = (axis_of(given.dots, variable, reach=0.2) for variable in variables)
@@ -101,7 +101,7 @@ def _coloured_cells(given: MethodPicture) -> Picture | None:
     return Picture("Coloured cells", caption, drawn)
 
 
-def _surroundings(given: MethodPicture) -> Picture | None:
+def _surroundings(given: PictureData) -> Picture | None:
     """A map; or without two coordinates, each value against its neighbours' mean."""
     dots, is_map = given.dots, "means" not in given.values
     judged = given.columns[2 if is_map else 1 :]
@@ -135,7 +135,7 @@ def _surroundings(given: MethodPicture) -> Picture | None:
     return Picture("Map", caption, figure(dot_traces(dots, x, y, shades), x.layout, up))
 
 
-def _variables(given: MethodPicture) -> list[Variable]:
+def _variables(given: PictureData) -> list[Variable]:
     """Those of the method's columns that may be drawn, in its order."""
     by_name = {variable.name: variable for variable in given.dots.variables}
     return [by_name[name] for name in given.columns if name in by_name]
@@ -147,7 +147,7 @@ def _padded(values: Floats) -> list[float | None]:
     return json_numbers(np.array([low - margin, high + margin]))
 
 
-_DRAWINGS: dict[str, Callable[[MethodPicture], Picture | None]] = {
+_DRAWINGS: dict[str, Callable[[PictureData], Picture | None]] = {
     "decision_graph": _decision_graph,
     "angle_factors": _sorted_factors,
     "cells": _coloured_cells,

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from aloof.errors import AloofError
 from aloof.report import words
-from aloof.report.data import Counts, Finding, Report, Row
+from aloof.report.data import Counts, ListedFinding, ListedRow, Report
 from aloof.report.drawing import Axis, Figure, Picture, rounded, shorten
 from aloof.report.figures import distribution, scatter, scatter_axes
 from aloof.report.method_figures import method_figure
@@ -76,7 +76,9 @@ def render_page(report: Report) -> Page:
     return Page([before, _plotly_script().read_bytes(), after])
 
 
-def render_for_notebook(counts: Counts, findings: Sequence[Finding], notes: Sequence[str]) -> str:
+def render_for_notebook(
+    counts: Counts, findings: Sequence[ListedFinding], notes: Sequence[str]
+) -> str:
     """Without scripts, which many notebook viewers remove."""
     return _template("notebook.html").render(**_heading(counts, findings, notes))
 
@@ -95,7 +97,9 @@ def plotly_figures(report: Report, x: str | None, y: str | None) -> dict[str, An
     return {name: Figure(picture.figure) for name, picture in pictures.items()}
 
 
-def _heading(counts: Counts, findings: Sequence[Finding], notes: Sequence[str]) -> dict[str, Any]:
+def _heading(
+    counts: Counts, findings: Sequence[ListedFinding], notes: Sequence[str]
+) -> dict[str, Any]:
     return {
         "counts": counts,
         "headline": words.headline(counts),
@@ -169,7 +173,7 @@ def _page_data(report: Report, pictures: dict[str, Picture], axes: list[Axis]) -
     }
 
 
-def _finite(scored: Finding | Row) -> Finding | Row:
+def _finite(scored: ListedFinding | ListedRow) -> ListedFinding | ListedRow:
     """JSON has no infinity."""
     return scored._replace(score=min(max(scored.score, -sys.float_info.max), sys.float_info.max))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aloof.runtime.messages import Message, some_of
+from aloof.messages import Message, some_of
 
 if TYPE_CHECKING:
     from aloof.table import Column, Table

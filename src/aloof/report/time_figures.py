@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.report.data import Curve, Finding, Series
+from aloof.report.data import DrawnCurve, ListedFinding, Series
 from aloof.report.drawing import (
     FLAGGED,
     Figure,
@@ -44,7 +44,7 @@ class Chart(NamedTuple):
     windows: dict[int, list[list[Any]]]  # by finding, the ranges of both axes that show it
 
 
-def curve_chart(series: Series, curve: Curve) -> Chart:
+def curve_chart(series: Series, curve: DrawnCurve) -> Chart:
     band = np.append(curve.low, curve.high)
     usual = np.append(curve.expected, curve.values[~curve.is_flagged & ~np.isnan(curve.expected)])
     # A few wild readings may go unflagged, as those of a known finding do.
@@ -101,7 +101,9 @@ def curve_chart(series: Series, curve: Curve) -> Chart:
     return Chart(Picture(name, caption.strip(), drawn), windows)
 
 
-def events_overview(series: Series, listed: Sequence[Finding], is_cut: bool) -> Picture | None:
+def events_overview(
+    series: Series, listed: Sequence[ListedFinding], is_cut: bool
+) -> Picture | None:
     """A lane for each series of a fleet, or else for each column."""
     events = [own for own in listed if own.number in series.spans and own.kind in _MARKS]
     is_fleet = series.size > 1

@@ -3,34 +3,36 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from aloof.report.data import Background, Counts, Listing, Problem
+from aloof.messages import count_of, share_of, some_of
+from aloof.report.data import Background, Counts, FindingList, ProblemTile
 from aloof.report.summary import describe_run, spell_pairs
-from aloof.runtime.messages import count_of, share_of, some_of
 
 _FEW_FINDINGS = 10  # Up to here, the list itself is the overview.
 _SAID_BY_THE_COLUMNS = ("Compared", "Also checked", "Left out")
 
 
-class Kind(NamedTuple):
+class KindInWords(NamedTuple):
     name: str
     meaning: str
 
 
 KINDS = {
-    "unreadable": Kind("unreadable cell", "A cell cannot be what its column holds."),
-    "batch": Kind("repeated fault", "Many cells are wrong in the same way."),
-    "rule": Kind("broken rule", "A row breaks a relation that nearly all rows keep."),
-    "typo": Kind("typo", "A rare category is one slip from a common one."),
-    "value": Kind("odd value", "A cell is far from what the rest of its row predicts."),
-    "duplicate": Kind("duplicate", "A row is a further copy of another."),
-    "row": Kind("odd row", "A row is unlike the rows that it was compared with."),
-    "spike": Kind("spike", "The readings leave their usual course for a short while."),
-    "stuck": Kind("stuck value", "A value stops moving."),
-    "shift": Kind("shift", "The readings change, and stay changed for a while or for good."),
-    "shape": Kind("odd shape", "A stretch of readings has an unusual course."),
-    "missing": Kind("gap", "A stretch of time has no readings."),
-    "shared": Kind("shared event", "Most of the series did this at once."),
-    "drift": Kind("changed column", "A column has changed as a whole since the model was fitted."),
+    "unreadable": KindInWords("unreadable cell", "A cell cannot be what its column holds."),
+    "batch": KindInWords("repeated fault", "Many cells are wrong in the same way."),
+    "rule": KindInWords("broken rule", "A row breaks a relation that nearly all rows keep."),
+    "typo": KindInWords("typo", "A rare category is one slip from a common one."),
+    "value": KindInWords("odd value", "A cell is far from what the rest of its row predicts."),
+    "duplicate": KindInWords("duplicate", "A row is a further copy of another."),
+    "row": KindInWords("odd row", "A row is unlike the rows that it was compared with."),
+    "spike": KindInWords("spike", "The readings leave their usual course for a short while."),
+    "stuck": KindInWords("stuck value", "A value stops moving."),
+    "shift": KindInWords("shift", "The readings change, and stay changed for a while or for good."),
+    "shape": KindInWords("odd shape", "A stretch of readings has an unusual course."),
+    "missing": KindInWords("gap", "A stretch of time has no readings."),
+    "shared": KindInWords("shared event", "Most of the series did this at once."),
+    "drift": KindInWords(
+        "changed column", "A column has changed as a whole since the model was fitted."
+    ),
 }
 
 
@@ -62,7 +64,7 @@ def lead(counts: Counts) -> str:
     return " ".join(f"{sentence}." for sentence in sentences)
 
 
-def main_problems(listing: Listing, is_fleet: bool) -> list[dict[str, str]]:
+def main_problems(listing: FindingList, is_fleet: bool) -> list[dict[str, str]]:
     """Empty if there are so few findings that they speak for themselves."""
     if sum(problem.findings for problem in listing.problems) <= _FEW_FINDINGS:
         return []
@@ -83,7 +85,7 @@ def main_problems(listing: Listing, is_fleet: bool) -> list[dict[str, str]]:
     return problems
 
 
-def _title(problem: Problem) -> str:
+def _title(problem: ProblemTile) -> str:
     name = KINDS[problem.kind].name
     title = count_of(problem.findings, name) if problem.findings > 1 else name.capitalize()
     if not problem.columns:
@@ -93,7 +95,7 @@ def _title(problem: Problem) -> str:
     )
 
 
-def _extent(problem: Problem, is_fleet: bool) -> str:
+def _extent(problem: ProblemTile, is_fleet: bool) -> str:
     parts = [count_of(problem.rows, "row")] if problem.rows not in (0, problem.findings) else []
     if len(problem.groups) > 2:
         parts.append(f"{len(problem.groups):,} {'series' if is_fleet else 'groups'}")

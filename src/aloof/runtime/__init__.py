@@ -1,1 +1,1 @@
-"""What every layer runs on: compiling, threads, memory, progress, options and messages."""
+"""What every layer runs on: compiling, threads, memory, progress and options."""

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Listing, Message, Option
+from aloof.messages import Listing, Message, Option
 
 Options = TypeVar("Options")
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aloof.messages import Message
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 

@@ -8,8 +8,8 @@ from numbers import Real
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Message, Option
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import option, require_between, require_count
 from aloof.stats.ranking import Ranking
 

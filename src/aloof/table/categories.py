@@ -47,14 +47,14 @@ def missing_spellings(spec: ColumnSchema) -> frozenset[str]:
     return (MISSING - {*spec.keep_values, *spec.levels}).union(spec.na_values)
 
 
-class Distinct(NamedTuple):
+class DistinctCells(NamedTuple):
     """A column's different cells, and which of them each row has."""
 
     spellings: list[str]
     places: Integers  # One past the last for an empty cell.
 
     @classmethod
-    def of(cls, text: pl.Series) -> "Distinct":
+    def of(cls, text: pl.Series) -> "DistinctCells":
         if len(text) <= _FEW_CELLS:
             cells = text.to_list()
             found = [cell for cell in dict.fromkeys(cells) if cell is not None]
@@ -153,7 +153,7 @@ def _natural(key: str) -> tuple[float, str]:
 
 
 def encode(
-    distinct: Distinct, found: Categories, spec: ColumnSchema
+    distinct: DistinctCells, found: Categories, spec: ColumnSchema
 ) -> tuple[Floats, tuple[str, ...]]:
     """Each row's code, and the categories that aren't in `spec.levels`, whose codes follow."""
     codes = {fold(level, spec.match_case): code for code, level in enumerate(spec.levels)}

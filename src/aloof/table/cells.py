@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.runtime.arrays import Integers
-from aloof.runtime.messages import Message
 from aloof.table.limits import require_few_columns
 
 READING = "Reading the file"  # As progress calls it.

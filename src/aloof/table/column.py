@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Option, Row
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Option, Row
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import is_sign
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from aloof.runtime.messages import Message, merge_notes
+from aloof.messages import Message, merge_notes
 from aloof.table.schema import ColumnSchema
 
 _MOST_NOTES = 30

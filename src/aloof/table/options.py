@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message
+from aloof.messages import Message
 from aloof.runtime.options import option, require_choice, require_count
 
 ROLES = (

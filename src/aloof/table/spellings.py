@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import some_of
+from aloof.messages import some_of
 
 _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV"]
 DASHES = frozenset({"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}"})

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aloof.messages import Message
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.table.column import FIRST_HASH, Column
 from aloof.table.schema import Schema
 from aloof.table.spellings import require_name
@@ -104,7 +104,7 @@ class Table:
     def group_keys(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's group (-1 for a gap) and the groups' sorted names, whatever the role."""
         from aloof.table.categories import (
-            Distinct,
+            DistinctCells,
             column_text,
             encode,
             find_categories,
@@ -124,7 +124,7 @@ class Table:
                 names = [repr(value + 0.0).removesuffix(".0") for value in distinct.tolist()]
             if len(set(names)) == len(names):
                 return np.where(codes < len(names), codes, -1), names
-        cells = Distinct.of(unwrapped(column_text(self.typed(name))))
+        cells = DistinctCells.of(unwrapped(column_text(self.typed(name))))
         spec = replace(column.spec, levels=()) if column.repeats else column.spec
         values, unseen = encode(cells, find_categories(cells.counts(), spec), spec)
         return np.nan_to_num(values, nan=-1).astype(np.int64), [*spec.levels, *unseen]

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Row
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Row
 
 _LOOKED_AT = 200
 _LONG = 8  # Lists of this length are no tags or sizes, even if a few have another.

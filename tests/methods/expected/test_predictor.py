@@ -7,9 +7,9 @@ import pytest
 
 from aloof.methods.expected import CellPredictor, Rows
 from aloof.methods.expected.densities import POOLED_LINES, locate, node_table, pool, skewed_student
-from aloof.methods.expected.encoding import Cells, Coding
+from aloof.methods.expected.encoding import Coding, EncodedRows
 from aloof.methods.expected.growing import CENTRE, CHILD, COUNT, FEATURE, SPLIT, SUMMARY_WIDTH
-from aloof.methods.expected.peers import Forest, Lookup
+from aloof.methods.expected.peers import Forest, KeyPeers
 from aloof.runtime.threads import Workers
 
 NOMINAL = np.array([True, True, False, False, False, False])
@@ -113,7 +113,7 @@ def encoded(rows):
     codings = [
         Coding.learn(*own, is_bounded=False) for own in zip(rows.T, resolutions, strict=True)
     ]
-    return Cells.encode(codings, rows)
+    return EncodedRows.encode(codings, rows)
 
 
 def midmean(values):
@@ -149,7 +149,7 @@ def test_each_row_reaches_the_node_that_a_plain_walk_does_in_a_tree_that_lacks_i
 
 def test_a_lookup_summarises_the_rows_of_each_key():
     cells = encoded(table(600))
-    lookup = Lookup.learn(cells, 0, cells.values[4], cells.codes[4])
+    lookup = KeyPeers.learn(cells, 0, cells.values[4], cells.codes[4])
     for code in np.unique(cells.codes[0]):
         own = cells.values[4, cells.codes[0] == code]
         counts = np.sort(np.bincount(own.astype(int)))[::-1]

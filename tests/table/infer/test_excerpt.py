@@ -50,7 +50,7 @@ def small_sample(monkeypatch):
 
 def in_batches(source, size, schema=None):
     options, starts = TableOptions(), range(0, len(source), size)
-    drawn = sample.Sample.of(*source.shape)
+    drawn = sample.RoleSample.of(*source.shape)
     batches = [as_cells(source[start : start + size], options, schema, "array") for start in starts]
     excerpts = (
         excerpt_of(batch, drawn.rows[drawn.rows // size == place] % size, options, "array")

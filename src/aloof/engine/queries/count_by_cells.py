@@ -16,8 +16,8 @@ from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.neighbourhoods import Queries
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 
 _MOST_COMPARISONS = 5e10
 # A tree takes as long as measuring this many pairs, and so many more for each of its rows.

@@ -16,8 +16,8 @@ from aloof.engine.grid.sweep import Lines, Sweep
 from aloof.engine.indexed_rows import IndexedRows
 from aloof.engine.queries.count_by_cells import unusable_algorithm, why_no_grid
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries
+from aloof.messages import Message
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.runtime.threads import slices
 from aloof.stats.sampling import sample_of
 

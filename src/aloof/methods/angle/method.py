@@ -11,6 +11,7 @@ import numpy as np
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.errors import AloofError, AloofWarning
+from aloof.messages import Message
 from aloof.methods.angle.all_pairs import all_pairs_seconds, enumeration_seconds, score_by_all_pairs
 from aloof.methods.angle.pairs import Factor, Viewpoint, score_neighbourhoods
 from aloof.methods.base import Fit
@@ -23,7 +24,6 @@ from aloof.methods.dataset import (
 )
 from aloof.methods.neighbours.base import NeighbourMethod
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice, require_count
 from aloof.stats.ranking import Ranking
 from aloof.stats.thresholds import Cut, default_max_outliers, threshold_for_gap

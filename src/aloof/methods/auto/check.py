@@ -1,6 +1,6 @@
 """The interface of a check: one kind of fault, learned from a sample and judged row by row.
 
-Checks see one float64 matrix with a column for each of `Context.columns`: numbers, codes of
+Checks see one float64 matrix with a column for each of `CheckContext.columns`: numbers, codes of
 categories, days since 1970 or hours since midnight. NaN is an empty cell, and infinity is one that
 cannot be read. A check picks the columns that it understands by their roles.
 
@@ -32,7 +32,7 @@ def softplus(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Context(dataset.Context):
+class CheckContext(dataset.Context):
     """What a check knows besides the values."""
 
     groups: Groups | None = None  # with `by`, what is usual in each group
@@ -47,7 +47,7 @@ class Check(ABC):
 
     @classmethod
     @abstractmethod
-    def learn(cls, sample: Floats, context: Context) -> Self | None:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self | None:
         """None if the sample gives it nothing to look for."""
 
     @abstractmethod
@@ -92,5 +92,5 @@ class Check(ABC):
 
     @classmethod
     @abstractmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         """Raises ValueError if the arrays do not fit each other. Kernels do not check bounds."""

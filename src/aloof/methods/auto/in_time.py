@@ -24,7 +24,7 @@ from aloof.methods.series.curves import Curves
 from aloof.methods.series.description import Census, describe, too_large
 from aloof.methods.series.events import Episode
 from aloof.methods.series.history import history_for, last_readings
-from aloof.methods.series.layout import Layout, is_dated
+from aloof.methods.series.layout import SeriesLayout, is_dated
 from aloof.methods.series.view import SeriesView
 from aloof.runtime.arrays import Floats, Integers
 
@@ -42,14 +42,14 @@ class _Found(NamedTuple):
     curves: Curves | None
 
 
-def table_context(context: Context, layout: Layout) -> Context:
+def table_context(context: Context, layout: SeriesLayout) -> Context:
     """For the table's checks: the entity makes the groups, and what tells the time is no value."""
     weights = context.metric.weights.copy()
     weights[[*layout.time, *layout.entity, *layout.calendar]] = 0
     return replace(context, metric=replace(context.metric, weights=weights), by=layout.entity)
 
 
-def without_stray_times(suite: CheckSuite, layout: Layout) -> CheckSuite:
+def without_stray_times(suite: CheckSuite, layout: SeriesLayout) -> CheckSuite:
     """A series finds its own mistyped years, and knows them from a meter that ran years earlier."""
     checks = [
         replace(check, periods=[p for p in check.periods if p.place not in layout.time])
@@ -69,7 +69,7 @@ def judge_in_time(
     """The state of a fitted table gains the history that later tables are judged with."""
     state = learned.state
     columns, is_later = data.context.columns, "history" in state["series"]
-    layout = Layout.from_state(state["series"], len(columns))
+    layout = SeriesLayout.from_state(state["series"], len(columns))
     cohorts = cohorts_of(data, layout)
     if (size := len(data) // cohorts.count * cohorts.row_bytes) > data.budget + _SPARE_BYTES:
         note = too_large(columns, layout, size)
@@ -135,7 +135,7 @@ def _curves_again(
 class _CohortScorer:
     context: Context
     make_scorer: Callable[[Context], SuiteScorer]
-    layout: Layout
+    layout: SeriesLayout
     settings: Settings
     history: Floats | None
     cohorts: int
@@ -199,7 +199,7 @@ def _only(scorer: SuiteScorer, kinds: Sequence[str]) -> SuiteScorer:
     return replace(scorer, suite=replace(scorer.suite, checks=checks))
 
 
-def _without_faults(suite: CheckSuite, rows: Floats, layout: Layout) -> Floats:
+def _without_faults(suite: CheckSuite, rows: Floats, layout: SeriesLayout) -> Floats:
     sound = suite.without_faults(rows)
     # A misspelt entity is a series of its own, and not part of one without a name.
     if sound is not rows:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Message, Option
 from aloof.methods.auto import check
 from aloof.methods.auto.duplicates import find_duplicates
 from aloof.methods.auto.groups import ROWS_PER_GROUP, Groups
@@ -23,12 +24,11 @@ from aloof.methods.base import Fit, Learned, PlainColumns, RowMethod
 from aloof.methods.dataset import Context, Dataset, PerRow, Scorer, State
 from aloof.methods.findings import SERIES_KINDS, TABLE_KINDS, Diagnosis
 from aloof.methods.sampling import Strata, draw_sample
-from aloof.methods.series import Layout, Settings, TimeOptions, recognise
+from aloof.methods.series import SeriesLayout, Settings, TimeOptions, recognise
 from aloof.methods.series.description import NOT_A_SERIES
 from aloof.methods.series.history import with_later_readings
 from aloof.methods.vectors import Vectors
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message, Option
 from aloof.runtime.options import option, require_choice
 
 CHECK_KINDS = (*TABLE_KINDS, *SERIES_KINDS)
@@ -92,12 +92,14 @@ class Auto(TimeOptions, RowMethod):
         return Learned(state, check.THRESHOLD, details)
 
     def scorer(self, state: State, context: Context) -> SuiteScorer:
-        layout = state.get("series") and Layout.from_state(state["series"], len(context.columns))
+        layout = state.get("series") and SeriesLayout.from_state(
+            state["series"], len(context.columns)
+        )
         context = table_context(context, layout) if layout else context
         groups = None
         if context.by:
             groups = Groups.from_state(state["groups"], context.by, len(context.columns))
-        suite = CheckSuite.from_state(state["checks"], check.Context.of(context, groups))
+        suite = CheckSuite.from_state(state["checks"], check.CheckContext.of(context, groups))
         if context.is_later:
             suite = suite.for_later_table(context.columns)
         elif layout:
@@ -164,7 +166,7 @@ def learn_suite(
             strata = Strata([context.by], ROWS_PER_GROUP, _GROUP_CELLS // width)
             stratified = draw_sample(data, _sample_size(width), strata=strata).rows
         groups = Groups.learn(stratified, sample, context)
-    suite = CheckSuite.learn(sample, check.Context.of(context, groups), kinds)
+    suite = CheckSuite.learn(sample, check.CheckContext.of(context, groups), kinds)
     return {"checks": suite.to_state(), "groups": groups and groups.to_state()}, suite
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from aloof.methods.auto.check import THRESHOLD, Check, Context, softplus
+from aloof.methods.auto.check import THRESHOLD, Check, CheckContext, softplus
 from aloof.methods.auto.registry import CHECKS
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
@@ -35,7 +35,7 @@ class CheckSuite:
     suspicion_spread: float = 1.0  # from there to the 90th percentile
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context, kinds: Collection[str] = ORDER) -> Self:
+    def learn(cls, sample: Floats, context: CheckContext, kinds: Collection[str] = ORDER) -> Self:
         checks, calibrating = [], sample[:_CALIBRATING_ROWS]
         for check_type in sorted(CHECKS, key=lambda check: ORDER.index(check.kind)):
             if check_type.kind != "unreadable":
@@ -116,7 +116,7 @@ class CheckSuite:
         }
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         types, saved = {check.kind: check for check in CHECKS}, state["kinds"]
         if unknown := set(saved) - set(types):
             raise ValueError(f"unknown checks: {sorted(unknown)}")

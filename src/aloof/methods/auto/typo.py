@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from aloof.methods.auto.check import THRESHOLD, Check, Context
+from aloof.methods.auto.check import THRESHOLD, Check, CheckContext
 from aloof.methods.auto.roles import is_label
 from aloof.methods.base import State
 from aloof.methods.findings import Blame, ColumnInfo, Diagnosis
@@ -142,7 +142,7 @@ class TypoCheck(Check):
     later_columns: Sequence[ColumnInfo] | None = field(default=None, compare=False)
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context) -> Self | None:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self | None:
         spellings = []
         for place, column in enumerate(context.columns):
             if is_label(column) and any(map(_WORD.search, column.levels)):
@@ -204,7 +204,7 @@ class TypoCheck(Check):
         }
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         spellings = []
         parts = np.split(state["counts"], np.cumsum(state["level_counts"])[:-1])
         for place, counts in zip(state["columns"], parts, strict=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from aloof.methods.auto.check import Check, Context
+from aloof.methods.auto.check import Check, CheckContext
 from aloof.methods.auto.roles import is_date
 from aloof.methods.base import State
 from aloof.methods.findings import Blame, ColumnInfo, Diagnosis
@@ -66,7 +66,7 @@ class UnreadableCheck(Check):
     periods: Sequence[_Period]
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context) -> Self:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self:
         dates = [place for place, column in enumerate(context.columns) if is_date(column)]
         return cls([period for place in dates if (period := _Period.of(place, sample[:, place]))])
 
@@ -120,7 +120,7 @@ class UnreadableCheck(Check):
         return {"periods": [list(period) for period in self.periods]}
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         periods = [_Period(*period) for period in state["periods"]]
         if not all(0 <= period.place < len(context.columns) for period in periods):
             raise ValueError("the dates do not fit the columns")

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from aloof.methods.auto.check import THRESHOLD, Check, Context
+from aloof.methods.auto.check import THRESHOLD, Check, CheckContext
 from aloof.methods.auto.value_columns import ValueColumns
 from aloof.methods.auto.value_reasons import CellWriter, Fault
 from aloof.methods.base import State
@@ -35,7 +35,7 @@ class ValueCheck(Check):
     cut: float  # on the sum of a row's odds
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context) -> Self | None:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self | None:
         columns = ValueColumns.choose(sample, context)
         if not (len(sample) and columns.places):
             return None
@@ -163,7 +163,7 @@ class ValueCheck(Check):
         }
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         columns = ValueColumns.from_state(state["columns"], context)
         count = len(columns.places) + len(columns.spans)
         predictor = CellPredictor.from_state(state["predictor"], count)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from aloof.methods.auto.check import Context
+from aloof.methods.auto.check import CheckContext
 from aloof.methods.auto.durations import SECONDS, Span, durations, find_spans, restore_spans
 from aloof.methods.base import State
 from aloof.methods.expected import Rows
@@ -19,12 +19,12 @@ _ROWS_TO_PREDICT, _ROWS_TO_JUDGE = 1.4, 10  # for each level of an ID, on averag
 class ValueColumns:
     """The predictor's columns are those at `places`, and then the `spans` in seconds."""
 
-    context: Context
+    context: CheckContext
     places: list[int]
     spans: list[Span]
 
     @classmethod
-    def choose(cls, sample: Floats, context: Context) -> Self:
+    def choose(cls, sample: Floats, context: CheckContext) -> Self:
         places = [
             place
             for place, column in enumerate(context.columns)
@@ -94,7 +94,7 @@ class ValueColumns:
         return {"places": self.places, "spans": [[span.start, span.end] for span in self.spans]}
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         places = [int(place) for place in state["places"]]
         spans = restore_spans(state["spans"], context.columns)
         if places != sorted(set(places) & set(range(len(context.columns)))) or not all(

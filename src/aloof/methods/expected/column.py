@@ -7,13 +7,13 @@ import numpy as np
 
 from aloof.methods.base import State
 from aloof.methods.expected.densities import PEERS, STEP_IN_SPREADS, TOP_SHARE, fit_weights, mix
-from aloof.methods.expected.encoding import Cells, Coding, require, saved_array, to_logs
+from aloof.methods.expected.encoding import Coding, EncodedRows, require, saved_array, to_logs
 from aloof.methods.expected.growing import GAP_CODE, RARE_CODE
-from aloof.methods.expected.linear import Baseline
+from aloof.methods.expected.linear import Trend
 from aloof.methods.expected.marginal import ERROR_RATE, Marginal, level_chances
 from aloof.methods.expected.peers import NO_KEY, key_of_segments
 from aloof.methods.expected.tails import Tails
-from aloof.methods.expected.view import RANGE_IN_SPREADS, Expectations, Sample, View
+from aloof.methods.expected.view import RANGE_IN_SPREADS, Expectations, PredictorSet, TrainingRows
 from aloof.runtime.arrays import Floats, Integers
 
 # Rows whose peers agree get weights of their own: by the forest (2 ways) and by the key (3 ways).
@@ -35,32 +35,32 @@ class _Opinions(NamedTuple):
 class ColumnModel:
     column: int
     marginal: Marginal | None  # None for a category
-    views: list[View]
+    views: list[PredictorSet]
     weights: Floats  # for each component and stratum
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Self:
+    def learn(cls, sample: TrainingRows, column: int) -> Self:
         cells = sample.cells
         marginal = None if cells.nominal[column] else Marginal.learn(cells, column)
         baselines = _baselines(sample, column, marginal)
-        views = [View.learn(sample, column, baseline) for baseline in baselines]
+        views = [PredictorSet.learn(sample, column, baseline) for baseline in baselines]
         if marginal and len(views) > 1:  # Other cells, or its group, may put a cell anywhere.
             marginal = replace(marginal, tails=Tails.unbounded())
         if (key := int(sample.keys[column])) != NO_KEY:
-            views.append(View.learn(sample, column, baselines[0], key))
+            views.append(PredictorSet.learn(sample, column, baselines[0], key))
         model, opinions = cls._weighed(cells, column, marginal, views)
         if len(useful := model._useful(cells, opinions, sample.effort.least_gain)) < len(views):
             model, opinions = cls._weighed(cells, column, marginal, useful)
         is_odd = np.maximum(*model._odds_and_sizes(cells, opinions)) > _SURPRISING
         if (key := key_of_segments(cells, column, is_odd)) == NO_KEY:
             return model
-        segments = View.learn(sample, column, baselines[0], key)
+        segments = PredictorSet.learn(sample, column, baselines[0], key)
         marginal = marginal and replace(marginal, tails=Tails.unbounded())
         return cls._weighed(cells, column, marginal, [*model.views, segments])[0]
 
     @classmethod
     def _weighed(
-        cls, cells: Cells, column: int, marginal: Marginal | None, views: list[View]
+        cls, cells: EncodedRows, column: int, marginal: Marginal | None, views: list[PredictorSet]
     ) -> tuple[Self, _Opinions]:
         model = cls(column, marginal, views, np.empty((0, 0)))
         opinions, filled = model._opinions(cells), cells.filled(column)
@@ -73,7 +73,9 @@ class ColumnModel:
         )
         return replace(model, weights=weights), opinions
 
-    def _useful(self, cells: Cells, opinions: _Opinions, least_gain: float) -> list[View]:
+    def _useful(
+        self, cells: EncodedRows, opinions: _Opinions, least_gain: float
+    ) -> list[PredictorSet]:
         """The views that are left when those that add too little are dropped, one by one."""
         kept = list(range(len(self.views)))
         if not least_gain or len(kept) == 1:
@@ -100,14 +102,14 @@ class ColumnModel:
         ends = np.cumsum(_component_counts(self.marginal, self.views))
         return np.array([part.sum(axis=0) for part in np.split(lines, ends[:-1])])
 
-    def odds(self, cells: Cells) -> tuple[Floats, Floats]:
+    def odds(self, cells: EncodedRows) -> tuple[Floats, Floats]:
         """How much likelier each cell is as an error than as right, and how large that error is.
 
         The size is in widths of the column, and is 1 for a category. A gap's odds are 0.
         """
         return self._odds_and_sizes(cells, self._opinions(cells))
 
-    def _odds_and_sizes(self, cells: Cells, opinions: _Opinions) -> tuple[Floats, Floats]:
+    def _odds_and_sizes(self, cells: EncodedRows, opinions: _Opinions) -> tuple[Floats, Floats]:
         odds, values = self._odds(cells, opinions), cells.values[self.column]
         if self.marginal is None:
             return odds, np.ones(len(odds))
@@ -123,14 +125,14 @@ class ColumnModel:
             sizes[rows] = np.nan_to_num(np.fmin.reduce(misses) / width, nan=sizes[rows])
         return odds, sizes
 
-    def _odds(self, cells: Cells, opinions: _Opinions) -> Floats:
+    def _odds(self, cells: EncodedRows, opinions: _Opinions) -> Floats:
         as_right = np.zeros(len(cells.folds))
         mix(opinions.components, self.weights, opinions.strata, as_right)
         if self.marginal is not None:
             as_right = self.marginal.limit(as_right, cells, self.column)
         return np.where(cells.codes[self.column] == GAP_CODE, 0.0, opinions.as_error / as_right)
 
-    def expect(self, cells: Cells) -> Expectations:
+    def expect(self, cells: EncodedRows) -> Expectations:
         """By the view with the most weight, among those that dispute the cell if any do."""
         own, rows = cells.values[self.column], np.arange(len(cells.folds))
         opinions = self._opinions(cells)
@@ -153,7 +155,7 @@ class ColumnModel:
         # A normal deviate that is as unlikely.
         return chosen._replace(strength=np.sqrt(2 * np.log1p(self._odds(cells, opinions))))
 
-    def _opinions(self, cells: Cells) -> _Opinions:
+    def _opinions(self, cells: EncodedRows) -> _Opinions:
         if self.marginal is None:
             alone, as_error = level_chances(cells.codings[self.column], cells.codes[self.column])
         else:
@@ -189,7 +191,7 @@ class ColumnModel:
         column = int(state["column"])
         require(0 <= column < len(codings))
         marginal = None if codings[column].is_nominal else Marginal.from_state(state["marginal"])
-        views = [View.from_state(view, codings, column) for view in state["views"]]
+        views = [PredictorSet.from_state(view, codings, column) for view in state["views"]]
         require(views)
         count = sum(_component_counts(marginal, views))
         return cls(
@@ -197,7 +199,7 @@ class ColumnModel:
         )
 
 
-def _component_counts(marginal: Marginal | None, views: list[View]) -> list[int]:
+def _component_counts(marginal: Marginal | None, views: list[PredictorSet]) -> list[int]:
     return [2 if marginal is None else 1, *(view.component_count for view in views)]
 
 
@@ -226,7 +228,7 @@ def _tidy(expected: Expectations, own: Floats, marginal: Marginal, knee: float) 
     return expected._replace(value=value, low=low, high=high, strength=strength, grounds=grounds)
 
 
-def _baselines(sample: Sample, column: int, marginal: Marginal | None) -> list[Baseline | None]:
+def _baselines(sample: TrainingRows, column: int, marginal: Marginal | None) -> list[Trend | None]:
     """A constant first; then a sum or product of other columns, and the group's centre."""
     if marginal is None:
         return [None]
@@ -234,11 +236,11 @@ def _baselines(sample: Sample, column: int, marginal: Marginal | None) -> list[B
     low, middle, high = (
         to_logs(marginal.bulk, cells.codings[column].knee) if is_log else marginal.bulk
     )
-    baselines: list[Baseline | None] = [
-        Baseline(is_log, intercept=float(middle), unit=float(high - low) or marginal.step)
+    baselines: list[Trend | None] = [
+        Trend(is_log, intercept=float(middle), unit=float(high - low) or marginal.step)
     ]
     if (linear := sample.fitter.fit(column, marginal.step)) is not None:
         baselines.append(linear)
     if not np.isnan(cells.in_groups(column, is_log=False)[0][cells.filled(column)]).all():
-        baselines.append(Baseline(is_log, intercept=0.0, unit=1.0, is_by_group=True))
+        baselines.append(Trend(is_log, intercept=0.0, unit=1.0, is_by_group=True))
     return baselines

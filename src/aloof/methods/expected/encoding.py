@@ -128,7 +128,7 @@ class Coding:
         )
 
 
-class Cells(NamedTuple):
+class EncodedRows(NamedTuple):
     """Some rows, with a line of each array for each column."""
 
     codings: Sequence[Coding]
@@ -143,7 +143,7 @@ class Cells(NamedTuple):
     group_spreads: Floats | None = None
 
     @classmethod
-    def encode(cls, codings: Sequence[Coding], rows: Floats) -> "Cells":
+    def encode(cls, codings: Sequence[Coding], rows: Floats) -> "EncodedRows":
         rows = rounded(rows, np.array([coding.resolution for coding in codings]))
         values, hashes = np.ascontiguousarray(rows.T), hash_values(rows)
         logs, codes = np.empty(values.shape), np.empty(values.shape, np.int32)
@@ -156,11 +156,11 @@ class Cells(NamedTuple):
         nominal = np.array([coding.is_nominal for coding in codings])
         return cls(codings, nominal, values, logs, codes, bins, hashes.astype(np.uint8))
 
-    def take(self, rows: Integers) -> "Cells":
+    def take(self, rows: Integers) -> "EncodedRows":
         arrays: list[Any] = [
             None if part is None else part.take(rows, axis=-1) for part in self[2:]
         ]
-        return Cells(self.codings, self.nominal, *arrays)
+        return EncodedRows(self.codings, self.nominal, *arrays)
 
     def filled(self, column: int) -> Integers:
         return np.flatnonzero(self.codes[column] != GAP_CODE)

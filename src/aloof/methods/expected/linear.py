@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from aloof.methods.base import State
-from aloof.methods.expected.encoding import Cells, Coding, require, saved_array
+from aloof.methods.expected.encoding import Coding, EncodedRows, require, saved_array
 from aloof.methods.expected.growing import GAP_CODE
 from aloof.runtime.arrays import Floats, Integers
 
@@ -22,7 +22,7 @@ _LEAST_TERM = 0.1  # of the residuals' size
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Trend:
     """A constant, a sum of other columns, or the centre of the row's group.
 
     With `is_log` all of them are on their logarithmic scales, where a sum is a product.
@@ -40,7 +40,7 @@ class Baseline:
     def is_constant(self) -> bool:
         return not (len(self.inputs) or self.is_by_group)
 
-    def guess(self, cells: Cells, column: int) -> tuple[Any, Any]:
+    def guess(self, cells: EncodedRows, column: int) -> tuple[Any, Any]:
         """The guess and the unit for each row, or one for all. NaN if an input is empty."""
         if self.is_by_group:
             return cells.in_groups(column, self.is_log)
@@ -79,7 +79,7 @@ class Baseline:
 class LinearFitter:
     """Fits each numeric column to the others, by trimmed least squares."""
 
-    def __init__(self, cells: Cells, can_be_input: Any) -> None:
+    def __init__(self, cells: EncodedRows, can_be_input: Any) -> None:
         self._cells = cells
         is_filled = cells.codes[:, :_ROWS] != GAP_CODE
         self._is_input = can_be_input & ~cells.nominal & (is_filled.mean(axis=1) > 1 - _MOST_GAPS)
@@ -92,7 +92,7 @@ class LinearFitter:
         ranks /= np.sqrt((ranks * ranks).sum(axis=1, keepdims=True)).clip(1e-9)
         self._correlations = ranks @ ranks.T
 
-    def fit(self, column: int, step: float) -> Baseline | None:
+    def fit(self, column: int, step: float) -> Trend | None:
         """The better of a sum and a product, or None if no column is correlated with this one."""
         rows = self._cells.filled(column)[:_ROWS]
         if not len(inputs := self._choose_inputs(column, len(rows))):
@@ -116,7 +116,7 @@ class LinearFitter:
             return None
         return best if best.is_log else self._with_rare_terms(best, column)
 
-    def _with_rare_terms(self, baseline: Baseline, column: int) -> Baseline:
+    def _with_rare_terms(self, baseline: Trend, column: int) -> Trend:
         """Add the terms that are nearly always 0, whose rows were trimmed as if they were wrong."""
         values = self._cells.values
         for other in np.setdiff1d(self._sparse, [column, *baseline.inputs]):
@@ -161,7 +161,7 @@ class LinearFitter:
         return np.array(chosen, np.int64)
 
 
-def _trimmed_fit(lines: Floats) -> tuple[Baseline, Floats] | None:
+def _trimmed_fit(lines: Floats) -> tuple[Trend, Floats] | None:
     """The last line from the others, and the size of each residual."""
     count = lines.shape[1]
     ordered, strays = np.sort(lines, axis=1), max(count // 100, 1)
@@ -191,7 +191,7 @@ def _trimmed_fit(lines: Floats) -> tuple[Baseline, Floats] | None:
     intercept = middle[-1, 0] + solution[-1] * unit - coefficients @ middle[:-1, 0]
     used = np.flatnonzero(is_used[:-1])
     terms = (np.abs(solution) * sizes)[used]
-    baseline = Baseline(
+    baseline = Trend(
         is_log=False,
         intercept=float(intercept),
         unit=float(limit + 1e-9) * unit,

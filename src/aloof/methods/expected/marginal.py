@@ -13,8 +13,8 @@ from aloof.methods.expected.densities import (
     wild_density,
 )
 from aloof.methods.expected.encoding import (
-    Cells,
     Coding,
+    EncodedRows,
     from_logs,
     is_far,
     saved_array,
@@ -89,7 +89,7 @@ class Marginal:
     novelty: float = 1.0  # the weight of the smooth density
 
     @classmethod
-    def learn(cls, cells: Cells, column: int) -> Self:
+    def learn(cls, cells: EncodedRows, column: int) -> Self:
         coding, filled = cells.codings[column], cells.filled(column)
         ordered = np.sort(cells.values[column, filled])
         nonzero = ordered[ordered != 0]
@@ -139,14 +139,14 @@ class Marginal:
         )
         return replace(marginal, novelty=float(weights[0, 0]))
 
-    def chances(self, cells: Cells, column: int) -> Chances:
+    def chances(self, cells: EncodedRows, column: int) -> Chances:
         smooth, recurring, wild = self._parts(cells, column)
         alone = self.novelty * smooth + (1 - self.novelty) * recurring
         if self.wild_nonzero < 1:
             wild *= np.where(cells.values[column] == 0, 1.0, self.wild_nonzero)
         return Chances(alone, _MISPLACED * alone + (1 - _MISPLACED) * wild)
 
-    def limit(self, chances: Floats, cells: Cells, column: int) -> Floats:
+    def limit(self, chances: Floats, cells: EncodedRows, column: int) -> Floats:
         """No view may carry a tail far beyond the column's, nor to zero or across it.
 
         Nor may it excuse a new value among some that keep recurring, as 38 between 36 and 48.
@@ -166,7 +166,7 @@ class Marginal:
         bounded: Floats = np.minimum(chances, self.signs.take(signs)) * reaches.take(signs)
         return bounded + np.array([_SMALLEST, _SMALLEST + self.least_zero, _SMALLEST]).take(signs)
 
-    def steps(self, cells: Cells, column: int, is_log: bool) -> Floats:
+    def steps(self, cells: EncodedRows, column: int, is_log: bool) -> Floats:
         """The step at each value, on either scale."""
         if not is_log:
             return np.full(len(cells.folds), self.step)
@@ -187,7 +187,7 @@ class Marginal:
             float(max(self.bulk[2] - self.bulk[0], self.step)) if np.ptp(self.bulk) else self.size
         )
 
-    def _parts(self, cells: Cells, column: int) -> tuple[Floats, Floats, Floats]:
+    def _parts(self, cells: EncodedRows, column: int) -> tuple[Floats, Floats, Floats]:
         """Each value's probability as a novel one, as one that recurs, and as a wild one."""
         values = cells.values[column]
         least, wild = max(self.step, _LEAST_WILD * self.size), np.empty(len(values))
@@ -247,7 +247,7 @@ class Marginal:
         )
 
 
-def _rare_shares(cells: Cells, column: int) -> Floats:
+def _rare_shares(cells: EncodedRows, column: int) -> Floats:
     """Empty if new values are common everywhere."""
     bins, codes = cells.bins[column], cells.codes[column]
     size = len(cells.codings[column].edges) + 2
@@ -261,7 +261,7 @@ def _rare_shares(cells: Cells, column: int) -> Floats:
     return shares if shares.min() < _OFF_GRID else shares[:0]
 
 
-def _recurring(cells: Cells, column: int) -> Floats:
+def _recurring(cells: EncodedRows, column: int) -> Floats:
     """The share of other rows with each cell's value, if at least two have it."""
     counts = cells.codings[column].counts
     shares = (counts - 1) * (counts > 2) / counts[RARE_CODE:].sum()

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from aloof.methods.base import State
-from aloof.methods.expected.encoding import Cells, Coding, require, saved_array
+from aloof.methods.expected.encoding import Coding, EncodedRows, require, saved_array
 from aloof.methods.expected.growing import (
     ABOVE,
     BELOW,
@@ -45,7 +45,7 @@ _FEWEST_ODD, _ODD_SHARE = 4, 0.2  # of a segment's rows
 
 
 @dataclass(frozen=True)
-class Lookup:
+class KeyPeers:
     """The rows with the same value in a key column or, without a key, all the rows."""
 
     counts_own_row: ClassVar[int] = 1
@@ -54,7 +54,7 @@ class Lookup:
     summaries: Singles  # one for each code of the key
 
     @classmethod
-    def learn(cls, cells: Cells, key: int, targets: Floats, codes: Integers) -> Self:
+    def learn(cls, cells: EncodedRows, key: int, targets: Floats, codes: Integers) -> Self:
         order = _rising(targets)
         if key == NO_KEY:
             sizes = np.array([len(order)])
@@ -67,12 +67,12 @@ class Lookup:
             summaries[RARE_CODE if cells.nominal[key] else slice(FIRST_CODE)] = 0
         return cls(key, summaries)
 
-    def leaves(self, cells: Cells) -> Integers:
+    def leaves(self, cells: EncodedRows) -> Integers:
         if self.key == NO_KEY:
             return np.zeros((1, len(cells.folds)), np.int32)
         return cells.codes[self.key : self.key + 1]
 
-    def importances(self, cells: Cells) -> Floats:
+    def importances(self, cells: EncodedRows) -> Floats:
         """For each column and row, how much the choice of peers rests on that cell."""
         importances = np.zeros(cells.codes.shape)
         importances[self.key] = self.key != NO_KEY
@@ -102,7 +102,13 @@ class Forest:
 
     @classmethod
     def learn(
-        cls, cells: Cells, column: int, targets: Floats, codes: Integers, pairs: int, halves: Bytes
+        cls,
+        cells: EncodedRows,
+        column: int,
+        targets: Floats,
+        codes: Integers,
+        pairs: int,
+        halves: Bytes,
     ) -> Self | None:
         """None if no other column tells anything about the targets."""
         grower = _Grower(cells, codes)
@@ -136,13 +142,13 @@ class Forest:
         routes = np.vstack([np.zeros_like(routes[:1]), routes[on_levels]])  # The first is a leaf's.
         return cls(roots.reshape(pairs, 2), nodes, routes, summaries)
 
-    def leaves(self, cells: Cells) -> Integers:
+    def leaves(self, cells: EncodedRows) -> Integers:
         reached = self._roots_for(cells)
         for line in reached:
             self._descend(cells, line, _MOST_NODES)
         return reached
 
-    def importances(self, cells: Cells) -> Floats:
+    def importances(self, cells: EncodedRows) -> Floats:
         """For each column and row, how much its splits narrowed the row's peers."""
         importances, rows = np.zeros(cells.codes.shape), np.arange(len(cells.folds))
         summaries = self.summaries.astype(np.float64)
@@ -158,12 +164,12 @@ class Forest:
                 importances[self.nodes[parents, FEATURE], rows] += change
         return importances
 
-    def _roots_for(self, cells: Cells) -> Integers:
+    def _roots_for(self, cells: EncodedRows) -> Integers:
         return np.array(
             [own.take((cells.folds >> pair) & 1) for pair, own in enumerate(self.roots)]
         )
 
-    def _descend(self, cells: Cells, reached: Integers, steps: int) -> None:
+    def _descend(self, cells: EncodedRows, reached: Integers, steps: int) -> None:
         moving = np.empty_like(reached)
         descend(cells.bins, cells.nominal, self.nodes, self.routes, steps, reached, moving)
 
@@ -196,7 +202,7 @@ class Forest:
 class _Grower:
     """The arrays that `grow_tree` fills, made once for a forest."""
 
-    def __init__(self, cells: Cells, codes: Integers) -> None:
+    def __init__(self, cells: EncodedRows, codes: Integers) -> None:
         self.cells, self.codes = cells, codes
         self.work = Workspace.for_rows(len(codes))
         self.nodes = np.empty((_MOST_NODES, 3), np.int32)
@@ -241,7 +247,7 @@ class _Grower:
         return self.nodes[:count].copy(), self.routes[:count].copy(), self.summaries[:count].copy()
 
 
-def best_keys(cells: Cells) -> Integers:
+def best_keys(cells: EncodedRows) -> Integers:
     """For each column, the other whose equal values best mean equal or close ones, or NO_KEY."""
     width = len(cells.codings)
     size = min(max(_SHORTLIST_CELLS // (width * min(width, _MOST_KEYS)), 256), _KEY_ROWS)
@@ -274,7 +280,7 @@ def best_keys(cells: Cells) -> Integers:
     return keys
 
 
-def key_of_segments(cells: Cells, column: int, is_odd: Flags) -> int:
+def key_of_segments(cells: EncodedRows, column: int, is_odd: Flags) -> int:
     """A category of which some levels are odd in many of their rows, or NO_KEY.
 
     Such a small segment, like wholesale among retail, is too rare for a forest to set apart.

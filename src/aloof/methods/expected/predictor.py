@@ -9,8 +9,8 @@ import numpy as np
 from aloof.methods.base import State
 from aloof.methods.expected.column import ColumnModel
 from aloof.methods.expected.encoding import (
-    Cells,
     Coding,
+    EncodedRows,
     hash_values,
     require,
     resolution_of,
@@ -19,7 +19,7 @@ from aloof.methods.expected.encoding import (
 )
 from aloof.methods.expected.linear import LinearFitter
 from aloof.methods.expected.peers import best_keys
-from aloof.methods.expected.view import Effort, Expectations, Sample
+from aloof.methods.expected.view import Effort, Expectations, TrainingRows
 from aloof.methods.row_hashes import hash_rows
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.threads import Workers, serial_blas, slices
@@ -84,7 +84,7 @@ class CellPredictor:
         ]
         with serial_blas():
             fitter = LinearFitter(cells, can_be_input=~bounded[columns])
-            shared = Sample(
+            shared = TrainingRows(
                 cells, halves, _effort(row_count, len(columns)), best_keys(cells), fitter
             )
             models = workers.for_size(cells.values.size // 8).map(
@@ -120,13 +120,13 @@ class CellPredictor:
         outside: Flags = (rows.values < lowest) | (rows.values > highest)
         return outside
 
-    def _pieces(self, rows: Rows) -> Iterator[tuple[slice, Cells]]:
+    def _pieces(self, rows: Rows) -> Iterator[tuple[slice, EncodedRows]]:
         size = min(max(_PIECE_CELLS // len(self.columns), _SMALLEST_PIECE), _LARGEST_PIECE)
         for piece in slices(len(rows.values), size):
             yield piece, self._encode(rows.take(piece))
 
-    def _encode(self, rows: Rows) -> Cells:
-        cells = Cells.encode(self.codings, rows.values.take(self.columns, axis=1))
+    def _encode(self, rows: Rows) -> EncodedRows:
+        cells = EncodedRows.encode(self.codings, rows.values.take(self.columns, axis=1))
         if rows.group_centres is None or rows.group_spreads is None:
             return cells
         centres, spreads = rows.group_centres.T[self.columns], rows.group_spreads.T[self.columns]

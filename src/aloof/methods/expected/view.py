@@ -19,7 +19,7 @@ from aloof.methods.expected.densities import (
     pool,
     skewed_student,
 )
-from aloof.methods.expected.encoding import Cells, Coding, from_logs
+from aloof.methods.expected.encoding import Coding, EncodedRows, from_logs
 from aloof.methods.expected.growing import (
     COUNT,
     FIRST_CODE,
@@ -29,9 +29,9 @@ from aloof.methods.expected.growing import (
     Bytes,
     Singles,
 )
-from aloof.methods.expected.linear import Baseline, LinearFitter
+from aloof.methods.expected.linear import LinearFitter, Trend
 from aloof.methods.expected.marginal import Marginal
-from aloof.methods.expected.peers import NO_KEY, Forest, Lookup
+from aloof.methods.expected.peers import NO_KEY, Forest, KeyPeers
 from aloof.runtime.arrays import Flags, Floats, Integers
 
 # The peers' spread is tried at each of these multiples, and the column's weights choose.
@@ -62,24 +62,24 @@ class Effort(NamedTuple):
     least_gain: float  # A view is kept if it adds this much to a cell's mean log-likelihood.
 
 
-class Sample(NamedTuple):
+class TrainingRows(NamedTuple):
     """The rows to learn from, and what all the columns' models share."""
 
-    cells: Cells
-    halves: Bytes  # as `Cells.folds`, but the copies of a row take turns
+    cells: EncodedRows
+    halves: Bytes  # as `EncodedRows.folds`, but the copies of a row take turns
     effort: Effort
     keys: Integers
     fitter: LinearFitter
 
 
 @dataclass(frozen=True)
-class View:
-    baseline: Baseline | None  # None for a category
-    peers: Forest | Lookup
+class PredictorSet:
+    baseline: Trend | None  # None for a category
+    peers: Forest | KeyPeers
 
     @classmethod
     def learn(
-        cls, sample: Sample, column: int, baseline: Baseline | None, key: int = NO_KEY
+        cls, sample: TrainingRows, column: int, baseline: Trend | None, key: int = NO_KEY
     ) -> Self:
         """With the peers that share the key or, without one, those that a forest finds."""
         cells, modes = sample.cells, sample.cells.codes[column]
@@ -94,7 +94,7 @@ class View:
         )
         if key == NO_KEY and pairs:
             forest = Forest.learn(cells, column, targets, modes, pairs, sample.halves)
-        return cls(baseline, forest or Lookup.learn(cells, key, targets, modes))
+        return cls(baseline, forest or KeyPeers.learn(cells, key, targets, modes))
 
     @property
     def has_modes(self) -> bool:
@@ -107,13 +107,13 @@ class View:
 
     @property
     def has_key(self) -> bool:
-        return isinstance(self.peers, Lookup) and self.peers.key != NO_KEY
+        return isinstance(self.peers, KeyPeers) and self.peers.key != NO_KEY
 
     @property
     def component_count(self) -> int:
         return self.has_modes + (0 if self.baseline is None else len(WIDENINGS))
 
-    def pooled(self, cells: Cells, column: int) -> Floats:
+    def pooled(self, cells: EncodedRows, column: int) -> Floats:
         pooled = np.empty((POOLED_LINES, len(cells.folds)))
         pool(self._table, self.peers.leaves(cells), cells.codes[column], pooled)
         return pooled
@@ -123,7 +123,7 @@ class View:
         return node_table(self.peers.summaries, self.peers.counts_own_row)
 
     def fill_chances(
-        self, cells: Cells, column: int, marginal: Marginal | None, alone: Floats, out: Floats
+        self, cells: EncodedRows, column: int, marginal: Marginal | None, alone: Floats, out: Floats
     ) -> Floats:
         """Fill a line for each component, and return what was pooled.
 
@@ -145,7 +145,9 @@ class View:
                 np.copyto(lines, alone, where=is_blind)
         return pooled
 
-    def middles(self, cells: Cells, column: int, pooled: Floats, spreads: float = 0.0) -> Floats:
+    def middles(
+        self, cells: EncodedRows, column: int, pooled: Floats, spreads: float = 0.0
+    ) -> Floats:
         """The expected numbers, or those so many spreads from them."""
         assert self.baseline is not None
         guess, unit = self.baseline.guess(cells, column)
@@ -154,7 +156,7 @@ class View:
         numbers = from_logs(scaled, cells.codings[column].knee) if self.baseline.is_log else scaled
         return np.where(pooled[PEERS] < _FEWEST_PEERS, np.nan, numbers)
 
-    def expect(self, cells: Cells, column: int) -> Expectations:
+    def expect(self, cells: EncodedRows, column: int) -> Expectations:
         value, share = self._commonest(cells, column)
         is_clear = share >= _CLEAR_MAJORITY
         low, high, strength = np.full((3, len(value)), np.nan)
@@ -171,7 +173,7 @@ class View:
         is_by_group = self.is_by_group & ~np.isnan(value)
         return Expectations(value, low, high, strength, share, grounds.T, is_by_group)
 
-    def _commonest(self, cells: Cells, column: int) -> tuple[Floats, Floats]:
+    def _commonest(self, cells: EncodedRows, column: int) -> tuple[Floats, Floats]:
         """The value that most of each row's peers have, and their share."""
         summaries = self.peers.summaries[self.peers.leaves(cells)]
         codes = summaries[..., MODE_CODES].astype(np.int64)
@@ -191,13 +193,13 @@ class View:
     @classmethod
     def from_state(cls, state: State, codings: list[Coding], column: int) -> Self:
         is_nominal = codings[column].is_nominal
-        baseline = None if is_nominal else Baseline.from_state(state["baseline"], codings)
+        baseline = None if is_nominal else Trend.from_state(state["baseline"], codings)
         if "forest" in state:
             return cls(baseline, Forest.from_state(state["forest"], codings, column))
-        return cls(baseline, Lookup.from_state(state["lookup"], codings, column))
+        return cls(baseline, KeyPeers.from_state(state["lookup"], codings, column))
 
 
-def _residuals(baseline: Baseline, cells: Cells, column: int) -> tuple[Floats, Any]:
+def _residuals(baseline: Trend, cells: EncodedRows, column: int) -> tuple[Floats, Any]:
     """How far each cell is from the baseline, and the unit of that."""
     guess, unit = baseline.guess(cells, column)
     scaled = (cells.logs if baseline.is_log else cells.values)[column]

@@ -11,6 +11,7 @@ import numpy as np
 from aloof.engine import Index, Neighbourhoods, Queries
 from aloof.engine.settings import NEAREST_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
+from aloof.messages import Message
 from aloof.methods.base import Fit, Method
 from aloof.methods.dataset import (
     Context,
@@ -23,7 +24,6 @@ from aloof.methods.dataset import (
 )
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
-from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_count
 from aloof.runtime.simd import element
 from aloof.stats.columns import ColumnStatistics

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from aloof.engine import Index, Neighbourhoods
 from aloof.errors import AloofError
+from aloof.messages import Message, count_of
 from aloof.methods.base import Fit, Method
 from aloof.methods.dataset import (
     Dataset,
@@ -31,7 +32,6 @@ from aloof.methods.peaks.links import (
     spanning_forest,
 )
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message, count_of
 from aloof.runtime.options import option, require_between, require_choice, require_count
 
 _SMALL_GROUP = 12  # Among fewer rows than this, none can be 3 sigma from their mean.

@@ -13,8 +13,8 @@ of one array, with the statistics of `robust`. Shapes and peers ask the engine t
 """
 
 from aloof.methods.series.analysis import Settings
-from aloof.methods.series.layout import Layout
+from aloof.methods.series.layout import SeriesLayout
 from aloof.methods.series.options import TimeOptions
 from aloof.methods.series.recognition import recognise
 
-__all__ = ["Layout", "Settings", "TimeOptions", "recognise"]
+__all__ = ["SeriesLayout", "Settings", "TimeOptions", "recognise"]

@@ -13,7 +13,13 @@ from aloof.methods.series import clock, events, gaps, merging
 from aloof.methods.series.baseline import find_baseline, in_parts, lines_of
 from aloof.methods.series.curves import Curves
 from aloof.methods.series.events import Episode
-from aloof.methods.series.layout import Layout, is_dated, number_series, times_of, written_zone
+from aloof.methods.series.layout import (
+    SeriesLayout,
+    is_dated,
+    number_series,
+    times_of,
+    written_zone,
+)
 from aloof.methods.series.noise import cut_for
 from aloof.methods.series.panels import Panel, lay_out
 from aloof.methods.series.readings import Readings
@@ -47,7 +53,7 @@ def analyse(
     rows: Floats,
     sound: Floats,
     columns: Sequence[ColumnInfo],
-    layout: Layout,
+    layout: SeriesLayout,
     settings: Settings,
     search: SearchSettings,
     history: int = 0,
@@ -66,7 +72,7 @@ class _Analyser:
         rows: Floats,
         sound: Floats,
         columns: Sequence[ColumnInfo],
-        layout: Layout,
+        layout: SeriesLayout,
         settings: Settings,
         search: SearchSettings,
         history: int,

@@ -12,7 +12,7 @@ from aloof.methods.row_hashes import hash_rows, salts_of
 from aloof.methods.sampling import draw_sample
 from aloof.methods.series import clock, merging, sentences
 from aloof.methods.series.events import Episode
-from aloof.methods.series.layout import Layout, is_dated, number_series, written_zone
+from aloof.methods.series.layout import SeriesLayout, is_dated, number_series, written_zone
 from aloof.runtime.arrays import Floats, Integers
 
 _READINGS = 2**19  # in a cohort, unless that would leave it
@@ -20,7 +20,7 @@ _FEWEST_SERIES = 16  # too few for peers
 _BYTES_PER_READING, _BYTES_PER_CELL = 330, 32
 
 
-def cohorts_of(data: Dataset[Any], layout: Layout) -> Grouping:
+def cohorts_of(data: Dataset[Any], layout: SeriesLayout) -> Grouping:
     count = -(-len(data) // _READINGS) if layout.entity else 1
     if count > 1:
         keys = draw_sample(data, 4 * _FEWEST_SERIES * count).rows[:, list(layout.entity)]
@@ -35,7 +35,10 @@ def _cohort_of(entity: tuple[int, ...], count: int, rows: Floats) -> Integers:
 
 
 def events_of(
-    episodes: Sequence[Episode], columns: Sequence[ColumnInfo], layout: Layout, timezone: str | None
+    episodes: Sequence[Episode],
+    columns: Sequence[ColumnInfo],
+    layout: SeriesLayout,
+    timezone: str | None,
 ) -> list[Event]:
     """From the episodes of all cohorts. Starts and ends are in the zone of the table's times."""
     episodes, dated = merging.across_cohorts(episodes), is_dated(layout.time, columns)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.methods.series.layout import Layout
+from aloof.methods.series.layout import SeriesLayout
 from aloof.methods.series.readings import Readings
 from aloof.runtime.arrays import Floats, Integers
 
@@ -25,7 +25,7 @@ class Curve(NamedTuple):
 class Curves:
     """The series of a cohort, numbered from 0."""
 
-    layout: Layout
+    layout: SeriesLayout
     readings: Readings
     rows: Floats
     offsets: Floats  # for each measure and row, from the reading to what was expected

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from aloof.messages import Message, Option, count_of
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.series import clock
 from aloof.methods.series.curves import Curves
-from aloof.methods.series.layout import Layout, is_dated
+from aloof.methods.series.layout import SeriesLayout, is_dated
 from aloof.methods.series.panels import FEWEST_READINGS
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.memory import show_size
-from aloof.runtime.messages import Message, Option, count_of
 
 NOT_A_SERIES = Message(
     "not-a-series",
@@ -39,7 +39,10 @@ class Census(NamedTuple):
 
 
 def describe(
-    columns: Sequence[ColumnInfo], layout: Layout, censuses: Sequence[Census], timezone: str | None
+    columns: Sequence[ColumnInfo],
+    layout: SeriesLayout,
+    censuses: Sequence[Census],
+    timezone: str | None,
 ) -> tuple[dict[str, Any], list[Message]]:
     """No details if no series could be judged."""
     is_judged = np.concatenate([census.is_judged for census in censuses])
@@ -91,7 +94,7 @@ def describe(
     return {"series": details}, [recognised, *notes]
 
 
-def too_large(columns: Sequence[ColumnInfo], layout: Layout, size: int) -> Message:
+def too_large(columns: Sequence[ColumnInfo], layout: SeriesLayout, size: int) -> Message:
     return Message(
         "series-over-budget",
         "This is a series in {time}, but judging it in time takes about {size} at once, so it got "

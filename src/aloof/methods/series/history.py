@@ -7,7 +7,7 @@ import numpy as np
 from aloof.methods.dataset import State
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.series import clock
-from aloof.methods.series.layout import Layout, is_dated, number_series, times_of
+from aloof.methods.series.layout import SeriesLayout, is_dated, number_series, times_of
 from aloof.methods.series.readings import Readings
 from aloof.runtime.arrays import Floats
 
@@ -17,7 +17,7 @@ _MOST_READINGS = 65_536
 _MOST_CELLS = 2**23  # of all series together
 
 
-def last_readings(sound: Floats, layout: Layout, readings: Readings, cohorts: int) -> Floats:
+def last_readings(sound: Floats, layout: SeriesLayout, readings: Readings, cohorts: int) -> Floats:
     """Their values in the layout's columns. Each of the fleet's `cohorts` has equal room."""
     wanted = np.full(len(readings.steps), _READINGS)
     if readings.is_dated:
@@ -29,7 +29,7 @@ def last_readings(sound: Floats, layout: Layout, readings: Readings, cohorts: in
 
 
 def history_for(
-    rows: Floats, kept: Floats, layout: Layout, columns: Sequence[ColumnInfo]
+    rows: Floats, kept: Floats, layout: SeriesLayout, columns: Sequence[ColumnInfo]
 ) -> Floats:
     """As whole rows, the kept readings of the series in `rows`, from times that those leave out."""
     earlier, times, firsts, lasts = _beside(rows, kept, layout, columns)
@@ -40,7 +40,7 @@ def with_later_readings(
     state: State, rows: Floats, columns: Sequence[ColumnInfo], keep_last: int | None
 ) -> State:
     """The state of a series whose history runs on into these rows."""
-    layout = Layout.from_state(state, len(columns))
+    layout = SeriesLayout.from_state(state, len(columns))
     kept = state.get("history", np.empty((0, len(layout.places))))
     rows = np.where(np.isinf(rows), np.nan, rows)
     earlier, times, firsts, lasts = _beside(rows, kept, layout, columns)
@@ -54,7 +54,7 @@ def with_later_readings(
 
 
 def _beside(
-    rows: Floats, kept: Floats, layout: Layout, columns: Sequence[ColumnInfo]
+    rows: Floats, kept: Floats, layout: SeriesLayout, columns: Sequence[ColumnInfo]
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The kept readings as whole rows; their times; and when their series start and end in `rows`,
     or NaN if they are not there."""

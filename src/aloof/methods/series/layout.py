@@ -15,7 +15,7 @@ _CALENDAR_RANGES = ((1000, 9999), (1, 12), (1, 31), (0, 24), (0, 59))  # year to
 
 
 @dataclass(frozen=True)
-class Layout:
+class SeriesLayout:
     """Places in the matrix."""
 
     time: tuple[int, ...]
@@ -53,7 +53,7 @@ def is_dated(time: Sequence[int], columns: Sequence[ColumnInfo]) -> bool:
     return len(time) > 1 or columns[time[0]].kind == "date"
 
 
-def written_zone(layout: Layout, columns: Sequence[ColumnInfo]) -> str:
+def written_zone(layout: SeriesLayout, columns: Sequence[ColumnInfo]) -> str:
     """The zone of the times as they stand, for when the user names another."""
     return getattr(columns[layout.time[0]], "time_zone", None) or "UTC"
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from aloof.messages import some_of
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.series.events import NEAR, Episode
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import some_of
 
 
 def across_columns(episodes: Sequence[Episode], columns: Sequence[ColumnInfo]) -> list[Episode]:

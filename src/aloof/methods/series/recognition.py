@@ -12,7 +12,7 @@ from aloof.methods.dataset import Dataset
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.series import clock
 from aloof.methods.series.layout import (
-    Layout,
+    SeriesLayout,
     find_time,
     holds_whole_numbers,
     is_dated,
@@ -48,7 +48,7 @@ class _Rhythm(NamedTuple):
     regular: float  # the share of intervals that are about one step
 
 
-def recognise(data: Dataset[Any], options: TimeOptions) -> Layout | None:
+def recognise(data: Dataset[Any], options: TimeOptions) -> SeriesLayout | None:
     """None if the table is no series, and the options do not say that it should be."""
     layout = _recognise(data, options.time or None)
     if not layout and options.time:
@@ -65,7 +65,7 @@ def recognise(data: Dataset[Any], options: TimeOptions) -> Layout | None:
     return layout
 
 
-def _recognise(data: Dataset[Any], time: Sequence[str] | None) -> Layout | None:
+def _recognise(data: Dataset[Any], time: Sequence[str] | None) -> SeriesLayout | None:
     """A table is a series if few times repeat within an entity, and most steps are about equal.
 
     With `time` given it is one in any case, if it has anything to measure.
@@ -91,7 +91,7 @@ def _recognise(data: Dataset[Any], time: Sequence[str] | None) -> Layout | None:
         if is_dated(places, columns) and len(times):
             calendar = _calendar_parts(measures, timed, times)
         measures = [place for place in measures if place not in calendar]
-        return Layout(places, entity, tuple(measures), tuple(calendar)) if measures else None
+        return SeriesLayout(places, entity, tuple(measures), tuple(calendar)) if measures else None
     return None
 
 

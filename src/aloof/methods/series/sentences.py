@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from aloof.messages import count_of, some_of
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.series import clock
-from aloof.runtime.messages import count_of, some_of
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from aloof.methods.findings import ColumnInfo, Event
 from aloof.methods.series.cohorts import events_of
 from aloof.methods.series.curves import Curve, Curves
-from aloof.methods.series.layout import Layout
+from aloof.methods.series.layout import SeriesLayout
 from aloof.methods.series.lesser import lesser_episodes
 from aloof.runtime.arrays import Floats, Integers
 
@@ -17,7 +17,7 @@ from aloof.runtime.arrays import Floats, Integers
 class SeriesView:
     """Series are numbered from 0, as in `Event.series`."""
 
-    layout: Layout
+    layout: SeriesLayout
     infos: Sequence[ColumnInfo]  # the matrix's columns
     timezone: str | None
     is_dated: bool

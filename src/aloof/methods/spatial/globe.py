@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from aloof.errors import AloofError
+from aloof.messages import Message, Option
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message, Option
 from aloof.runtime.threads import Workers
 
 _LONGITUDE = {"lon", "lng", "long", "longitude"}

@@ -14,6 +14,7 @@ import numpy as np
 from aloof.engine import Index, Neighbourhoods
 from aloof.engine.distance import Metric
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.methods.base import Fit, Places
 from aloof.methods.dataset import (
     Dataset,
@@ -23,7 +24,6 @@ from aloof.methods.neighbours.base import UsesNeighbours
 from aloof.methods.spatial.globe import degree_columns, unit_vectors
 from aloof.methods.spatial.sites import Sites, adjacent_nodes
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Message
 from aloof.runtime.options import option, require_choice
 from aloof.stats.ellipsoid import Ellipsoid
 

@@ -15,16 +15,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from aloof.messages import some_of
 from aloof.model.reporting import plots, problems
 from aloof.model.reporting.curves import series_of
-from aloof.model.reporting.limits import MOST_BYTES, MOST_COLUMNS, Limits
+from aloof.model.reporting.limits import MOST_BYTES, MOST_COLUMNS, PageLimits
 from aloof.model.reporting.listing import listed_rows
 from aloof.model.reporting.private import private_columns, without_names
-from aloof.model.reporting.rows import Request, look_at
+from aloof.model.reporting.rows import RowRequest, look_at
 from aloof.model.run import Run
 from aloof.report import data, rendering
 from aloof.report.summary import describe_columns, notes_beyond
-from aloof.runtime.messages import some_of
 from aloof.table.forks import require_working_polars
 
 _NOTEBOOK_FINDINGS = 10
@@ -32,7 +32,7 @@ _NOTEBOOK_FINDINGS = 10
 
 def write_report(run: Run, path: str | os.PathLike[str]) -> None:
     rendering.check_report_path(path, *run.inputs)
-    limits = Limits()
+    limits = PageLimits()
     # Long texts are the one thing that the limits do not foresee.
     while (page := rendering.render_page(gather(run, limits))).size > MOST_BYTES:
         if limits == (limits := limits.halved()):
@@ -42,7 +42,9 @@ def write_report(run: Run, path: str | os.PathLike[str]) -> None:
 
 def figures(run: Run, x: str | None, y: str | None) -> dict[str, Any]:
     x, y = (name if name is None else run.table.column(name).name for name in (x, y))
-    report = gather(run, Limits(compared_cells=0), [name for name in (x, y) if name is not None])
+    report = gather(
+        run, PageLimits(compared_cells=0), [name for name in (x, y) if name is not None]
+    )
     return rendering.plotly_figures(report, x, y)
 
 
@@ -53,14 +55,14 @@ def for_notebook(run: Run) -> str:
     )
 
 
-def gather(run: Run, limits: Limits, axes: Sequence[str] = ()) -> data.Report:
+def gather(run: Run, limits: PageLimits, axes: Sequence[str] = ()) -> data.Report:
     """`axes` are columns to offer for the scatter plot, besides the usual ones."""
     require_working_polars()
     private, width = private_columns(run), len(run.table.columns)
     most_rows = max(min(limits.rows, limits.cells // max(min(width, MOST_COLUMNS), 1)), 1)
     sorted_out = problems.sort_out(run, min(limits.findings, max(2 * most_rows // 3, 1)))
     chosen = problems.choose_rows(run, sorted_out.listed, most_rows)
-    request = Request.of(run, sorted_out, chosen, private, limits, axes)
+    request = RowRequest.of(run, sorted_out, chosen, private, limits, axes)
     seen = look_at(run, request, plots.rows_to_draw(run, chosen, limits.dots))
     rows, columns = listed_rows(run, request, seen)
 
@@ -71,7 +73,7 @@ def gather(run: Run, limits: Limits, axes: Sequence[str] = ()) -> data.Report:
         else finding
         for finding in sorted_out.listed
     ]
-    listing = data.Listing(
+    listing = data.FindingList(
         problems=sorted_out.problems,
         findings=sorted(findings, key=lambda finding: finding.number),
         rows=rows,

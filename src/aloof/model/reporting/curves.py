@@ -10,7 +10,7 @@ import numpy as np
 from aloof.methods.series.curves import Curve
 from aloof.methods.series.view import SeriesView
 from aloof.model.findings import Finding
-from aloof.model.reporting.limits import LONGEST_NAME, Limits, shorten
+from aloof.model.reporting.limits import LONGEST_NAME, PageLimits, shorten
 from aloof.model.run import Run
 from aloof.report import data
 from aloof.runtime.arrays import Floats, Integers
@@ -30,10 +30,10 @@ class _Key(NamedTuple):
 
 def series_of(
     run: Run,
-    listed: Sequence[data.Finding],
-    rows: Sequence[data.Row],
+    listed: Sequence[data.ListedFinding],
+    rows: Sequence[data.ListedRow],
     findings: Sequence[Finding],
-    limits: Limits,
+    limits: PageLimits,
 ) -> data.Series | None:
     """The findings that are `listed` first are the first to get a curve."""
     if not (view := run.series):
@@ -100,7 +100,7 @@ def _time(text: str, view: SeriesView) -> float:
 
 
 def _keys(
-    view: SeriesView, listed: Sequence[data.Finding], rows: Sequence[data.Row]
+    view: SeriesView, listed: Sequence[data.ListedFinding], rows: Sequence[data.ListedRow]
 ) -> tuple[dict[int, _Key], dict[int, _Key]]:
     """The curve that shows each finding, and each flagged row, by their numbers."""
     numbers = {name and shorten(name, LONGEST_NAME): n for n, name in enumerate(view.names)}
@@ -139,7 +139,7 @@ def _thinned(
     kept: Integers,
     flagged: Integers,
     sizes: tuple[int, int],
-) -> data.Curve:
+) -> data.DrawnCurve:
     """`sizes` are the readings to draw of the whole, and around each centre: a span, or a row."""
     times, count = curve.times, len(curve.times)
     parts = [_extremes(curve.values, sizes[0]), np.flatnonzero(np.isin(curve.rows, kept))]
@@ -171,7 +171,7 @@ def _thinned(
     def with_breaks(values: Floats) -> Floats:
         return np.insert(values[shown], breaks, np.nan)
 
-    return data.Curve(
+    return data.DrawnCurve(
         series=name,
         measure=measure,
         times=np.insert(times[shown], breaks, times[shown[breaks - 1]]),

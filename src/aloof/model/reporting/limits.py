@@ -7,7 +7,7 @@ MOST_COLUMNS = 500
 LONGEST_CELL, LONGEST_TEXT, LONGEST_NAME = 1000, 600, 120
 
 
-class Limits(NamedTuple):
+class PageLimits(NamedTuple):
     findings: int = 1000
     rows: int = 1500
     cells: int = 40_000  # of the listed rows
@@ -16,8 +16,8 @@ class Limits(NamedTuple):
     curves: int = 100
     readings: int = 50_000  # of all the curves
 
-    def halved(self) -> "Limits":
-        return Limits._make((limit + 1) // 2 for limit in self)
+    def halved(self) -> "PageLimits":
+        return PageLimits._make((limit + 1) // 2 for limit in self)
 
 
 def shorten(text: str, most: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aloof.model.reporting.limits import LONGEST_CELL, LONGEST_NAME, LONGEST_TEXT, shorten
-from aloof.model.reporting.rows import Request, Seen, finding_numbers
+from aloof.model.reporting.rows import RowRequest, Seen, finding_numbers
 from aloof.model.run import Run
 from aloof.reasons import Explanation
 from aloof.report import data
@@ -15,7 +15,9 @@ from aloof.table import Table
 _MOST_COMPARED_COLUMNS = 24
 
 
-def listed_rows(run: Run, request: Request, seen: Seen) -> tuple[list[data.Row], list[data.Column]]:
+def listed_rows(
+    run: Run, request: RowRequest, seen: Seen
+) -> tuple[list[data.ListedRow], list[data.ListedColumn]]:
     columns, rows = _Columns(request), []
     findings = finding_numbers(run, seen.rows)
     for turn in np.lexsort((seen.rows, -seen.scores)).tolist():
@@ -24,7 +26,7 @@ def listed_rows(run: Run, request: Request, seen: Seen) -> tuple[list[data.Row],
         verdict, label, group = details.named.verdict, details.named.label, seen.groups[turn]
         reasons = details.explanation.reasons if details.explanation else []
         blamed = columns.places_of([verdict.column, *(reason.column for reason in reasons)])
-        row = data.Row(
+        row = data.ListedRow(
             number=int(seen.rows[turn]) + 1,
             score=float(seen.scores[turn]),
             cells=details.cells,
@@ -46,7 +48,7 @@ def listed_rows(run: Run, request: Request, seen: Seen) -> tuple[list[data.Row],
 class _Columns:
     """Similar rows share most of their values, so each column keeps a value once."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: RowRequest) -> None:
         self._places = {name: place for place, name in enumerate(request.columns)}
         self._names, self._private = request.columns, set(self.places_of([*request.private]))
         self._entries: list[dict[Any, int]] = [{} for _ in request.columns]
@@ -54,11 +56,11 @@ class _Columns:
     def places_of(self, names: Sequence[str | None]) -> list[int]:
         return [self._places[name] for name in dict.fromkeys(names) if name in self._places]
 
-    def without_names(self, row: data.Row) -> data.Row:
+    def without_names(self, row: data.ListedRow) -> data.ListedRow:
         """For a row that only came close. Its reason could quote any of its cells."""
         cells = ["" if place in self._private else own for place, own in enumerate(row.cells)]
         values = [None if place in self._private else own for place, own in enumerate(row.values)]
-        return data.Row(row.number, row.score, cells, values, row.similar)
+        return data.ListedRow(row.number, row.score, cells, values, row.similar)
 
     def similar_rows(
         self, explanation: Explanation | None, blamed: Sequence[int]
@@ -72,14 +74,14 @@ class _Columns:
             cells[place] = [entries.setdefault(value, len(entries)) for value in values]
         return data.SimilarRows([row + 1 for row in explanation.similar_rows], cells)
 
-    def finish(self, table: Table) -> list[data.Column]:
+    def finish(self, table: Table) -> list[data.ListedColumn]:
         columns = []
         for name, entries in zip(self._names, self._entries, strict=True):
             # An explanation has numbers as floats, gaps as None, and all else as text.
             show = table.column(name).show
             texts = [show(own) if isinstance(own, float) else own or "missing" for own in entries]
             columns.append(
-                data.Column(
+                data.ListedColumn(
                     name=shorten(name, LONGEST_CELL),
                     texts=[shorten(text, LONGEST_NAME) for text in texts],
                     values=[own if isinstance(own, float) else None for own in entries],

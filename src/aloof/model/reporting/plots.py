@@ -8,7 +8,7 @@ import numpy as np
 
 from aloof.methods.pictures import PICTURES, Fitted
 from aloof.model.prepare import name_group
-from aloof.model.reporting.rows import Request, Seen, finding_numbers, look_at
+from aloof.model.reporting.rows import RowRequest, Seen, finding_numbers, look_at
 from aloof.model.run import Run
 from aloof.report import data
 from aloof.runtime.arrays import Floats, Integers
@@ -39,7 +39,7 @@ def _some(total: int, most: int) -> Integers:
 
 
 def dots_of(
-    run: Run, request: Request, seen: Seen, listed: Mapping[int, data.Row], out_of: int
+    run: Run, request: RowRequest, seen: Seen, listed: Mapping[int, data.ListedRow], out_of: int
 ) -> data.Dots:
     numbers = np.array(finding_numbers(run, seen.rows), np.int64)
     return data.Dots(
@@ -71,7 +71,7 @@ def _variable(column: Column, values: Floats) -> data.Variable:
     return data.Variable(column.name, values, kind, {t: column.show(t) for t in ticks.tolist()})
 
 
-def _groups(request: Request, seen: Seen, listed: Mapping[int, data.Row]) -> data.Variable:
+def _groups(request: RowRequest, seen: Seen, listed: Mapping[int, data.ListedRow]) -> data.Variable:
     """Numbered from 0, those with the most listed rows first. The rest share the last number."""
     with_rows = {number for number, row in listed.items() if row.finding}
     pairs = zip((seen.rows + 1).tolist(), seen.groups, strict=True)
@@ -86,8 +86,8 @@ def _groups(request: Request, seen: Seen, listed: Mapping[int, data.Row]) -> dat
 
 
 def method_picture(
-    run: Run, request: Request, listed: Mapping[int, data.Row], most: int
-) -> data.MethodPicture | None:
+    run: Run, request: RowRequest, listed: Mapping[int, data.ListedRow], most: int
+) -> data.PictureData | None:
     """Of the group of the oddest row. It needs the table in memory."""
     name, explainer = run.model.method.picture, run.scored.explainer(run.view)
     if name is None or explainer is None or not listed:
@@ -108,7 +108,7 @@ def method_picture(
         return None
     first = next(iter(listed.values()))
     is_named = key and (first.finding or request.private.isdisjoint(run.model.selection.split_by))
-    return data.MethodPicture(
+    return data.PictureData(
         name=name,
         group=name_group(key) if is_named else "one group" if key else None,
         dots=dots_of(run, request, seen, listed, out_of=len(members)),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from aloof.messages import Listing, Message, count_of
 from aloof.model.run import Run
-from aloof.runtime.messages import Listing, Message, count_of
 
 # What notes list that is no row's own. Any other list is taken to quote rows.
 _ABOUT_THE_FILE = ("columns", "names", "keys", "files", "others")

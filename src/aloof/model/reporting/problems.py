@@ -19,8 +19,8 @@ _CLOSEST_ROWS = 5
 
 class SortedOut(NamedTuple):
     findings: list[Finding]  # all that were looked at, the worst first
-    problems: list[data.Problem]
-    listed: list[data.Finding]  # those that most deserve a place first
+    problems: list[data.ProblemTile]
+    listed: list[data.ListedFinding]  # those that most deserve a place first
 
 
 def sort_out(run: Run, most_listed: int) -> SortedOut:
@@ -43,8 +43,8 @@ def sort_out(run: Run, most_listed: int) -> SortedOut:
     return SortedOut(findings, list(map(_problem, members)), listed)
 
 
-def as_listed(finding: Finding) -> data.Finding:
-    return data.Finding(
+def as_listed(finding: Finding) -> data.ListedFinding:
+    return data.ListedFinding(
         number=finding.finding,
         kind=finding.kind,
         column=finding.column,
@@ -58,7 +58,7 @@ def as_listed(finding: Finding) -> data.Finding:
     )
 
 
-def choose_rows(run: Run, listed: Sequence[data.Finding], most: int) -> Integers:
+def choose_rows(run: Run, listed: Sequence[data.ListedFinding], most: int) -> Integers:
     """The oddest row of each finding, then the second of each, and so on."""
     if not len(run.findings):
         return run.ranked(_CLOSEST_ROWS)
@@ -99,11 +99,11 @@ def _weight(findings: Sequence[Finding]) -> int:
     return sum(max(finding.rows, 1) for finding in findings)
 
 
-def _problem(findings: Sequence[Finding]) -> data.Problem:
+def _problem(findings: Sequence[Finding]) -> data.ProblemTile:
     def commonest(names: Iterable[str | None]) -> list[str]:
         return [name for name, _ in Counter(filter(None, names)).most_common()]
 
-    return data.Problem(
+    return data.ProblemTile(
         kind=findings[0].kind,
         columns=commonest(finding.column for finding in findings),
         groups=commonest(finding.group for finding in findings),

@@ -15,7 +15,7 @@ from aloof.model.prepare import name_group
 from aloof.model.reporting.limits import (
     LONGEST_CELL,
     MOST_COLUMNS,
-    Limits,
+    PageLimits,
     shorten,
 )
 from aloof.model.reporting.private import group_columns
@@ -33,7 +33,7 @@ _NOT_COMPARED = (*SERIES_KINDS, "duplicate")
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class RowRequest:
     """What to bring back."""
 
     listed: Integers  # rows whose cells are wanted
@@ -50,9 +50,9 @@ class Request:
         sorted_out: SortedOut,
         listed: Integers,
         private: frozenset[str],
-        limits: Limits,
+        limits: PageLimits,
         axes: Sequence[str],
-    ) -> "Request":
+    ) -> "RowRequest":
         selection, columns = run.model.selection, run.table.columns
         blame = Counter(finding.column for finding in sorted_out.findings)
         compared = {*selection.names[selection.judged]}
@@ -109,7 +109,7 @@ def finding_numbers(run: Run, rows: Integers) -> list[int]:
     return (np.append(numbers, 0)[places] * (np.append(flagged, -1)[places] == rows)).tolist()
 
 
-def look_at(run: Run, request: Request, rows: Integers) -> Seen:
+def look_at(run: Run, request: RowRequest, rows: Integers) -> Seen:
     """Rows without a score are left out."""
     scores = run.scored.scores_of(rows) if len(rows) else np.empty(0)
     rows, scores = rows[~np.isnan(scores)], scores[~np.isnan(scores)]
@@ -119,7 +119,7 @@ def look_at(run: Run, request: Request, rows: Integers) -> Seen:
 
 
 def _look(
-    explainer: Explainer, rows: Integers, request: Request
+    explainer: Explainer, rows: Integers, request: RowRequest
 ) -> list[tuple[Floats, str | None, Details | None]]:
     numbers, some = explainer.table.numbers_of(rows), explainer.table.take(rows)
     values = np.empty((len(rows), len(request.axes)))

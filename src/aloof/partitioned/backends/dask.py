@@ -29,9 +29,9 @@ from aloof.partitioned.backends.dask_client import (
 from aloof.partitioned.backends.dask_worker import (
     Input,
     Received,
-    Run,
     Sent,
     TaskOutput,
+    TaskRun,
     do_run,
     limit_polars,
     this_process,
@@ -198,7 +198,7 @@ class _TaskGraph:
         arguments = {partition: own for partition, *own in zip(partitions, *columns, strict=True)}
         name = step.title.lower().replace(" ", "-")
         key = self._add(
-            name, do_run, Run(step.function, arguments, self._outboxes, step.fold), *inputs
+            name, do_run, TaskRun(step.function, arguments, self._outboxes, step.fold), *inputs
         )
         # Taken apart, so that the client fetches only the report, and each shuffle is freed by
         # itself.

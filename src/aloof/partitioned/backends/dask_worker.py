@@ -57,14 +57,14 @@ class Sent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class TaskRun:
     function: Callable[..., Any]
     arguments: dict[int, list[Any]]  # for each partition
     outboxes: int
     fold: Fold | None
 
 
-def do_run(run: Run, *inputs: Any) -> tuple[Any, ...]:
+def do_run(run: TaskRun, *inputs: Any) -> tuple[Any, ...]:
     """A report (the summaries and the sizes of the output), and then each outbox's output."""
     outputs = [TaskOutput() for _ in range(run.outboxes)]
 

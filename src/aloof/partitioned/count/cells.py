@@ -156,8 +156,17 @@ def _rows_in(
     at_place[-1] = True
     waiting: list[_Kept] = []
     partitions, starts = pages.partitions if wanted.any() else [], pages.starts
-    given = pages.shuffle, touched, layout, wanted, at_place, starts
-    for kept in pages.backend.stream("Measuring rows", _choose, partitions, *given):
+    for kept in pages.backend.stream(
+        "Measuring rows",
+        _choose,
+        partitions,
+        pages.shuffle,
+        touched,
+        layout,
+        wanted,
+        at_place,
+        starts,
+    ):
         waiting += [kept] if kept and len(kept.rows) else []
         if sum(len(part.rows) for part in waiting) >= most:
             yield _Kept(*map(np.concatenate, zip(*waiting, strict=True)))

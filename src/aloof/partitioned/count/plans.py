@@ -14,6 +14,7 @@ from aloof.engine.queries.nested_loop import NestedLoop, blocks_for
 from aloof.engine.queries.scan import scan
 from aloof.engine.search.counter import CountQuestion
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.methods.db import scores_of
 from aloof.partitioned.backends import Inbox, Outbox
 from aloof.partitioned.backends.tasks import only
@@ -25,7 +26,6 @@ from aloof.partitioned.parts import Job, PartIndex, deliver, split_by_space
 from aloof.partitioned.regions import PartBounds
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.memory import show_size
-from aloof.runtime.messages import Message
 from aloof.runtime.threads import Workers
 from aloof.stats.sampling import sample_of
 
@@ -97,8 +97,11 @@ class Counting:
         if buffer and (size := math.ceil(len(pages) / len(blocks))) > fitting:
             needed = backend.task_bytes * backend.slots * size / fitting
             raise AloofError(
-                f"A buffer of {buffer:g}% would take {show_size(needed)}, which is over the "
-                "budget. Lower buffer, or leave it out to use the whole budget."
+                "over-budget",
+                "A buffer of {buffer:g}% would take {size}, which is over the "
+                "budget. Lower `buffer`, or leave it out to use the whole budget.",
+                buffer=buffer,
+                size=show_size(needed),
             )
 
         def read(block: slice) -> Floats:
@@ -132,8 +135,15 @@ class Counting:
         work = _Work(job, self.radius, self.most)
         parts = split_by_space(pages, job)
         counts, border_batches, answers, delivered = (backend.shuffle() for _ in range(4))
-        given = parts.pieces, counts.out, border_batches.out, parts.bounds, work
-        counted = parts.run("Counting neighbours", _count, *given)
+        counted = parts.run(
+            "Counting neighbours",
+            _count,
+            parts.pieces,
+            counts.out,
+            border_batches.out,
+            parts.bounds,
+            work,
+        )
         questions = {
             border_batch: count for part in counted for border_batch, count in part.items()
         }
@@ -171,7 +181,9 @@ def _count(
     numbers = np.flatnonzero(counts <= work.most).astype(np.int32)
     keep(part, origins, numbers, counts[numbers])
     batcher = borders.Batcher(part, bounds, index.exact, work.job.capacity // 4, send_border_batch)
-    queries = borders.Members(numbers, index.rows[numbers], np.full(len(numbers), work.radius))
+    queries = borders.BorderQueries(
+        numbers, index.rows[numbers], np.full(len(numbers), work.radius)
+    )
     batcher.assign(queries, np.ones(len(numbers), np.int64))
     return batcher.questions
 

@@ -35,8 +35,15 @@ class Prefiltered:
     def spread(self, scores: Pages) -> Pages:
         """Scores for the whole table from those of the kept rows. A cleared row's is 0."""
         whole, shuffle = self.whole, self.whole.backend.shuffle()
-        given = scores.shuffle, self.undecided, shuffle.out, Each(whole.sizes)
-        whole.backend.run("Merging", _spread, whole.partitions, *given)
+        whole.backend.run(
+            "Merging",
+            _spread,
+            whole.partitions,
+            scores.shuffle,
+            self.undecided,
+            shuffle.out,
+            Each(whole.sizes),
+        )
         return whole.beside(shuffle)
 
 

@@ -54,12 +54,22 @@ def refine(
     backend.run(
         "Answering other parts", _answer, parts.partitions, tables, asked, answers.out, work
     )
-    given: tuple = shuffles.at_home, answers, merged.out, requests.out, work
-    owners_asked = sorted(set().union(*backend.run("Merging answers", _merge, fetch_round, *given)))
-    del asked, answers, given  # They are the largest of all.
+    inboxes, outboxes = (shuffles.at_home, answers), (merged.out, requests.out)
+    owners = backend.run("Merging answers", _merge, fetch_round, *inboxes, *outboxes, work)
+    owners_asked = sorted(set().union(*owners))
+    del asked, answers, inboxes  # They are the largest of all.
     backend.run("Lending rows", _serve_rows, owners_asked, tables, requests, rows.out)
-    given = merged, rows, shuffles.graphs.out, shuffles.fetches.out, returned.out, work
-    backend.run("Settling borders", _refine, fetch_round, *given)
+    backend.run(
+        "Settling borders",
+        _refine,
+        fetch_round,
+        merged,
+        rows,
+        shuffles.graphs.out,
+        shuffles.fetches.out,
+        returned.out,
+        work,
+    )
 
 
 def _answer(part: int, table: Inbox, asked: Inbox, send: Outbox, work: Work) -> None:

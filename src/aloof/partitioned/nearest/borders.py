@@ -26,7 +26,7 @@ def home_of(border_batch: int) -> int:
     return border_batch & (1 << _PART_BITS) - 1
 
 
-class Members(NamedTuple):
+class BorderQueries(NamedTuple):
     """Queries of one part."""
 
     numbers: Integers  # in their part
@@ -34,7 +34,7 @@ class Members(NamedTuple):
     radii: Floats
 
     @classmethod
-    def of(cls, border_batch: Inbox) -> "Members":
+    def of(cls, border_batch: Inbox) -> "BorderQueries":
         return cls(
             *map(np.concatenate, zip(*(message for _, message in border_batch), strict=True))
         )
@@ -61,7 +61,7 @@ class Batcher:
             np.add.at(questions, pairs[:, 0], 1)
         return questions
 
-    def assign(self, queries: Members, weights: Integers) -> list[tuple[int, Integers]]:
+    def assign(self, queries: BorderQueries, weights: Integers) -> list[tuple[int, Integers]]:
         """Put the queries that reach another part into border batches. Returns each border batch's
         places."""
         questions = self.count_questions(queries.rows, queries.radii)
@@ -118,7 +118,7 @@ def ask(
 
 
 def _ask(border_batch: int, members: Inbox, send: Outbox, bounds: PartBounds, exact: Exact) -> None:
-    queries = Members.of(members)
+    queries = BorderQueries.of(members)
     for pairs in Surroundings(bounds, exact, home_of(border_batch)).reach(
         queries.rows, queries.radii
     ):

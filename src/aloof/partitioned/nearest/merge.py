@@ -104,9 +104,11 @@ def merge(queries: Integers, messages: Iterable[ShuffleMessage], wanted: int, ro
 
 def too_many_ties(count: int) -> AloofError:
     return AloofError(
-        f"A row has {count:,} neighbours or more that tie in distance, which is too many for this "
+        "too-many-ties",
+        "A row has {count:,} neighbours or more that tie in distance, which is too many for this "
         "budget. Look for a value so wild that all other rows seem equally far from it. Or raise "
-        "memory, or use the method knn, which needs no ties."
+        "`memory`, or use the method knn, which needs no ties.",
+        count=count,
     )
 
 

@@ -61,8 +61,13 @@ def require_few_ties(parts: Parts, work: Work) -> None:
     for found in pages.map("Checking rows", _wildest, job.metric, centre):
         rows = np.concatenate([rows, found])
         rows = rows[np.argsort(-_remoteness(rows, centre, weights))[:_WILD_ROWS]]
-    given = parts.pieces, job, rows, work.n_neighbors, False
-    nearest, sizes = map(np.array, zip(*parts.stream("Probing", _probe, *given), strict=True))
+    nearest, sizes = map(
+        np.array,
+        zip(
+            *parts.stream("Probing", _probe, parts.pieces, job, rows, work.n_neighbors, False),
+            strict=True,
+        ),
+    )
     radii = np.sort(np.hstack([*nearest]))[:, work.n_neighbors - 1]
     if (most := (sizes * (nearest[..., -1] <= radii)).sum(axis=0).max()) > work.room // 2:
         raise lists.too_many_ties(int(most))

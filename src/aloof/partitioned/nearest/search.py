@@ -52,10 +52,17 @@ def score_by_neighbours(parts: Parts, work: Work, floor: float = 0) -> tuple[Pag
     )
     tables, graphs, origins, values, returned = (backend.shuffle() for _ in range(5))
     kept = tables, graphs, origins, values, for_border_batches.members, for_border_batches.at_home
-    given = parts.pieces, parts.bounds, work, floor, *(shuffle.out for shuffle in kept)
-    searched = parts.run("Finding neighbours", _search, *given)
+    searched = parts.run(
+        "Finding neighbours",
+        _search,
+        parts.pieces,
+        parts.bounds,
+        work,
+        floor,
+        *(shuffle.out for shuffle in kept),
+    )
     parts.pieces = backend.shuffle()  # `tables` has the rows now.
-    del kept, given
+    del kept
 
     width, neighbours = parts.pages.width, work.n_neighbors
     costs = {
@@ -73,17 +80,34 @@ def score_by_neighbours(parts: Parts, work: Work, floor: float = 0) -> tuple[Pag
     for _ in range(work.stage_count - 1):
         whole, borrowed, following = (backend.shuffle() for _ in range(3))
         inboxes = tables, graphs, for_border_batches.fetches, values, returned
-        given = work, *inboxes, whole.out, borrowed.out, following.out, *settled
-        backend.run("Comparing densities", _later_stage, parts.partitions, *given)
+        backend.run(
+            "Comparing densities",
+            _later_stage,
+            parts.partitions,
+            work,
+            *inboxes,
+            whole.out,
+            borrowed.out,
+            following.out,
+            *settled,
+        )
         values, returned = following, backend.shuffle()
         settled.append(whole)
         served.append(borrowed)
-        given = work, for_border_batches.graphs, returned.out, *served
-        backend.run("Comparing across borders", border_batches.later_stage, costs, *given)
+        backend.run(
+            "Comparing across borders",
+            border_batches.later_stage,
+            costs,
+            work,
+            for_border_batches.graphs,
+            returned.out,
+            *served,
+        )
 
     delivered = backend.shuffle()
-    given = origins, values, returned, delivered.out
-    backend.run("Sending scores", _finish, parts.partitions, *given)
+    backend.run(
+        "Sending scores", _finish, parts.partitions, origins, values, returned, delivered.out
+    )
     details = {
         **max(searched, key=lambda part: part.details["distinct_rows"]).details,
         "distinct_rows": sum(part.details["distinct_rows"] for part in searched),
@@ -119,7 +143,7 @@ def _search(
             keep_graph(part, batch.own, batch.offsets, padded)
         radii = lists.radii_of(batch, work.n_neighbors)
         sizes = lists.useful_sizes(batch, radii, work.most_entries)
-        found = borders.Members(batch.own, index.distinct_rows.take(batch.own, axis=0), radii)
+        found = borders.BorderQueries(batch.own, index.distinct_rows.take(batch.own, axis=0), radii)
         for border_batch, places in batcher.assign(found, np.maximum(sizes, work.n_neighbors) + 1):
             own = batch.own[places]
             at_home = lists.Lists.of(batch, part, places, own, sizes[places])

@@ -11,7 +11,7 @@ from aloof.errors import AloofError
 from aloof.stats.directions import are_unit_rows
 from aloof.table.column import Column, Parsed
 from aloof.table.infer.overrides import gather_choices, given_label, match_schema
-from aloof.table.infer.sample import Sample
+from aloof.table.infer.sample import RoleSample
 from aloof.table.infer.sentinels import may_be_sentinel, sentinel_notes
 from aloof.table.options import TableOptions
 from aloof.table.schema import ColumnSchema, Schema
@@ -99,7 +99,7 @@ def table_from_array(
     ]
     notes = []
     if suspects:
-        rows = array[Sample.of(*array.shape).rows] if sampled is None else sampled
+        rows = array[RoleSample.of(*array.shape).rows] if sampled is None else sampled
         columns = ((specs[place].name, rows[:, place].astype(np.float64)) for place in suspects)
         notes = sentinel_notes((name, np.sort(v[np.isfinite(v)])) for name, v in columns)
     if are_unit_rows(array if sampled is None else sampled):

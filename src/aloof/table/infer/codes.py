@@ -12,12 +12,12 @@ import numpy as np
 
 from aloof.runtime.arrays import Floats
 from aloof.table.infer.names import DATE_PARTS, YEARS, Sign, mentions, names_a_counter, sign_of
-from aloof.table.infer.sample import Sample
+from aloof.table.infer.sample import RoleSample
 
 WRONG_SHARE = 0.015  # At either end of a column, so many of its values may be anything.
 
 
-class Verdict(NamedTuple):
+class CodeGuess(NamedTuple):
     """What whole numbers are taken for."""
 
     is_code: bool
@@ -106,57 +106,59 @@ class Shape:
         return len(self.distinct) >= 30 and Shape(self.distinct).thins_out
 
 
-def judge(name: str, ordered: Floats, sample: Sample, is_padded: bool) -> Verdict:
+def judge(name: str, ordered: Floats, sample: RoleSample, is_padded: bool) -> CodeGuess:
     """`ordered` is a sample of a column of whole numbers. `is_padded` means zeros in front."""
     ordered = ordered.clip(-1e30, 1e30)  # So that no difference overflows.
     sign, core = sign_of(name), trimmed(ordered)
     if not len(core):
-        return Verdict(sign in (Sign.ID, Sign.CODE), "its name says so")
+        return CodeGuess(sign in (Sign.ID, Sign.CODE), "its name says so")
     is_year = mentions(name, YEARS) and are_years(ordered)
     if sign is Sign.ID and not is_year and core[-1] >= 0:
-        return Verdict(True, "its name says so", doubtful=Shape(ordered).is_bell())
+        return CodeGuess(True, "its name says so", doubtful=Shape(ordered).is_bell())
     if _counts_rows(name, ordered, sample):
         is_amount = sign is Sign.MEASURE and not mentions(name, YEARS | DATE_PARTS | {"time"})
-        return Verdict(True, "it counts the rows", doubtful=is_amount)
+        return CodeGuess(True, "it counts the rows", doubtful=is_amount)
     if is_year or sign is Sign.MEASURE or core[0] < -1:
-        return Verdict(False)
+        return CodeGuess(False)
     if sign is Sign.CODE:
-        return Verdict(True, "its name says that it holds codes", doubtful=Shape(ordered).is_bell())
+        return CodeGuess(
+            True, "its name says that it holds codes", doubtful=Shape(ordered).is_bell()
+        )
     width = _usual_width(ordered)
     if is_padded:
         shape = Shape(ordered)
         is_code = sign is not Sign.NONE or len(shape.distinct) <= 12 or not shape.thins_out
-        return Verdict(
+        return CodeGuess(
             is_code, "its digits are padded with zeros" if is_code else "it holds numbers"
         )
     if sign is Sign.TELEPHONE:
         is_long = ordered[len(ordered) // 2] >= 1e6 and width != 0
-        return Verdict(True, "it holds telephone numbers") if is_long else Verdict(False)
+        return CodeGuess(True, "it holds telephone numbers") if is_long else CodeGuess(False)
     if sign is Sign.NONE:
         return _by_values(ordered, width)
     return _by_name_and_values(sign, Shape(ordered), width)
 
 
-def _by_values(ordered: Floats, width: int) -> Verdict:
+def _by_values(ordered: Floats, width: int) -> CodeGuess:
     if width < 4 or are_years(ordered):
-        return Verdict(False)
+        return CodeGuess(False)
     shape = Shape(ordered)
     if shape.is_ragged and shape.is_bell():
-        return Verdict(False, doubtful=True)  # Such as each town's income, on all of its rows.
+        return CodeGuess(False, doubtful=True)  # Such as each town's income, on all of its rows.
     if shape.is_ragged:
         reason = "its numbers have one length, and repeat while their neighbours don't occur"
     elif not shape.is_round and (
         width >= 6 if shape.is_clumped else width >= 9 and not shape.thins_out
     ):
         if width < 8 and shape.rows_a_value < 1.5:
-            return Verdict(False)  # The registers of several meters come in runs too.
+            return CodeGuess(False)  # The registers of several meters come in runs too.
         reason = "its numbers are long, have one length, and are not spread as measurements are"
     else:
-        return Verdict(False)
-    return Verdict(True, reason, doubtful=True, by_values_alone=True)
+        return CodeGuess(False)
+    return CodeGuess(True, reason, doubtful=True, by_values_alone=True)
 
 
-def _by_name_and_values(sign: Sign, shape: Shape, width: int) -> Verdict:
+def _by_name_and_values(sign: Sign, shape: Shape, width: int) -> CodeGuess:
     repeats, median = shape.rows_a_value >= 2, shape.ordered[len(shape.ordered) // 2]
     unordered = shape.is_ragged or not shape.thins_out
     if sign is Sign.KIND:
@@ -167,8 +169,8 @@ def _by_name_and_values(sign: Sign, shape: Shape, width: int) -> Verdict:
         is_serial = len(shape.distinct) >= 20 and np.median(np.diff(shape.distinct)) == 1
         is_code = unordered and (repeats or is_serial or width >= 5 or median >= 1e7)
     if is_code:
-        return Verdict(True, "its name and values say that it holds codes", doubtful=True)
-    return Verdict(False, doubtful=sign is not Sign.HINT or (unordered and width >= 3))
+        return CodeGuess(True, "its name and values say that it holds codes", doubtful=True)
+    return CodeGuess(False, doubtful=sign is not Sign.HINT or (unordered and width >= 3))
 
 
 def _usual_width(ordered: Floats) -> int:
@@ -181,7 +183,7 @@ def _usual_width(ordered: Floats) -> int:
     return width if last - first >= 0.85 * len(ordered) else 0
 
 
-def _counts_rows(name: str, ordered: Floats, sample: Sample) -> bool:
+def _counts_rows(name: str, ordered: Floats, sample: RoleSample) -> bool:
     """Whether the numbers are all different, and leave few out."""
     core = trimmed(ordered)
     count, span = len(core) / sample.share, core[-1] - core[0] + 1

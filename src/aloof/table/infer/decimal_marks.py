@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message, Option
+from aloof.messages import Message, Option
 from aloof.table.cells import Cells
 from aloof.table.infer.raw import RawColumn
 from aloof.table.options import TableOptions

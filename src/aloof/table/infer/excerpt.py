@@ -15,7 +15,7 @@ from aloof.table.categories import unwrapped
 from aloof.table.cells import Cells
 from aloof.table.infer.arrays import table_from_array
 from aloof.table.infer.clues import MOST_CLUES, MOST_SPELLINGS, Clue, first_different_rows
-from aloof.table.infer.sample import Sample
+from aloof.table.infer.sample import RoleSample
 from aloof.table.infer.table import Inference
 from aloof.table.options import TableOptions
 from aloof.table.schema import Schema
@@ -38,7 +38,7 @@ class Excerpt(NamedTuple):
         telling = [_telling_cells(c, options) if len(c) > most else c for c in telling]
         return Excerpt(replace(self.sampled, frame=frame), telling)
 
-    def outline(self, sample: Sample, options: TableOptions, schema: Schema | None) -> Table:
+    def outline(self, sample: RoleSample, options: TableOptions, schema: Schema | None) -> Table:
         """The whole table without any rows, with the notes that no batch could make."""
         whole = self.sampled.frame if sample.share == 1 else _side_by_side(self)
         sampled = None if sample.share == 1 else self.sampled.frame
@@ -57,7 +57,7 @@ class ArrayExcerpt(NamedTuple):
         extremes = _extremes(np.concatenate([self.extremes, later.extremes]))
         return ArrayExcerpt(sampled, extremes, self.format)
 
-    def outline(self, sample: Sample, options: TableOptions, schema: Schema | None) -> Table:
+    def outline(self, sample: RoleSample, options: TableOptions, schema: Schema | None) -> Table:
         reading = {"format": self.format}
         return table_from_array(self.extremes, options, schema, reading, self.sampled).outline()
 

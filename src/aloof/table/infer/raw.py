@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from aloof.messages import Row
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Row
-from aloof.table.categories import Distinct, column_text, places_among
+from aloof.table.categories import DistinctCells, column_text, places_among
 from aloof.table.column import NO_ROWS, Parsed
 from aloof.table.infer.numbers import Survey, parse_numbers, survey, without_sentinels
-from aloof.table.infer.sample import Sample
+from aloof.table.infer.sample import RoleSample
 from aloof.table.schema import ColumnSchema
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class RawColumn:
         cells: pl.Series,
         plain: pl.Series | None,
         na_values: tuple[str, ...],
-        sample: Sample,
+        sample: RoleSample,
         sampled: "RawColumn | None" = None,
     ) -> None:
         self.cells = cells
@@ -70,15 +70,15 @@ class RawColumn:
         return survey(self.sampled.text, self.text, self.na_values)
 
     @cached_property
-    def distinct(self) -> Distinct:
+    def distinct(self) -> DistinctCells:
         """The different cells as text. Whole numbers need no Polars, which a forked child lacks."""
         if self.is_typed_number:
             values = self.cells.cast(pl.Float64).to_numpy()
             numbers, places = np.unique(values, return_inverse=True)
             numbers = numbers[~np.isnan(numbers)]
             if (np.abs(numbers) < 1e15).all() and (numbers == np.floor(numbers)).all():
-                return Distinct(list(map(str, numbers.astype(np.int64).tolist())), places)
-        return Distinct.of(self.text)
+                return DistinctCells(list(map(str, numbers.astype(np.int64).tolist())), places)
+        return DistinctCells.of(self.text)
 
     def remember(self, key: Hashable, work: Callable[[], T]) -> T:
         """The result of `work`, which is done once for each key."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from aloof.runtime.messages import Message, Option
+from aloof.messages import Message, Option
 from aloof.table.infer.codes import follows
 from aloof.table.infer.kinds import KINDS, Guess
 from aloof.table.infer.kinds.date import counted_in

@@ -9,14 +9,14 @@ from aloof.runtime.arrays import Integers
 _MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 2**21, 10_000, 500
 
 
-class Sample(NamedTuple):
+class RoleSample(NamedTuple):
     """Some rows of a table. They depend on its shape alone, so they are the same on disk."""
 
     rows: Integers  # Their positions, rising.
     total: int  # The number of rows in the table.
 
     @classmethod
-    def of(cls, total: int, width: int) -> "Sample":
+    def of(cls, total: int, width: int) -> "RoleSample":
         size = min(max(_MOST_CELLS // width, _FEWEST_ROWS), _MOST_ROWS)
         if total <= size:
             return cls(np.arange(total), total)

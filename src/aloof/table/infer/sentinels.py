@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from aloof.messages import Message, Option
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message, Option
 from aloof.stats.missing_codes import find_missing_codes, is_conventional
 from aloof.table.spellings import listing
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from aloof.runtime.messages import Listing, Message, Row
+from aloof.messages import Listing, Message, Row
 from aloof.table.cells import Cells
 from aloof.table.spellings import is_value, quote
 

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.runtime.arrays import Integers
-from aloof.runtime.messages import Message
 from aloof.runtime.progress import tracked
 from aloof.table.categories import unwrapped
 from aloof.table.cells import Cells
@@ -24,7 +24,7 @@ from aloof.table.infer.kinds import KINDS, Guess
 from aloof.table.infer.labels import Candidate, choose_label
 from aloof.table.infer.overrides import Choice, gather_choices, given_label, match_schema
 from aloof.table.infer.raw import RawColumn
-from aloof.table.infer.sample import Sample
+from aloof.table.infer.sample import RoleSample
 from aloof.table.infer.sentinels import sentinel_notes
 from aloof.table.infer.set_aside import set_aside_notes
 from aloof.table.notes import arrange_notes
@@ -43,7 +43,7 @@ def table_from_cells(cells: Cells, options: TableOptions, schema: Schema | None 
     if cells.frame.is_empty():
         lacking = "rows" if cells.frame.width else "columns"
         raise AloofError("empty-table", "The table has no {lacking}.", lacking=lacking)
-    sample, frame = Sample.of(*cells.frame.shape), cells.data_frame()
+    sample, frame = RoleSample.of(*cells.frame.shape), cells.data_frame()
     sampled = None if sample.share == 1 else _rows_of(frame, sample.rows)
     inference = Inference(cells, frame, sampled, sample, options, schema)
     table = _read(cells, inference.raws, inference.outline())
@@ -58,7 +58,7 @@ def _rows_of(frame: pl.DataFrame, rows: Integers) -> pl.DataFrame:
 
 def batch_from_cells(cells: Cells, outline: Table) -> Table:
     """Some rows of the table whose `outline` has settled everything. Their notes merge."""
-    sample = Sample(np.arange(cells.frame.height), cells.frame.height)
+    sample = RoleSample(np.arange(cells.frame.height), cells.frame.height)
     return _read(cells, _raw_columns(cells.data_frame(), outline.columns, sample), outline)
 
 
@@ -80,7 +80,7 @@ class Inference:
         cells: Cells,
         frame: pl.DataFrame,
         sampled: pl.DataFrame | None,
-        sample: Sample,
+        sample: RoleSample,
         options: TableOptions,
         schema: Schema | None,
     ) -> None:
@@ -208,7 +208,7 @@ def _for_each_column(
 def _raw_columns(
     frame: pl.DataFrame,
     specs: Sequence[ColumnSchema],
-    sample: Sample,
+    sample: RoleSample,
     sampled: pl.DataFrame | None = None,
 ) -> list[RawColumn]:
     if not all(kind.is_numeric() for kind in frame.dtypes):

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, count_of
 from aloof.runtime.arrays import Flags, Integers
-from aloof.runtime.messages import Listing, Message, count_of
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, distinct_names
 from aloof.table.limits import LONGEST_CELL, cell_too_long

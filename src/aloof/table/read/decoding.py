@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message, some_of
+from aloof.messages import Message, some_of
 from aloof.table.cells import Cells
 from aloof.table.options import FORMATS, TableOptions
 from aloof.table.spellings import quote

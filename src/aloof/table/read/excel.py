@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Listing, Message
+from aloof.messages import Listing, Message
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, as_text, cells_from_columns, parsing
 from aloof.table.limits import LARGEST_UNPACKED_WORKBOOK, MOST_SHEET_CELLS

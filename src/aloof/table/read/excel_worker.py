@@ -13,7 +13,7 @@ from python_calamine import (
 )
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Listing, Message
+from aloof.messages import Listing, Message
 from aloof.table.limits import MOST_SHEET_CELLS
 from aloof.table.options import TableOptions
 from aloof.table.read.sheet_xml import sheet_facts

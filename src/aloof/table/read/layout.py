@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Listing, Message
+from aloof.messages import Listing, Message
 from aloof.table.options import TableOptions
 from aloof.table.read.lines import (
     Line,

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from aloof.errors import AloofError
+from aloof.messages import Listing
 from aloof.runtime.atomic import as_path
-from aloof.runtime.messages import Listing
 from aloof.table.cells import parsing
 from aloof.table.limits import LARGEST_UNPACKED_TEXT
 from aloof.table.read.formats import COMPRESSIONS, format_of, is_parquet_file

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Listing, count_of
+from aloof.messages import Listing, count_of
 from aloof.runtime.progress import tracked
 from aloof.table.cells import READING, Cells, cells_from_columns, distinct_names
 from aloof.table.limits import MOST_SHEET_CELLS, require_dense

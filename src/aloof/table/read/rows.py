@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from aloof.messages import Listing, Message, Tally
 from aloof.runtime.arrays import Flags, Integers
-from aloof.runtime.messages import Listing, Message, Tally
 from aloof.table.options import TableOptions
 from aloof.table.read.layout import Layout, several_tables
 from aloof.table.read.lines import Line, count_values, is_remark

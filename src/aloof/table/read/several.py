@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, merge_notes
 from aloof.runtime.atomic import as_path
-from aloof.runtime.messages import Listing, Message, merge_notes
 from aloof.table.cell_text import text_of
 from aloof.table.cells import Cells, distinct_names
 from aloof.table.read.formats import is_pipe

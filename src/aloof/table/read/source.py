@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from aloof.errors import AloofError
-from aloof.runtime.messages import Message
+from aloof.messages import Message
 from aloof.runtime.threads import slices
 from aloof.table import is_frame
 from aloof.table.cells import Cells, parsing

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from aloof.errors import AloofError
+from aloof.messages import Message
 from aloof.runtime.atomic import as_path
-from aloof.runtime.messages import Message
 from aloof.table.read.formats import format_of, is_pipe, output_format
 from aloof.table.read.paths import paths_of
 

@@ -6,14 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from aloof.messages import some_of
 from aloof.methods.auto.batches.groups import is_explained
 from aloof.methods.auto.batches.units import find_other_unit
-from aloof.methods.auto.check import Check, Context
+from aloof.methods.auto.check import Check, CheckContext
 from aloof.methods.auto.roles import is_category, is_date, is_measurement
 from aloof.methods.base import State
 from aloof.methods.findings import Blame, ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Flags, Floats
-from aloof.runtime.messages import some_of
 from aloof.stats.missing_codes import find_missing_codes
 
 _CERTAIN_SCORE, _LIKELY_SCORE = 4.0, 2.5
@@ -75,7 +75,7 @@ class BatchCheck(Check):
     batches: Sequence[Batch]  # A row belongs to the finding of the first one that covers it.
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context) -> Self | None:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self | None:
         found: list[Batch] = []
         for place, column in enumerate(context.columns):
             if is_measurement(column) or is_date(column):
@@ -149,7 +149,7 @@ class BatchCheck(Check):
         }
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         batches = [
             Batch(
                 place=saved["column"],
@@ -223,7 +223,9 @@ def _is_one_fault(first: Batch, second: Batch, sample: Floats) -> bool:
     return bool(np.count_nonzero(a & b) >= 0.9 * np.count_nonzero(a | b))
 
 
-def _is_real(batch: Batch, covers: dict[Batch, Flags], sample: Floats, context: Context) -> bool:
+def _is_real(
+    batch: Batch, covers: dict[Batch, Flags], sample: Floats, context: CheckContext
+) -> bool:
     """Whether the rows differ in other ways too, which makes them a group and not a fault."""
     # A column with the same fault explains nothing. But when a machine is off, all it shows is 0.
     is_zero = batch.low == batch.high == 0

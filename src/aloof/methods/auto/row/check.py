@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from aloof.methods.auto.check import THRESHOLD, Check, Context, softplus
+from aloof.methods.auto.check import THRESHOLD, Check, CheckContext, softplus
 from aloof.methods.auto.durations import restore_spans
 from aloof.methods.auto.row.inputs import Inputs
 from aloof.methods.auto.row.isolation import CLEARED, Peers, peer_count
@@ -16,7 +16,7 @@ from aloof.methods.auto.row.levels import Levels
 from aloof.methods.auto.row.marginals import Marginals
 from aloof.methods.auto.row.oddness import Oddness
 from aloof.methods.auto.row.remoteness import remoteness_cut
-from aloof.methods.auto.row.space import Placed, Space
+from aloof.methods.auto.row.space import RowSpace, ScaledRows
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
 from aloof.runtime.arrays import Flags, Floats
@@ -33,7 +33,7 @@ class RowCheck(Check):
     kind = "row"
 
     inputs: Inputs
-    space: Space
+    space: RowSpace
     oddness: Oddness
     peers: Peers | None  # None if there are only categories
     allowances: Floats  # by sign and level
@@ -42,10 +42,10 @@ class RowCheck(Check):
     cells: Check | None = None  # which knows what a cell should be
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context) -> Self | None:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self | None:
         inputs = Inputs.choose(sample, context)
         sample = inputs.of(sample)
-        space = Space.learn(sample, inputs.metric)
+        space = RowSpace.learn(sample, inputs.metric)
         if not len(space.weights):
             return None
         placed, peers = space.place(sample), None
@@ -89,7 +89,7 @@ class RowCheck(Check):
         before, after = (self.peers.measure(self._place(r).points, least) for r in (rows, mended))
         return (after > _WORSE * before) & (before <= CLEARED)
 
-    def _place(self, rows: Floats) -> Placed:
+    def _place(self, rows: Floats) -> ScaledRows:
         return self.space.place(self.inputs.of(rows))
 
     def _scores_by_sign(self, rows: Floats) -> Floats:
@@ -102,7 +102,7 @@ class RowCheck(Check):
         remote[excess > 0] = THRESHOLD + np.arcsinh(excess[excess > 0])
         return np.array([ranked, THRESHOLD + slopes * log_isolation, remote])
 
-    def _signs(self, rows: Placed) -> Floats:
+    def _signs(self, rows: ScaledRows) -> Floats:
         """Oddness, the logarithm of isolation, and remoteness: scales on which to subtract."""
         count = len(rows.points)
         isolation = self.peers.measure(rows.points) if self.peers else np.full(count, CLEARED)
@@ -112,7 +112,7 @@ class RowCheck(Check):
         remoteness = np.sqrt(np.einsum("ij,ij->i", points, points))
         return np.array([self.oddness.measure(rows), np.log(isolation), remoteness])
 
-    def _excuse(self, signs: Floats, rows: Placed) -> Floats:
+    def _excuse(self, signs: Floats, rows: ScaledRows) -> Floats:
         """The signs, less the most that any of a row's categories explains."""
         excused: Floats = signs - self.allowances[:, rows.levels].max(axis=2, initial=0)
         return excused
@@ -149,10 +149,10 @@ class RowCheck(Check):
         return state
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         inputs = Inputs(context, restore_spans(state["spans"], context.columns))
         _require_fitting_arrays(state, len(inputs.metric.weights))
-        space = Space(
+        space = RowSpace(
             metric=inputs.metric,
             numbers=state["numbers"],
             categories=state["categories"],

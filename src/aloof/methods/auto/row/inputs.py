@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 
 from aloof.engine.distance import ColumnKind, Metric
-from aloof.methods.auto.check import Context
+from aloof.methods.auto.check import CheckContext
 from aloof.methods.auto.durations import Span, durations, find_spans
 from aloof.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Inputs:
-    context: Context
+    context: CheckContext
     spans: Sequence[Span]
 
     @classmethod
-    def choose(cls, sample: Floats, context: Context) -> Self:
+    def choose(cls, sample: Floats, context: CheckContext) -> Self:
         """A metric that the user chose is over the table's own columns."""
         dates = [place for place, column in enumerate(context.columns) if column.role == "date"]
         is_free = context.metric.family == "gower"

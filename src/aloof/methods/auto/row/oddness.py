@@ -7,7 +7,7 @@ import numpy as np
 
 from aloof.methods.auto.row.kernels import mean_nearest
 from aloof.methods.auto.row.marginals import Marginals
-from aloof.methods.auto.row.space import Placed, Space
+from aloof.methods.auto.row.space import RowSpace, ScaledRows
 from aloof.runtime.arrays import Approximate, Floats
 
 _POOL, _CORE_SHARE = 512, 0.85
@@ -21,7 +21,7 @@ _MISMATCH = 4.0  # the distance between two categories: about that between two v
 class Oddness:
     """The core leaves out the outlying rows, so that they cannot vouch for each other."""
 
-    space: Space
+    space: RowSpace
     marginals: Marginals
     fullness: Floats  # the share of each column that has no gap, which is how much it counts
     core: Floats
@@ -29,7 +29,7 @@ class Oddness:
     slopes: Floats  # of that logarithm, and of the rarity
 
     @classmethod
-    def learn(cls, sample: Placed, space: Space) -> Self:
+    def learn(cls, sample: ScaledRows, space: RowSpace) -> Self:
         filled = np.r_[1 - np.isnan(sample.deviations).mean(axis=0), np.ones(len(space.categories))]
         marginals = Marginals.learn(sample.deviations)
         self = cls(space, marginals, filled, np.empty(0), 0.0, np.empty(0))
@@ -45,7 +45,7 @@ class Oddness:
         shares = np.array([1, _RARITY_WEIGHT * space.is_adaptive])
         return replace(self, slopes=shares / np.maximum(spreads, 1e-6))
 
-    def measure(self, rows: Placed) -> Floats:
+    def measure(self, rows: ScaledRows) -> Floats:
         """In about the standard deviations of the table's rows, from no particular origin."""
         positions, rarities = self._describe(rows)
         logs = np.log(self._distances(positions) + self.offset)
@@ -56,7 +56,7 @@ class Oddness:
     def _mismatches(self) -> Floats:
         return _MISMATCH * self.space.weights[len(self.space.numbers) :]
 
-    def _describe(self, rows: Placed) -> tuple[Approximate, Approximate]:
+    def _describe(self, rows: ScaledRows) -> tuple[Approximate, Approximate]:
         """Each row's position, and the total rarity of its cells."""
         if not self.space.is_adaptive:
             return rows.filled, np.zeros(len(rows.points))

@@ -16,7 +16,7 @@ _CONSTANT_UNIT = 0.1
 _FARTHEST = 1e15  # in units, so that sums of points stay finite in single precision
 
 
-class Placed(NamedTuple):
+class ScaledRows(NamedTuple):
     """Rows as the `row` check compares them, in single precision, which is twice as quick."""
 
     deviations: Approximate  # the numbers, in units from their medians
@@ -26,7 +26,7 @@ class Placed(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class RowSpace:
     """A Gower metric leaves the scaling to this class. Any other is the user's, and is kept."""
 
     metric: Metric
@@ -65,7 +65,7 @@ class Space:
             weights[: len(self.units)] *= self.units
         return weights / (weights.max(initial=0) or 1.0)
 
-    def place(self, rows: Floats) -> Placed:
+    def place(self, rows: Floats) -> ScaledRows:
         with np.errstate(over="ignore"):
             values = rows.take(self.numbers, axis=1)
             values -= self.centres
@@ -75,7 +75,7 @@ class Space:
         levels = self.levels.number(rows.take(self.categories, axis=1))
         points = self._points(deviations)
         filled = np.where(is_gap, 0.0, points) if (is_gap := np.isnan(points)).any() else points
-        return Placed(deviations, points, filled, levels)
+        return ScaledRows(deviations, points, filled, levels)
 
     def _points(self, deviations: Approximate) -> Approximate:
         weights = self.weights[: len(self.numbers)].astype(np.float32)

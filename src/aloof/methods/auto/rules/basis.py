@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from aloof.methods.auto.rules.equation import Equation, Term
+from aloof.methods.auto.rules.equation import Equation, Product
 from aloof.methods.auto.rules.fitting import digits
 from aloof.runtime.arrays import Floats
 
@@ -44,8 +44,8 @@ def _factors(equation: Equation) -> _Vector | None:
 
 
 def _sum(factors: _Vector, constant: float) -> Equation:
-    terms = [Term(factor, (column,)) for column, factor in factors.items()]
-    return Equation(terms[0].columns[0], (*terms, Term(constant, ())))
+    terms = [Product(factor, (column,)) for column, factor in factors.items()]
+    return Equation(terms[0].columns[0], (*terms, Product(constant, ())))
 
 
 def _powers(equation: Equation) -> _Vector | None:
@@ -61,7 +61,7 @@ def _product(powers: _Vector, constant: float) -> Equation | None:
     below = tuple(column for column, power in powers.items() if power == -1)
     if not (above and below and len(above + below) == len(powers) > 2):
         return None
-    return Equation(below[0], (Term(1.0, below), Term(-float(np.exp(constant)), above)))
+    return Equation(below[0], (Product(1.0, below), Product(-float(np.exp(constant)), above)))
 
 
 def independent(equations: list[Equation], rows: Floats) -> list[Equation]:

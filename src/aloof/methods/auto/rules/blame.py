@@ -23,14 +23,14 @@ _QUANTILES = 128
 
 
 @dataclass(frozen=True)
-class Marginal:
+class Commonness:
     """How usual each value of a column is."""
 
     quantiles: Floats
     step: float  # of the last digit; 0 for codes
 
     @classmethod
-    def of(cls, values: Floats, step: float) -> "Marginal":
+    def of(cls, values: Floats, step: float) -> "Commonness":
         values = np.sort(values[~np.isnan(values)])
         places = (np.arange(_QUANTILES) + 0.5) * len(values) / _QUANTILES
         return cls(values[places.astype(int)], step)
@@ -89,7 +89,7 @@ def weigh(
     rows: Floats,
     broken: Sequence[Rule],
     rules: Sequence[Rule],
-    marginals: Mapping[int, Marginal],
+    marginals: Mapping[int, Commonness],
     misfit: Callable[[Floats], Floats],
 ) -> list[Suspect]:
     """The suspects of rows that all break the same rules."""

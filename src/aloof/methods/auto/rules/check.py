@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from aloof.methods.auto.check import Check, Context
+from aloof.methods.auto.check import Check, CheckContext
 from aloof.methods.auto.roles import is_label
-from aloof.methods.auto.rules.blame import Marginal, Suspect, weigh
+from aloof.methods.auto.rules.blame import Commonness, Suspect, weigh
 from aloof.methods.auto.rules.equation import Equation
 from aloof.methods.auto.rules.lookup import Lookup, find_lookups
 from aloof.methods.auto.rules.order import Order, find_orders
@@ -30,11 +30,11 @@ class RuleCheck(Check):
     kind = "rule"
 
     rules: Sequence[Rule]
-    marginals: Mapping[int, Marginal]  # of the rules' columns, for blame
+    marginals: Mapping[int, Commonness]  # of the rules' columns, for blame
     others: Sequence[Check] = ()
 
     @classmethod
-    def learn(cls, sample: Floats, context: Context) -> Self | None:
+    def learn(cls, sample: Floats, context: CheckContext) -> Self | None:
         columns = context.columns
         with np.errstate(all="ignore"):
             rules: list[Rule] = [*find_equations(sample, columns)]
@@ -50,7 +50,7 @@ class RuleCheck(Check):
             numbers = [column for column in used if not is_label(columns[column])]
             precision = Precision.of(sample, columns, numbers)
         steps = np.where(precision.step > 0, precision.step, 1e-9 * precision.size)
-        return cls(rules, {c: Marginal.of(sample[:, c], float(steps[c])) for c in used})
+        return cls(rules, {c: Commonness.of(sample[:, c], float(steps[c])) for c in used})
 
     def score(self, rows: Floats) -> Floats:
         return self._scores(rows).max(axis=0)
@@ -132,11 +132,11 @@ class RuleCheck(Check):
         }
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State, context: CheckContext) -> Self:
         saved = [state["rules"][str(i)] for i in range(len(state["rules"]))]
         rules = [_FORMS[rule["form"]].from_state(rule) for rule in saved]
         parts = zip(state["columns"], state["quantiles"], state["steps"], strict=True)
-        marginals = {column: Marginal(quantiles, step) for column, quantiles, step in parts}
+        marginals = {column: Commonness(quantiles, step) for column, quantiles, step in parts}
         used = {column for rule in rules for column in rule.columns}
         if not rules or not used <= set(marginals) <= set(range(len(context.columns))):
             raise ValueError("the rules do not fit the columns")

@@ -16,7 +16,7 @@ from aloof.runtime.arrays import Flags, Floats
 _LOWEST_SCORE, _HIGHEST_SCORE = 3.0, 10.0
 
 
-class Term(NamedTuple):
+class Product(NamedTuple):
     factor: float
     columns: tuple[int, ...]  # multiplied together; none for a constant, and twice for a square
 
@@ -40,7 +40,7 @@ class Equation(Rule):
     form = "equation"
 
     subject: int  # in the first term and in no other
-    terms: tuple[Term, ...]
+    terms: tuple[Product, ...]
     # For each column, how far rounding may have moved a value: by so much, and by such a share.
     errors: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     zero_if_empty: tuple[int, ...] = ()
@@ -170,7 +170,7 @@ class Equation(Rule):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        terms = tuple(Term(factor, tuple(columns)) for factor, columns in state["terms"])
+        terms = tuple(Product(factor, tuple(columns)) for factor, columns in state["terms"])
         return cls(
             subject=terms[0].columns[0],
             terms=terms,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aloof.methods.auto.rules.equation import Equation, Exemption, Term
+from aloof.methods.auto.rules.equation import Equation, Exemption, Product
 from aloof.methods.auto.rules.fitting import SHORT, median, with_needed_rounding
 from aloof.methods.auto.rules.precision import Precision
 from aloof.runtime.arrays import Flags, Floats
@@ -84,7 +84,7 @@ def _extensions(
             factors = {term.columns: term.factor for term in equation.terms}
             factors[multiplier] = round(factors.get(multiplier, 0.0) - factor * usual, 12)
             factors[(*multiplier, column)] = factor
-            terms = tuple(Term(f, columns) for columns, f in factors.items() if f)
+            terms = tuple(Product(f, columns) for columns, f in factors.items() if f)
             longer = replace(equation, terms=terms, zero_if_empty=(*equation.zero_if_empty, column))
             found.append((longer, 1 if abs(factor) == 1 else 3))
     return found

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aloof.methods.auto.rules.equation import Equation, Term
+from aloof.methods.auto.rules.equation import Equation, Product
 from aloof.methods.auto.rules.precision import Precision
 from aloof.methods.auto.rules.wording import significant_digits
 from aloof.runtime.arrays import Floats
@@ -58,8 +58,8 @@ def simplified(equation: Equation, rows: Floats, precision: Precision) -> Equati
     if len(lone) == 1 and (short := float(f"{factors[lone[0]]:.2g}")):
         misfit = np.abs(target - design[:, lone[0]] * short)[keeps]
         if misfit.max() <= min(2, 10 * np.abs(target - design @ factors)[keeps].max()):
-            only = Term(short, terms[lone[0]].columns)
-            return replace(equation, terms=(Term(1.0, lead.columns), only), errors={})
+            only = Product(short, terms[lone[0]].columns)
+            return replace(equation, terms=(Product(1.0, lead.columns), only), errors={})
     variance = np.square(target - design @ factors)[keeps].sum() / (keeps.sum() - len(terms))
     covariance = inverse @ inverse.T * (variance + np.square(1e-12 * target[keeps]).mean())
 
@@ -83,8 +83,8 @@ def simplified(equation: Equation, rows: Floats, precision: Precision) -> Equati
             factors = factors + influence * (simple - factors[t])
             covariance = covariance - np.outer(influence, covariance[t])
         factors[t] = simple
-    terms = [Term(float(f), term.columns) for f, term in zip(factors, terms, strict=True) if f]
-    return replace(equation, terms=(Term(1.0, lead.columns), *terms), errors=doubts)
+    terms = [Product(float(f), term.columns) for f, term in zip(factors, terms, strict=True) if f]
+    return replace(equation, terms=(Product(1.0, lead.columns), *terms), errors=doubts)
 
 
 def _simple_numbers(number: float, like: Floats) -> Iterator[float]:
@@ -136,8 +136,8 @@ def with_natural_subject(
         return None
     subject = min(ranks, key=lambda column: ranks[column])
     lead = next(term for term in equation.terms if subject in term.columns)
-    first = Term(1.0, (subject, *(column for column in lead.columns if column != subject)))
-    others = [Term(t.factor / lead.factor, t.columns) for t in equation.terms if t is not lead]
+    first = Product(1.0, (subject, *(column for column in lead.columns if column != subject)))
+    others = [Product(t.factor / lead.factor, t.columns) for t in equation.terms if t is not lead]
     return replace(equation, subject=subject, terms=(first, *others), errors={})
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from aloof.methods.auto.roles import in_order_of_values, is_category, is_date, is_measurement
 from aloof.methods.auto.rules import basis, exceptions, fitting
-from aloof.methods.auto.rules.equation import Equation, Term
+from aloof.methods.auto.rules.equation import Equation, Product
 from aloof.methods.auto.rules.precision import Precision
 from aloof.methods.auto.rules.regression import Proposal, propose
 from aloof.methods.auto.rules.wording import significant_digits
@@ -95,15 +95,15 @@ class _Search:
         for proposal in propose(values, np.array(targets)):
             inputs = [monomials[m] for m in proposal.inputs]
             terms = (
-                Term(1.0, monomials[proposal.target]),
-                *(Term(-f, c) for f, c in zip(proposal.factors.tolist(), inputs, strict=True)),
-                Term(-proposal.constant, ()),
+                Product(1.0, monomials[proposal.target]),
+                *(Product(-f, c) for f, c in zip(proposal.factors.tolist(), inputs, strict=True)),
+                Product(-proposal.constant, ()),
             )
             if self._is_close(proposal, terms):
                 draft = Equation(terms[0].columns[0], terms)
                 yield replace(draft, zero_if_empty=tuple(c for c in draft.columns if c in blank))
 
-    def _is_close(self, proposal: Proposal, terms: Sequence[Term]) -> bool:
+    def _is_close(self, proposal: Proposal, terms: Sequence[Product]) -> bool:
         """Whether rounding might be all that keeps the fit from being exact."""
         if proposal.error > 0.1 * proposal.spread:
             return False
@@ -219,7 +219,7 @@ def _product(powers: dict[int, float], rows: Floats) -> Equation | None:
     above, below = _sides(powers)
     ratios = rows[:, below].prod(axis=1) / rows[:, above].prod(axis=1)
     factor = fitting.median(ratios[np.isfinite(ratios) & (ratios != 0)])
-    return Equation(below[0], (Term(1.0, below), Term(-factor, above)))
+    return Equation(below[0], (Product(1.0, below), Product(-factor, above)))
 
 
 def _products_with_sums(

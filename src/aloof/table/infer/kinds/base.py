@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, Row
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Listing, Message, Row
 from aloof.table.categories import column_text
 from aloof.table.column import NO_ROWS, Column, Parsed
 from aloof.table.infer.overrides import Choice

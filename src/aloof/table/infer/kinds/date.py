@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Message, Option
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message, Option
 from aloof.table.column import Parsed
 from aloof.table.date_overflow import are_wild
 from aloof.table.infer.codes import WRONG_SHARE, trimmed

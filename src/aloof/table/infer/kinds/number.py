@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from aloof.messages import Message, Option
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message, Option
 from aloof.table.column import FIRST_HASH, Parsed
 from aloof.table.infer import codes
 from aloof.table.infer.clues import Clue

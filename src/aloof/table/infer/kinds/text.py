@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from aloof.errors import AloofError
+from aloof.messages import Listing, Message, Option, Tally
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.messages import Listing, Message, Option, Tally
 from aloof.table.categories import (
     Categories,
     absent_then_present,

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from aloof.messages import Message
 from aloof.runtime.arrays import Floats
-from aloof.runtime.messages import Message
 from aloof.table.column import Parsed
 from aloof.table.infer.kinds.base import Guess, Kind, mostly_match, with_unreadable
 from aloof.table.infer.raw import RawColumn, by_distinct

@@ -7,7 +7,7 @@ import pytest
 
 import aloof
 from aloof.errors import AloofError
-from aloof.runtime.messages import Listing, Message, Option, Row, Tally, merge_notes
+from aloof.messages import Listing, Message, Option, Row, Tally, merge_notes
 
 
 def bad_cells(column, cells):
