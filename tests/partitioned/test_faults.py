@@ -79,7 +79,8 @@ class Interrupter(Watcher):
 
     def advance(self, task, done, total):
         if task == self.task and done == 4:
-            signal.raise_signal(signal.SIGINT)
+            # The handler itself, since a test run in the background inherits an ignored signal.
+            signal.default_int_handler(signal.SIGINT, None)
 
 
 @pytest.mark.parametrize("output", ["out.parquet", "out.csv"])
