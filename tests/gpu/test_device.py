@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::aloof.AloofWarning")
 ROWS = sample_rows()
 NEW_ROWS = sample_rows(seed=1)[::12] + 0.1
 ON_GPU = {"device": "cuda", "algorithm": "dense"}
-ESTIMATORS = "AutoDetector KNN LOF COF LoOP INFLO LDOF DBOutlier DensityPeaks ABOD"
+ESTIMATORS = "KNN LOF COF LoOP INFLO LDOF DBOutlier DensityPeaks ABOD"
 
 
 @pytest.mark.parametrize("name", ESTIMATORS.split())
@@ -38,6 +38,14 @@ def test_methods_gain_the_gpu_and_keep_their_scores(launches, name):
     launches.clear()
     assert_array_equal(on_gpu.outlier_score(NEW_ROWS), new_scores)
     assert launches
+
+
+def test_the_default_method_says_that_it_stays_on_the_cpu(launches):
+    asked = aloof.AutoDetector(**ON_GPU).fit(ROWS)
+    assert_array_equal(asked.scores_, aloof.AutoDetector().fit(ROWS).scores_)
+    assert asked.details_["device"] == "cpu"
+    assert "sample" in asked.details_["device_reason"]
+    assert not launches
 
 
 def test_the_top_rows_are_the_same(launches):

@@ -89,6 +89,8 @@ class Auto(TimeOptions, RowMethod):
         for each in suite.checks:
             if isinstance(each, RuleCheck):
                 details["rules"] = each.describe(data.context.columns)
+        if data.context.search.device == "cuda":
+            details |= {"device": "cpu", "device_reason": "rows are compared with a small sample"}
         return Learned(state, check.THRESHOLD, details)
 
     def scorer(self, state: State, context: Context) -> SuiteScorer:
