@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 
 
 def labelled_set(data: Path, name: str) -> np.ndarray:
@@ -52,9 +53,15 @@ def in_new_process(work: Callable[..., Any], *arguments: Any, cap: float | None 
     """The result of a top-level function, or None if it takes more than `cap` seconds."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            return pool.apply_async(work, arguments).get(cap)
+            return pool.apply_async(_on_every_core, (work, *arguments)).get(cap)
         except multiprocessing.TimeoutError:
             return None
+
+
+def _on_every_core(work: Callable[..., Any], *arguments: Any) -> Any:
+    # In a pool's worker, joblib's default would quietly hold scikit-learn to one core.
+    with parallel_config("threading"):
+        return work(*arguments)
 
 
 def peak_megabytes() -> float:
