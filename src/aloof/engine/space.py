@@ -8,23 +8,25 @@ import numpy as np
 from aloof.engine.collectors import Collector
 from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.margins import Margins
-from aloof.engine.distance.projection import Projection
+from aloof.engine.distance.projection import ProjectedRows, Projection
 from aloof.engine.search import dense
 from aloof.engine.search.blocks import Blocks, full_bounds, pack
 from aloof.engine.search.partition import partition
-from aloof.engine.search.quantised import QuantisedBlocks, quantise, quantise_queries, usual_error
+from aloof.engine.search.quantised import QuantisedBlocks, Quantiser
 from aloof.engine.search.tree import Tree
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.simd import LANES
 from aloof.runtime.threads import Workers
+from aloof.stats.sampling import mixed_order, sample_of
 
 
 class Space:
     def __init__(self, projection: Projection, distinct_rows: Floats, workers: Workers) -> None:
-        self.projection, self._distinct_rows, self._workers = projection, distinct_rows, workers
+        self.projection, self._distinct_rows, self.workers = projection, distinct_rows, workers
         self.tree = Tree.build(
             projection.projected_rows(distinct_rows, workers), projection.has_gaps, workers
         )
+        self._quantised: dict[Quantiser, QuantisedBlocks] = {}
 
     @cached_property
     def full_blocks(self) -> Blocks:
@@ -32,26 +34,29 @@ class Space:
         bounds = full_bounds(len(self._distinct_rows))
         if np.array_equal(bounds, self.tree.shape.bounds):
             return self.tree.leaves
-        projected_rows = self.projection.projected_rows(self._distinct_rows, self._workers)
-        return pack(projected_rows, self.tree.shape.order, bounds, self._workers)
+        projected_rows = self.projection.projected_rows(self._distinct_rows, self.workers)
+        return pack(projected_rows, self.tree.shape.order, bounds, self.workers)
 
-    @cached_property
-    def quantised_blocks(self) -> QuantisedBlocks:
-        return quantise(self.full_blocks, self._workers)
+    def sample(self, size: int) -> ProjectedRows:
+        return self.projection.projected_rows(sample_of(self._distinct_rows, size), self.workers)
 
-    @cached_property
-    def quantising_error(self) -> float:
-        """No less than is usual, since new rows may not fit whole steps as well as the table's."""
-        usual = usual_error(self._distinct_rows.shape[1])
-        return max(float(self.quantised_blocks.errors.max()), usual)
+    def quantised_blocks(self, quantiser: Quantiser) -> QuantisedBlocks:
+        if quantiser not in self._quantised:
+            self._quantised[quantiser] = quantiser.quantise(self.full_blocks, self.workers)
+        return self._quantised[quantiser]
+
+    def quantised_sample(self, quantiser: Quantiser, size: int) -> QuantisedBlocks:
+        order = mixed_order(size).astype(np.int32)  # so that no lane keeps to a part of the table
+        blocks = pack(self.sample(size), order, full_bounds(size), self.workers)
+        return quantiser.quantise(blocks, self.workers)
 
     def arrange(self, rows: Floats, numbers: Integers | None = None) -> Blocks:
         """Put `rows`, or those with the given numbers, into blocks of nearby queries."""
         projected_rows = self.projection.projected_rows(
-            rows if numbers is None else rows[numbers], self._workers
+            rows if numbers is None else rows[numbers], self.workers
         )
-        shape = partition(projected_rows.values, self.projection.has_gaps, self._workers)
-        blocks = pack(projected_rows, shape.order, shape.bounds, self._workers)
+        shape = partition(projected_rows.values, self.projection.has_gaps, self.workers)
+        blocks = pack(projected_rows, shape.order, shape.bounds, self.workers)
         if numbers is not None:
             blocks.members[:] = np.where(blocks.members < 0, -1, numbers[blocks.members])
         return blocks
@@ -67,19 +72,17 @@ class Route:
     margins: Margins
     reason: str
     group_seconds: float  # roughly what one block of queries costs
-    is_quantised: bool = False  # only if dense
+    quantiser: Quantiser | None = None  # only if dense
 
     @property
     def rows(self) -> dense.DenseBlocks:
-        if self.is_quantised:
-            return self.space.quantised_blocks
+        if self.quantiser:
+            return self.space.quantised_blocks(self.quantiser)
         return self.space.tree.leaves if self.algorithm == "tree" else self.space.full_blocks
 
     def prepare(self, queries: Blocks) -> dense.DenseBlocks:
-        """Queries in the form that `search` takes, with the lengths that the margins need."""
-        if self.is_quantised:
-            return quantise_queries(queries, self.space.quantising_error)
-        return queries
+        """Queries in the form that `search` takes."""
+        return self.quantiser.quantise(queries, Workers(1)) if self.quantiser else queries
 
     def search(self, queries: dense.DenseBlocks, collector: Collector) -> None:
         if self.algorithm == "tree":

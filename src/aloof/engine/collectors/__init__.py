@@ -37,3 +37,10 @@ class Collector(Protocol):
         active: Mask,
     ) -> Mask:
         """Return the active queries that must look inside a node of the tree."""
+
+
+class RowCollector(Collector, Protocol):
+    """One that a search in integers can serve."""
+
+    def accept_row(self, group: int, lane: int, place: int, member: int, key: float) -> None:
+        """Take one row, whose `place` is its block times `LANES` plus its lane."""

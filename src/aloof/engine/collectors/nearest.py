@@ -39,6 +39,7 @@ from aloof.runtime.threads import scratch_memory
 # The count of a query whose list overflowed says why:
 CROWDED = -1  # many rows tie, or nearly
 BLURRED = -2  # the estimate is too coarse at this query's distances
+MISGUESSED = -3  # it did not overflow, but started from a limit that may have been too low
 
 # A list can pass its capacity by one block, and is then rewritten in whole vectors.
 _PADDING = 2 * LANES
@@ -64,6 +65,14 @@ class Nearest(NamedTuple):
         store_chosen(self.keys, (query, count), keys, hits)
         store_chosen(self.candidates, (query, count), members, hits)
         self.counts[query] = count + count_lanes(hits)
+        if self.counts[query] >= self.triggers[query]:
+            _tighten(self, group, lane)
+
+    def accept_row(self, group: int, lane: int, place: int, member: int, key: float) -> None:
+        query = np.uint64(group * LANES + lane)
+        count = np.uint64(self.counts[query])
+        self.keys[query, count], self.candidates[query, count] = key, member
+        self.counts[query] += 1
         if self.counts[query] >= self.triggers[query]:
             _tighten(self, group, lane)
 

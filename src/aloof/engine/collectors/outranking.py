@@ -7,7 +7,7 @@ from aloof.engine.distance.boxes import Boxes
 from aloof.engine.distance.estimates import Estimate
 from aloof.runtime.arrays import Approximate, Integers
 from aloof.runtime.jit import compiled_methods
-from aloof.runtime.simd import Lanes, Mask, load
+from aloof.runtime.simd import Lanes, Mask, element, load
 
 
 @compiled_methods
@@ -25,6 +25,10 @@ class Outranking(NamedTuple):
         hits &= load(self.row_ranks, (block, 0)) < self.query_ranks[group, lane]
         if hits:
             self.nearest.accept(group, lane, block, members, keys, hits)
+
+    def accept_row(self, group: int, lane: int, place: int, member: int, key: float) -> None:
+        if element(self.row_ranks, (0, place)) < self.query_ranks[group, lane]:
+            self.nearest.accept_row(group, lane, place, member, key)
 
     def screen(
         self,

@@ -18,7 +18,9 @@ from aloof.runtime.simd import (
     count_lanes,
     element,
     first_lane,
+    four_lanes,
     lane,
+    load,
     maximum,
     minimum,
     repeat,
@@ -31,6 +33,7 @@ from aloof.runtime.simd import (
 _SAFE_LOW, _SAFE_HIGH = 1e-290, 1e290
 # A distance that overflows stops here, since an infinite one means "not a neighbour".
 _LONGEST = sys.float_info.max
+_LEAST_WIDE_COLUMNS = 32  # From here on, reading along rows beats gathering each column.
 
 
 class Exact(NamedTuple):
@@ -107,8 +110,13 @@ def store_distances(
     if exact.is_gower and are_many:
         store(distances, position, _gower_distances(exact, left, left_row, right, right_rows))
         return
-    if exact.is_simple and are_many:
-        totals = _simple_total(exact, left, left_row, right, right_rows, repeat(0, distances))
+    is_wide = left.shape[1] >= _LEAST_WIDE_COLUMNS
+    if exact.is_simple and (are_many or is_wide):
+        if is_wide:
+            _store_totals(exact, left[left_row], right, right_rows, needed, distances[position:])
+            totals = load(distances, position)
+        else:
+            totals = _simple_total(exact, left, left_row, right, right_rows, repeat(0, distances))
         if exact.is_cosine:
             store(distances, position, totals * 0.5)
             return
@@ -144,6 +152,28 @@ def _simple_total(
         difference = element(right, (right_rows, column)) - element(left, (left_row, column))
         total = add_term(exact, total, difference, column)
     return total
+
+
+@inline
+def _store_totals(
+    exact: Exact, own: Floats, right: Floats, right_rows: Lanes, needed: Mask, totals: Floats
+) -> None:
+    """Four rows at once, since each step of a sum waits for the one before."""
+    while needed:
+        first, second, third, fourth, needed = four_lanes(needed)
+        rows = (
+            lane(right_rows, first),
+            lane(right_rows, second),
+            lane(right_rows, third),
+            lane(right_rows, fourth),
+        )
+        one = two = three = four = 0.0
+        for column, value in enumerate(own):
+            one = add_term(exact, one, element(right, (rows[0], column)) - value, column)
+            two = add_term(exact, two, element(right, (rows[1], column)) - value, column)
+            three = add_term(exact, three, element(right, (rows[2], column)) - value, column)
+            four = add_term(exact, four, element(right, (rows[3], column)) - value, column)
+        totals[first], totals[second], totals[third], totals[fourth] = one, two, three, four
 
 
 @inline

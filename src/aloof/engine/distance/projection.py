@@ -12,8 +12,8 @@ from aloof.engine.distance.exact import Exact
 from aloof.engine.distance.margins import Margins
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Approximate, Flags, Floats
-from aloof.runtime.jit import compiled_methods, kernel
-from aloof.runtime.simd import LANES, load, multiply_add, repeat, store
+from aloof.runtime.jit import compiled_methods, inline, kernel
+from aloof.runtime.simd import LANES, element, load, multiply_add, repeat, store, sum_lanes
 from aloof.runtime.simd.power import POWER_ERROR
 from aloof.runtime.threads import Workers, serial_blas
 
@@ -211,13 +211,14 @@ def project_rows(
 ) -> None:
     columns, is_rotated = rows.shape[1], len(transform.rotation) > 0
     for row in range(start, stop):
-        size = 0.0
         for column in range(columns):
             value = (rows[row, column] - transform.centre[column]) * transform.factors[column]
-            if transform.counted[column] and not math.isnan(value):
-                size += value * value if transform.is_squared else abs(value)
-                value = min(max(value, -transform.longest), transform.longest)
-            scratch[0, column] = value
+            is_counted = transform.counted[column] & (not math.isnan(value))
+            term = value * value if transform.is_squared else abs(value)
+            scratch[1, column] = term if is_counted else 0.0
+            clamped = min(max(value, -transform.longest), transform.longest)
+            scratch[0, column] = clamped if is_counted else value
+        size = _total(scratch[1], columns)
         length = math.sqrt(size) if transform.is_squared else size
         projected_rows.lengths[row] = length if length < transform.longest else math.inf
 
@@ -228,9 +229,21 @@ def project_rows(
                 turned = multiply_add(axes, scratch[0, column], turned)
             store(scratch, (1, first), turned)
 
-        own_term = 0.0
+        values = scratch[int(is_rotated)]
         for column in range(columns):
-            projected_rows.values[row, column] = scratch[int(is_rotated), column]
+            projected_rows.values[row, column] = values[column]
+        for column in range(columns):
             value = np.float64(projected_rows.values[row, column])
-            own_term += value * value if transform.is_squared else value
-        projected_rows.own_terms[row] = min(own_term, transform.longest**2)
+            values[column] = value * value if transform.is_squared else value
+        projected_rows.own_terms[row] = min(_total(values, columns), transform.longest**2)
+
+
+@inline
+def _total(terms: Floats, count: int) -> float:
+    """Summed apart from the loop that makes the terms, which can then be vectorised."""
+    whole, total = count // LANES * LANES, 0.0
+    for first in range(0, whole, LANES):
+        total += sum_lanes(load(terms, first))
+    for place in range(whole, count):
+        total += element(terms, place)
+    return total

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -26,21 +26,25 @@ from aloof.engine.queries.count import count_within
 from aloof.engine.queries.hypersphere import search_hyperspheres
 from aloof.engine.queries.small import run_directly
 from aloof.engine.search import dense
+from aloof.engine.search.blocks import Blocks
 from aloof.engine.search.candidates import KeyedCandidates
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.decider import LARGEST_BATCH, Decider
 from aloof.engine.search.dense import DenseBlocks
+from aloof.engine.search.guesses import Guesser, sample_size
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries, neighbour_distances
 from aloof.engine.search.retries import EVERY_ROW, Round, Unfinished, run_rounds
 from aloof.engine.space import Route
 from aloof.runtime.arrays import Integers
 from aloof.runtime.simd import LANES
-from aloof.runtime.threads import slices
+from aloof.runtime.threads import Workers, slices
 from aloof.stats.sampling import sample_of
 
 _TASK = "Finding neighbours"
 _STEP_CANDIDATES = 2**19  # The lists of one step take 8 bytes for each.
 _CHECKED_TIES = 32
+
+Overflowed: TypeAlias = tuple[Integers, Integers]  # the crowded queries, and the blurred
 
 
 @dataclass
@@ -76,7 +80,7 @@ class NearestSearch:
 
     def _run_round(self, current: Round) -> Unfinished:
         numbers, capacity, fineness = current
-        indexed, workers = self.indexed, self.indexed.workers
+        indexed = self.indexed
         space = indexed.space(self.queries, precise=fineness == 2)
         is_whole_table = numbers is None and self.queries.rows is indexed.distinct_rows
         blocks = space.tree.leaves if is_whole_table else space.arrange(self.queries.rows, numbers)
@@ -84,13 +88,10 @@ class NearestSearch:
         enough_for_all = len(indexed.distinct_rows) * 8 // 7 + 8
         roomy = min(2 * capacity, enough_for_all)
 
-        def start(route: Route, queries: DenseBlocks, capacity: int = roomy) -> Collector:
-            return self._start(route, queries, capacity)
-
         route = plan(
             space,
             blocks,
-            start,
+            lambda route, queries: self._start(route, queries, roomy),
             indexed.settings.traversal,
             pairs_serve_both=is_whole_table,
             may_expand=fineness == 0,
@@ -98,23 +99,43 @@ class NearestSearch:
             wanted=0 if self.wanted == EVERY_ROW else self.wanted,
         )
         indexed.record(route)
+        guesser = self._guesser(route)
         if is_whole_table and route.algorithm == "dense":
-            rows = route.rows
-            collector = start(route, rows, min(capacity, enough_for_all))
-            dense.search_pairs(route.estimate, rows, collector, workers, _TASK)
-            steps = slices(len(rows.values), min(2**16 // rows.values[0].size + 1, 64))
-            left = workers.map(lambda step: self._finish(collector, rows, step), steps)
+            left = self._search_pairs(route, min(capacity, enough_for_all), guesser)
         else:
-
-            def search(step: slice) -> tuple[Integers, Integers]:
-                queries = route.prepare(blocks.part(step))
-                collector = start(route, queries)
-                route.search(queries, collector)
-                return self._finish(collector, queries, slice(0, len(queries.values)))
-
-            size = route.groups_per_step(len(blocks.values), workers, _STEP_CANDIDATES // roomy)
-            left = workers.map(search, slices(len(blocks.values), size), _TASK)
+            left = self._search_in_steps(route, blocks, roomy, guesser)
+        if any(map(len, guesser.misguessed)):
+            blocks = space.arrange(self.queries.rows, np.concatenate(guesser.misguessed))
+            left += self._search_in_steps(route, blocks, roomy, Guesser(None))
         return Unfinished.of(left, was_expanded=route.estimate is not space.projection.direct[0])
+
+    def _guesser(self, route: Route) -> Guesser:
+        size = sample_size(len(self.indexed.distinct_rows), self.wanted)
+        if route.quantiser is None or self.ranks is not None or not size:
+            return Guesser(None)
+        return Guesser(route.space.quantised_sample(route.quantiser, size))
+
+    def _search_pairs(self, route: Route, capacity: int, guesser: Guesser) -> list[Overflowed]:
+        rows, workers = route.rows, self.indexed.workers
+        collector = self._start(route, rows, capacity)
+        with guesser.limiting(collector, rows, workers):
+            dense.search_pairs(route.estimate, rows, collector, workers, _TASK)
+        steps = slices(len(rows.values), min(2**16 // rows.values[0].size + 1, 64))
+        return workers.map(lambda step: self._finish(collector, rows, step), steps)
+
+    def _search_in_steps(
+        self, route: Route, blocks: Blocks, capacity: int, guesser: Guesser
+    ) -> list[Overflowed]:
+        def search(step: slice) -> Overflowed:
+            queries = route.prepare(blocks.part(step))
+            collector = self._start(route, queries, capacity)
+            with guesser.limiting(collector, queries, Workers(1)):
+                route.search(queries, collector)
+            return self._finish(collector, queries, slice(0, len(queries.values)))
+
+        groups, workers = len(blocks.values), self.indexed.workers
+        size = route.groups_per_step(groups, workers, _STEP_CANDIDATES // capacity)
+        return workers.map(search, slices(groups, size), _TASK)
 
     def _start(self, route: Route, queries: DenseBlocks, capacity: int) -> Collector:
         reach = float(route.space.projection.projected_row_distance(self.radius))
@@ -137,10 +158,8 @@ class NearestSearch:
             node_ranks,
         )
 
-    def _finish(
-        self, collector: Any, queries: DenseBlocks, groups: slice
-    ) -> tuple[Integers, Integers]:
-        """Decide and consume some groups. Returns their crowded and their blurred queries."""
+    def _finish(self, collector: Any, queries: DenseBlocks, groups: slice) -> Overflowed:
+        """Decide and consume some groups."""
         nearest: Nearest = collector if self.ranks is None else collector.nearest
         slots = slice(groups.start * LANES, groups.stop * LANES)
         numbers, counts = queries.members[groups].reshape(-1), nearest.counts[slots]
@@ -151,7 +170,7 @@ class NearestSearch:
             if self._is_tied_by_gaps(
                 numbers[first], overflowed_candidates(nearest, slots.start + first)
             ):
-                return numbers[counts < 0], numbers[:0]
+                return numbers[is_blurred | (counts == CROWDED)], numbers[:0]
         return numbers[counts == CROWDED], numbers[is_blurred]
 
     def _is_tied_by_gaps(self, number: int, overflowed: Integers) -> bool:

@@ -9,7 +9,7 @@ from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.projection import ProjectedRows
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import compiled_methods, inline, kernel
-from aloof.runtime.simd import LANES, Mask, element, first_lane, load, repeat, store
+from aloof.runtime.simd import LANES, Mask, element, first_lane, four_lanes, load, repeat, store
 from aloof.runtime.threads import Workers
 
 
@@ -42,15 +42,7 @@ class Blocks(NamedTuple):
         found = 0
         while active:
             # Four queries at once share each load, and keep the arithmetic units from waiting.
-            # If fewer are left, the last is done again.
-            first = first_lane(active)
-            active &= active - 1
-            second = first_lane(active) if active else first
-            active &= active - 1
-            third = first_lane(active) if active else second
-            active &= active - 1
-            fourth = first_lane(active) if active else third
-            active &= active - 1
+            first, second, third, fourth, active = four_lanes(active)
 
             one = two = three = four = estimate.begin(zero)
             for column in range(rows.values.shape[1]):

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from aloof.engine.collectors import Collector
 from aloof.engine.distance.estimates import Estimate
 from aloof.engine.search.blocks import Blocks, offer_keys
+from aloof.engine.search.filtered import Doubtful, scan_filtered
 from aloof.engine.search.quantised import QuantisedBlocks
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import kernel
@@ -33,20 +34,8 @@ def search_all(
     # Rows come in tree order. Taken so, each block could be nearer than all before it; taken in
     # long strides, the first few already give good limits.
     visits = mixed_order(len(rows.values))
-    keys, mirrored = aligned_empty((2, LANES, LANES), rows.lengths.dtype)
     for panel in slices(len(queries.values), panel_blocks(rows.values.shape[1])):
-        _scan(
-            estimate,
-            queries,
-            panel.start,
-            panel.stop,
-            rows,
-            visits,
-            False,
-            collector,
-            keys,
-            mirrored,
-        )
+        _compare(estimate, queries, panel, rows, visits, False, collector)
 
 
 def search_pairs(
@@ -60,8 +49,7 @@ def search_pairs(
     def compare(pair: tuple[int, int]) -> None:
         left, right = panels[pair[0]], panels[pair[1]]
         visits = np.arange(right.start, right.stop)
-        keys, mirrored = aligned_empty((2, LANES, LANES), rows.lengths.dtype)
-        _scan(estimate, rows, left.start, left.stop, rows, visits, True, collector, keys, mirrored)
+        _compare(estimate, rows, left, rows, visits, True, collector)
 
     for number, pairs in enumerate(_rounds(len(panels))):
         workers.map(compare, pairs)
@@ -79,13 +67,31 @@ def _rounds(panels: int) -> Iterator[list[tuple[int, int]]]:
         yield [(left, right) for left, right in pairs if left <= right < panels]
 
 
+def _compare(
+    estimate: Estimate,
+    queries: DenseBlocks,
+    groups: slice,
+    rows: DenseBlocks,
+    visits: Integers,
+    both_ways: bool,
+    collector: Any,
+) -> None:
+    """Some groups of queries with the blocks `visits`; `both_ways`, with those not before them."""
+    first, last = groups.start, groups.stop
+    if isinstance(queries, QuantisedBlocks) and isinstance(rows, QuantisedBlocks):
+        scan_filtered(queries, first, last, rows, visits, both_ways, collector, Doubtful.empty())
+    elif isinstance(queries, Blocks) and isinstance(rows, Blocks):
+        keys, mirrored = aligned_empty((2, LANES, LANES), rows.lengths.dtype)
+        _scan(estimate, queries, first, last, rows, visits, both_ways, collector, keys, mirrored)
+
+
 @kernel
 def _scan(
     estimate: Estimate,
-    queries: DenseBlocks,
+    queries: Blocks,
     first_group: int,
     last_group: int,
-    rows: DenseBlocks,
+    rows: Blocks,
     visits: Integers,
     both_ways: bool,
     collector: Collector,

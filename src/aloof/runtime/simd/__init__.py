@@ -6,6 +6,7 @@ from aloof.runtime.simd.operations import (
     absolute,
     count_lanes,
     first_lane,
+    four_lanes,
     lane,
     largest_lane,
     leading_lanes,
@@ -20,11 +21,18 @@ from aloof.runtime.simd.operations import (
     to_single,
     where,
 )
-from aloof.runtime.simd.pairs import MULTIPLIES_PAIRS, multiply_add_pairs, to_pairs
+from aloof.runtime.simd.words import (
+    MULTIPLIES_BYTES,
+    MULTIPLIES_PAIRS,
+    multiply_add_bytes,
+    multiply_add_pairs,
+    to_integer,
+)
 
 __all__ = [
     "ALL_LANES",
     "LANES",
+    "MULTIPLIES_BYTES",
     "MULTIPLIES_PAIRS",
     "Lanes",
     "Mask",
@@ -32,6 +40,7 @@ __all__ = [
     "count_lanes",
     "element",
     "first_lane",
+    "four_lanes",
     "lane",
     "largest_lane",
     "leading_lanes",
@@ -40,6 +49,7 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply_add",
+    "multiply_add_bytes",
     "multiply_add_pairs",
     "prefetch",
     "ramp",
@@ -49,7 +59,7 @@ __all__ = [
     "store",
     "store_chosen",
     "sum_lanes",
-    "to_pairs",
+    "to_integer",
     "to_single",
     "where",
 ]

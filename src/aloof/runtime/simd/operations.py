@@ -159,6 +159,25 @@ def first_lane(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def four_lanes(typing: Any, mask: Any) -> Any:
+    """The four lowest lanes of a mask that is not empty, and the mask without them.
+
+    If it has fewer, the last is repeated.
+    """
+    result = types.UniTuple(types.int64, 5)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rest, lanes = values[0], [values[0]]
+        for _ in range(4):
+            is_empty = builder.icmp_signed("==", rest, rest.type(0))
+            lanes.append(builder.select(is_empty, lanes[-1], builder.cttz(rest, cgutils.false_bit)))
+            rest = builder.and_(rest, builder.sub(rest, rest.type(1)))
+        return context.make_tuple(builder, result, [*lanes[1:], rest])
+
+    return result(types.int64), emit
+
+
+@intrinsic
 def count_lanes(typing: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(
         values[0]
