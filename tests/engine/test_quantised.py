@@ -190,7 +190,7 @@ def test_the_nearest_outranking_row():
 
 
 @pytest.mark.parametrize(
-    ("spread", "expected"), [(0.5, PACKINGS[:1]), (0.03, PACKINGS[-1:]), (0.003, ())]
+    ("spread", "expected"), [(0.5, PACKINGS[:1]), (0.1, PACKINGS[-1:]), (0.003, ())]
 )
 def test_tighter_clusters_are_filtered_more_finely(spread, expected):
     random = np.random.default_rng(5)

@@ -26,7 +26,7 @@ from aloof.engine.queries.count import count_within
 from aloof.engine.queries.hypersphere import search_hyperspheres
 from aloof.engine.queries.small import run_directly
 from aloof.engine.search import dense
-from aloof.engine.search.blocks import Blocks
+from aloof.engine.search.blocks import Blocks, thinned
 from aloof.engine.search.candidates import KeyedCandidates
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.decider import LARGEST_BATCH, Decider
@@ -133,7 +133,10 @@ class NearestSearch:
                 route.search(queries, collector)
             return self._finish(collector, queries, slice(0, len(queries.values)))
 
-        groups, workers = len(blocks.values), self.indexed.workers
+        workers = self.indexed.workers
+        if capacity * LANES > 4 * _STEP_CANDIDATES:  # One group would be too long a step.
+            blocks = thinned(blocks, max(_STEP_CANDIDATES // capacity, 1))
+        groups = len(blocks.values)
         size = route.groups_per_step(groups, workers, _STEP_CANDIDATES // capacity)
         return workers.map(search, slices(groups, size), _TASK)
 

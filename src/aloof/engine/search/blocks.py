@@ -86,6 +86,15 @@ def pack(
     return blocks
 
 
+def thinned(blocks: Blocks, most_members: int) -> Blocks:
+    """Each block several times over, with its members shared out among the repeats."""
+    shares, places = np.divmod(np.arange(LANES), most_members)
+    repeated, first_lanes = np.nonzero((blocks.members >= 0) & (places == 0))
+    repeats = blocks.part(repeated)
+    repeats.members[shares != shares[first_lanes, None]] = -1
+    return repeats
+
+
 def full_bounds(rows: int) -> Integers:
     """The bounds that fill every block but the last."""
     return np.minimum(np.arange(0, rows + LANES, LANES), rows)

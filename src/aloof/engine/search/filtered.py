@@ -5,7 +5,7 @@ a wait for memory. So they are listed, and each step runs over the whole list wi
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,8 @@ def scan_filtered(
     """As `dense._scan`."""
     limits = collector.limits
     for block in visits:
-        listed, stop = np.int64(0), min(last_group, block + 1) if both_ways else last_group
+        listed: Any = np.int64(0)  # Not a literal, for which the helpers would compile again.
+        stop = min(last_group, block + 1) if both_ways else last_group
         for group in range(first_group, stop):
             row_limits = load(limits, (block, 0)) if both_ways else repeat(-math.inf, limits)
             listed = _list_queries(

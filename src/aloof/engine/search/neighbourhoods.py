@@ -1,6 +1,6 @@
 """Queries and their neighbours, and how a shortlist is sorted into those."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,15 +83,14 @@ def list_neighbours(
     distances, members = shortlist.distances, shortlist.members
     if count > 2 * wanted + LANES:
         count = _drop_farthest(shortlist, count, wanted)
-    if count <= _LONGEST_RANKED:
-        _place_by_rank(distances, members, count, batch, start)
-    else:
-        _place_by_digits(shortlist, count, batch, start)
-    end = start
-    while end < start + count and batch.distances[end] == 0:
+    end, stop = start, start + count
+    if count > _LONGEST_RANKED // 2:
+        count = _place_by_digits(shortlist, count, batch, start)
+    _place_by_rank(distances, members, count, batch, stop - count)
+    while end < stop and batch.distances[end] == 0:
         end += 1
-    end = min(end + wanted, start + count)
-    while end < start + count and batch.distances[end] == batch.distances[end - 1]:
+    end = min(end + wanted, stop)
+    while end < stop and batch.distances[end] == batch.distances[end - 1]:
         end += 1
     return end
 
@@ -134,11 +133,13 @@ def _place_by_rank(
 
 
 @inline
-def _place_by_digits(shortlist: Shortlist, count: int, batch: Neighbourhoods, start: int) -> None:
-    """A radix sort by member and then by distance, in which those at distance 0 leave half-way."""
-    distances, members = shortlist.distances, shortlist.members
+def _place_by_digits(shortlist: Shortlist, count: int, batch: Neighbourhoods, start: int) -> int:
+    """A radix sort by member and then by distance, in which those at distance 0 leave half-way.
+
+    It ends there if the rest are few enough to rank, and returns how many are left to place.
+    """
     for by_distance in (False, True):
-        _sort_by_digits(shortlist, count, by_distance)
+        distances, members = _sort_by_digits(shortlist, count, by_distance)
         kept = 0
         for position in range(count):
             length, member = element(distances, position), element(members, position)
@@ -147,36 +148,44 @@ def _place_by_digits(shortlist: Shortlist, count: int, batch: Neighbourhoods, st
                 batch.neighbours[np.uint64(start)] = member
                 start += 1
             else:
-                distances[np.uint64(kept)], members[np.uint64(kept)] = length, member
+                shortlist.distances[np.uint64(kept)] = length
+                shortlist.members[np.uint64(kept)] = member
                 kept += 1
         count = kept
+        if count <= _LONGEST_RANKED:
+            break
+    return count
 
 
 @inline
-def _sort_by_digits(shortlist: Shortlist, count: int, by_distance: bool) -> None:
-    """Stable. Positive floats sort as their bits do. The last pass ends where the first began."""
+def _sort_by_digits(shortlist: Shortlist, count: int, by_distance: bool) -> tuple[Floats, Integers]:
+    """Stable. Positive floats sort as their bits do. The result may be in the spare arrays."""
     distances, members, other_distances, other_members, places = shortlist
-    for shift in range(0, 64 if by_distance else 32, 8):
+    first, varying = _bits(distances, members, np.int64(0), by_distance), 0
+    for position in range(count):
+        varying |= _bits(distances, members, position, by_distance) ^ first
+    for shift in range(0, 64, 8):
+        if not np.uint8(varying >> shift):
+            continue
         for digit in range(DIGITS):
             places[digit] = 0
         for position in range(count):
-            places[_digit(distances, members, position, by_distance, shift)] += 1
+            places[np.uint8(_bits(distances, members, position, by_distance) >> shift)] += 1
         total = 0
         for digit in range(DIGITS):
             places[digit], total = total, total + places[digit]
         for position in range(count):
-            own_digit = _digit(distances, members, position, by_distance, shift)
+            own_digit = np.uint8(_bits(distances, members, position, by_distance) >> shift)
             place = np.uint64(places[own_digit])
             places[own_digit] += 1
             other_distances[place] = element(distances, position)
             other_members[place] = element(members, position)
         distances, other_distances = other_distances, distances
         members, other_members = other_members, members
+    return distances, members
 
 
 @inline
-def _digit(
-    distances: Floats, members: Integers, position: int, by_distance: bool, shift: int
-) -> np.uint8:
+def _bits(distances: Floats, members: Integers, position: int, by_distance: bool) -> Any:
     bits = np.float64(element(distances, position)).view(np.int64)
-    return np.uint8((bits if by_distance else element(members, position)) >> shift)
+    return bits if by_distance else np.int64(element(members, position))
