@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,8 +7,13 @@ from numpy.testing import assert_array_equal
 
 from aloof.engine import Index
 from aloof.engine.distance import Metric
+from aloof.methods import sampling
 from aloof.methods.in_memory import InMemory
 from aloof.methods.sampling import Strata, draw_sample
+from aloof.partitioned.backends.disk import Disk
+from aloof.partitioned.dataset import Partitioned
+from aloof.partitioned.pages import Pages
+from aloof.partitioned.statistics import PagedStatistics
 from support.awkward import seeded, tables
 
 
@@ -58,3 +65,24 @@ def test_further_copies_are_those_of_the_definition(table):
     expected = [(number, own) for number, own in enumerate(firsts) if own != number]
     found = dataset(rows).further_copies(range(rows.shape[1]))
     assert list(zip(*map(np.ndarray.tolist, found), strict=True)) == expected
+
+
+def test_only_the_drawn_rows_leave_the_tasks(tmp_path, monkeypatch):
+    """In a long table, nearly every row might have enough copies in other pages to be drawn."""
+    rows = np.random.default_rng(0).normal(size=(200_000, 2))
+    rows[::10] = rows[:20].repeat(1000, axis=0)
+    monkeypatch.setattr(sampling, "_MOST_BUCKETS", 16)
+    backend = Disk(2**20, 1, str(tmp_path), in_turn=True)
+    shuffle, pieces = backend.shuffle(), np.split(rows, 20)
+    for page, piece in enumerate(pieces):
+        shuffle.write(page, page, piece)
+    pages = Pages(backend, shuffle, np.full(20, 10_000), 2)
+    data = Partitioned(pages, dataset(rows).context, PagedStatistics(pages), False, np.asarray)
+    expected = draw_sample(dataset(rows), 2000).positions
+    tracemalloc.start()
+    drawn = draw_sample(data, 2000).positions
+    data.further_copies([0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(drawn, expected)
+    assert peak < rows.nbytes

@@ -65,6 +65,7 @@ def test_a_step_is_one_dask_task_for_each_thread(client):
     from aloof.partitioned.backends.dask import Cluster
 
     backend, scheduler = Cluster(client, None), client.cluster.scheduler
+    backend.run("Waiting", abs, [0])  # By its end, the scheduler has heard of every earlier task.
     before = scheduler.n_tasks
     assert backend.run("Negating", operator.neg, range(10), together=5) == [*range(0, -10, -1)]
     assert scheduler.n_tasks - before == 2

@@ -8,13 +8,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aloof.engine import Index, Neighbourhoods, Queries, SearchSettings
 from aloof.engine.distance import Metric
 from aloof.methods.findings import ColumnInfo
+from aloof.methods.row_hashes import further_copies, hash_rows, salts_of
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers, available_cores
 from aloof.stats.columns import ColumnStatistics
@@ -33,6 +36,8 @@ Stage: TypeAlias = Callable[[Neighbourhoods, StageValues, StageValues], Floats]
 # One number for each row of a dataset: an array in memory, and otherwise pages.
 PerRow = TypeVar("PerRow")
 Summary = TypeVar("Summary")
+# Arrays of one length, of which the first holds hashes.
+Records: TypeAlias = tuple[NDArray[Any], ...]
 # Scores the rows of a group together, given their positions, and tells what else it found.
 GroupScorer: TypeAlias = Callable[[Floats, Integers], tuple[Floats, Summary]]
 
@@ -125,6 +130,20 @@ class Dataset(ABC, Generic[PerRow]):
     ) -> Iterator[Summary]:
         """`function(rows, first_position, their_values, *arguments)` for runs of rows, in order."""
 
+    @abstractmethod
+    def over_hashes(
+        self,
+        emit: Callable[..., Records],
+        values: PerRow | None,
+        merge: Callable[..., Summary],
+        count: int,
+    ) -> list[Summary]:
+        """`emit` is called as by `over_chunks`, and gives about `count` records in all.
+
+        Then `merge(*records)` is called for sets of them, in their order. Records with equal hashes
+        are in the same set.
+        """
+
     @property
     @abstractmethod
     def chunk_rows(self) -> int:
@@ -158,9 +177,13 @@ class Dataset(ABC, Generic[PerRow]):
     def raise_scores(self, scores: PerRow | None, positions: Integers, to: Floats) -> PerRow:
         """The scores (0 if None) with those at these ascending positions at least `to`."""
 
-    @abstractmethod
     def further_copies(self, columns: Sequence[int]) -> tuple[Integers, Integers]:
         """The rows that equal an earlier one in these columns, ascending, and each one's first."""
+        emit = partial(_hashed, np.array(columns))
+        found = self.over_hashes(emit, None, further_copies, len(self))
+        copies, firsts = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(copies, kind="stable")
+        return copies[order], firsts[order]
 
     # Questions about neighbours. Distances are those of `context.metric`.
 
@@ -188,6 +211,10 @@ class Dataset(ABC, Generic[PerRow]):
 
     @abstractmethod
     def spacing(self) -> "Spacing": ...
+
+
+def _hashed(columns: Integers, rows: Floats, start: int, _: None) -> Records:
+    return hash_rows(rows, salts_of(columns, rows.shape[1])), np.arange(start, start + len(rows))
 
 
 def _of_group(

@@ -1,6 +1,6 @@
 """A dataset whose rows are in memory, where one `Index` answers every question."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from aloof.methods.dataset import (
     Dataset,
     Grouping,
     GroupScorer,
+    Records,
     Scorer,
     Spacing,
     Staged,
@@ -22,7 +23,6 @@ from aloof.methods.dataset import (
 from aloof.methods.db import scores_of
 from aloof.methods.neighbours.lof import k_distance
 from aloof.methods.neighbours.top import PrunedSearch
-from aloof.methods.row_hashes import further_copies, hash_rows, salts_of
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.threads import Workers
 from aloof.stats.columns import ColumnStatistics
@@ -84,6 +84,15 @@ class InMemory(Dataset[Floats]):
     ) -> Iterator[Summary]:
         yield function(self.rows, 0, values, *arguments)
 
+    def over_hashes(
+        self,
+        emit: Callable[..., Records],
+        values: Floats | None,
+        merge: Callable[..., Summary],
+        count: int,
+    ) -> list[Summary]:
+        return [merge(*emit(self.rows, 0, values))]
+
     @property
     def chunk_rows(self) -> int:
         return len(self.rows)
@@ -113,10 +122,6 @@ class InMemory(Dataset[Floats]):
         raised = np.zeros(len(self)) if scores is None else scores.copy()
         raised[positions] = np.fmax(raised[positions], to)
         return raised
-
-    def further_copies(self, columns: Sequence[int]) -> tuple[Integers, Integers]:
-        hashes = hash_rows(self.rows, salts_of(np.array(columns), self.rows.shape[1]))
-        return further_copies(hashes, np.arange(len(self)))
 
     def index(self) -> Index:
         return self._index

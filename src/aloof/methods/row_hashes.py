@@ -23,7 +23,8 @@ def further_copies(hashes: Hashes, positions: Integers) -> tuple[Integers, Integ
     ordered = np.sort(hashes)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):  # the usual case, which needs no argsort
-        return positions[:0], positions[:0]
+        none = np.empty(0, np.int64)  # An empty slice would keep all the positions in memory.
+        return none, none
     places = np.flatnonzero(repeated[np.searchsorted(repeated[:-1], hashes)] == hashes)
     _, first, inverse = np.unique(hashes[places], return_index=True, return_inverse=True)
     firsts = places[first[inverse]]

@@ -8,13 +8,13 @@ changes nothing, and a table with one row fewer gives nearly the same sample.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from aloof.methods.dataset import Dataset, PerRow
-from aloof.methods.row_hashes import Hashes, hash_rows, salts_of
+from aloof.methods.row_hashes import Hashes, further_copies, hash_rows, salts_of
 from aloof.runtime.arrays import Floats, Integers
 
 _MOST_BUCKETS = 2**20
@@ -54,16 +54,16 @@ def draw_sample(
             plan = replace(plan, rare=_rare_strata(data, scores, plan, strata))
         buckets = 1 << min(data.chunk_rows, _MOST_BUCKETS).bit_length() - 1
         counts = reduce(np.add, data.over_chunks(_count_buckets, scores, plan, buckets))
-    parts = data.over_chunks(_candidates, scores, plan, counts)
-    hashes, positions, rates, copies = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(hashes, kind="stable")
-    hashes, positions, rates, copies = hashes[order], positions[order], rates[order], copies[order]
-    firsts = np.searchsorted(hashes, hashes)
-    copy_numbers = np.arange(len(hashes)) - firsts
-    is_drawn = copy_numbers < rates * np.bincount(firsts, copies)[firsts] - _uniform(hashes)
+    # The fuller the buckets, the more rows may have enough copies to be drawn.
+    expected = (size + (strata.most_rows if strata else 0)) * (1 + total // len(counts))
+    parts = data.over_hashes(
+        partial(_candidates, plan, counts), scores, _drawn, min(expected, total)
+    )
+    hashes, positions, copy_numbers = map(np.concatenate, zip(*parts, strict=True))
     # Copies are spread out, so that the first rows are a sample too.
-    shuffled = hash_rows(np.c_[_uniform(hashes), copy_numbers][is_drawn], np.array([1, 2]))
-    positions = positions[is_drawn][np.argsort(shuffled, kind="stable")]
+    order = np.argsort(hashes, kind="stable")
+    shuffled = hash_rows(np.c_[_uniform(hashes), copy_numbers][order], np.array([1, 2]))
+    positions = positions[order[np.argsort(shuffled, kind="stable")]]
     ascending = np.sort(positions)
     return Sample(data.take(ascending)[np.searchsorted(ascending, positions)], positions)
 
@@ -153,16 +153,35 @@ def _count_buckets(
 
 
 def _candidates(
-    rows: Floats, start: int, scores: Floats | None, plan: _Plan, counts: Integers
+    plan: _Plan, counts: Integers, rows: Floats, start: int, scores: Floats | None
 ) -> tuple[Hashes, Integers, Floats, Integers]:
     """The rows that may be drawn, with their rates. The first of some copies has their number."""
     places, hashes = plan.eligible(rows, scores)
     rates = plan.rates(rows, places)
     most = rates * counts[hashes.view(np.int64) & len(counts) - 1] - _uniform(hashes)
     kept = np.flatnonzero(most > 0)
-    kept = kept[np.argsort(hashes[kept], kind="stable")]
-    firsts = np.searchsorted(hashes[kept], hashes[kept])
+    firsts, copy_numbers = _number_copies(hashes[kept])
     copies = np.bincount(firsts, minlength=len(kept))
-    is_needed = np.arange(len(kept)) - firsts < most[kept]
+    is_needed = copy_numbers < most[kept]
     kept = kept[is_needed]
     return hashes[kept], start + places[kept], rates[kept], copies[is_needed]
+
+
+def _drawn(
+    hashes: Hashes, positions: Integers, rates: Floats, copies: Integers
+) -> tuple[Hashes, Integers, Integers]:
+    """Those candidates that are drawn, now that all their copies are known."""
+    firsts, copy_numbers = _number_copies(hashes)
+    is_drawn = copy_numbers < rates * np.bincount(firsts, copies)[firsts] - _uniform(hashes)
+    return hashes[is_drawn], positions[is_drawn], copy_numbers[is_drawn]
+
+
+def _number_copies(hashes: Hashes) -> tuple[Integers, Integers]:
+    """For each hash, the place of the first that equals it, and how many such come before it."""
+    firsts, numbers = np.arange(len(hashes)), np.zeros(len(hashes), np.int64)
+    copies, originals = further_copies(hashes, firsts)
+    firsts[copies] = originals
+    order = np.argsort(originals, kind="stable")
+    originals = originals[order]
+    numbers[copies[order]] = 1 + np.arange(len(order)) - np.searchsorted(originals, originals)
+    return firsts, numbers

@@ -1,6 +1,6 @@
 """A dataset whose rows lie in pages, on disk or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from aloof.methods.dataset import (
     Dataset,
     Grouping,
     GroupScorer,
+    Records,
     Scorer,
     Spacing,
     Stage,
@@ -28,9 +29,9 @@ from aloof.methods.neighbours.knn import NearestNeighbours
 from aloof.methods.neighbours.lof import k_distance
 from aloof.partitioned import forecast
 from aloof.partitioned.backends import Each, Inbox
-from aloof.partitioned.copies import find_further_copies
 from aloof.partitioned.count.plans import Counting
 from aloof.partitioned.groups import score_groups
+from aloof.partitioned.hashed import over_hashes
 from aloof.partitioned.nearest import probes
 from aloof.partitioned.nearest.search import score_by_neighbours
 from aloof.partitioned.nearest.stages import Work
@@ -77,6 +78,15 @@ class Partitioned(Dataset[Pages]):
         starts = Each(self.pages.starts)
         return self.pages.map("Going through rows", _chunk, function, starts, beside, *arguments)
 
+    def over_hashes(
+        self,
+        emit: Callable[..., Records],
+        values: Pages | None,
+        merge: Callable[..., Summary],
+        count: int,
+    ) -> list[Summary]:
+        return over_hashes(self.pages, emit, values, merge, count)
+
     @property
     def chunk_rows(self) -> int:
         return int(self.pages.sizes.max())
@@ -108,9 +118,6 @@ class Partitioned(Dataset[Pages]):
         wanted: dict[int, Any] = dict.fromkeys(scores.partitions, (positions[:0], to[:0]))
         wanted |= {page: (places, to[part]) for page, part, places in scores.by_page(positions)}
         return scores.scored("Noting scores", _raise, Each(wanted))
-
-    def further_copies(self, columns: Sequence[int]) -> tuple[Integers, Integers]:
-        return find_further_copies(self.pages, np.array(columns))
 
     def index(self) -> Index:
         return self._gathered
