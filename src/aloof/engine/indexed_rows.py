@@ -20,7 +20,7 @@ from aloof.engine.settings import SearchSettings
 from aloof.engine.space import Route, Space
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers, as_rows
-from aloof.runtime.threads import Workers, available_cores, slices
+from aloof.runtime.threads import Workers, slices
 from aloof.stats.sampling import sample_of
 
 EXACT_CODES = 2**24  # the whole numbers that float32 can tell apart
@@ -33,7 +33,7 @@ class IndexedRows:
     def __init__(self, rows: Floats, metric: Metric, settings: SearchSettings) -> None:
         self.rows, self.metric, self.settings = rows, metric, settings
         self.row_count = len(rows)  # more, in an index whose rows each stand for several
-        self.workers = Workers(settings.threads or available_cores())
+        self.workers = Workers(settings.threads)
         self.exact = Exact.of(metric)
         if settings.device == "cuda":
             require_distance(self.exact)

@@ -12,7 +12,7 @@ from aloof.estimators.matrices import Rows, as_compressed, first_entry, require_
 from aloof.estimators.sklearn_bases import BaseEstimator
 from aloof.model.foreign_options import refuse_foreign
 from aloof.runtime.arrays import Floats, as_rows
-from aloof.runtime.threads import Workers, available_cores, slices
+from aloof.runtime.threads import Workers, slices
 
 _PART_VALUES = 2**18
 
@@ -146,7 +146,7 @@ def _copy(X: Any, threads: int | None) -> Floats:
     if X.size <= _PART_VALUES:
         return np.array(X, np.float64, order="C")
     rows, parts = np.empty(X.shape), slices(len(X), max(_PART_VALUES // X.shape[1], 1))
-    Workers(threads or available_cores()).map(lambda part: np.copyto(rows[part], X[part]), parts)
+    Workers(threads).map(lambda part: np.copyto(rows[part], X[part]), parts)
     return rows
 
 

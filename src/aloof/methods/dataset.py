@@ -19,7 +19,7 @@ from aloof.engine.distance import Metric
 from aloof.methods.findings import ColumnInfo
 from aloof.methods.row_hashes import further_copies, hash_rows, salts_of
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.threads import Workers, available_cores
+from aloof.runtime.threads import Workers
 from aloof.stats.columns import ColumnStatistics
 from aloof.stats.ranking import Ranking
 
@@ -56,7 +56,7 @@ class Context:
 
     @property
     def workers(self) -> Workers:
-        return Workers(self.search.threads or available_cores())
+        return Workers(self.search.threads)
 
 
 class Grouping(NamedTuple):
@@ -110,6 +110,9 @@ class Dataset(ABC, Generic[PerRow]):
     @abstractmethod
     def table_rows(self, positions: Integers) -> Integers:
         """The positions that these rows have in the table, which may have further rows."""
+
+    def all_table_rows(self) -> Integers:
+        return self.table_rows(np.arange(len(self)))
 
     # Passes over the rows.
 

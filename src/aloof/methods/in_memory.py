@@ -67,6 +67,9 @@ class InMemory(Dataset[Floats]):
     def table_rows(self, positions: Integers) -> Integers:
         return positions if self._members is None else self._members[positions]
 
+    def all_table_rows(self) -> Integers:
+        return super().all_table_rows() if self._members is None else self._members
+
     def statistics(self, values: Floats | None = None) -> ColumnStatistics:
         if values is not None:
             return ColumnStatistics(values[:, None])

@@ -170,20 +170,25 @@ class Explainer:
         return list(map(name_group, zip(*parts, strict=True)))
 
     def _work_out(self, rows: Integers) -> list[Verdict]:
-        verdicts = [Verdict(None, f"Not scored: {why}") for why in self.why_unscored(rows)]
+        # A line for each field, since making a tuple for each row at each step takes far longer.
+        fields = np.full((len(Verdict._fields), len(rows)), None, object)
+        kinds, reasons, columns, expected, problems, groups = fields
+        is_unscored = np.isnan(self.scores[rows])
+        reasons[is_unscored] = "Not scored: " + np.array(
+            self.why_unscored(rows[is_unscored]), object
+        )
         diagnoses = self._diagnoses(rows)
         for place, diagnosis in diagnoses.items():
-            verdicts[place] = self._verdict(diagnosis)
+            fields[:, place] = self._verdict(diagnosis)
         rest = np.delete(np.arange(len(rows)), [p for p, own in diagnoses.items() if own.reason])
-        for places, comparison, _ in self.comparisons(rows[rest]):
-            blamed = zip(comparison.lines(), *comparison.first_reasons(), strict=True)
-            for place, (line, column, expected) in zip(rest[places].tolist(), blamed, strict=True):
-                verdicts[place] = Verdict("row", line, column, expected, verdicts[place].problem)
-        events = self.view.events.numbers_at(self.table.numbers_of(rows)).tolist()
-        return [
-            Verdict(*verdict[:4], verdict.problem if event < 0 else event, group)
-            for verdict, event, group in zip(verdicts, events, self.group_names(rows), strict=True)
-        ]
+        for among_rest, comparison, _ in self.comparisons(rows[rest]):
+            places = rest[among_rest]
+            kinds[places], reasons[places] = "row", np.array(comparison.lines(), object)
+            columns[places], expected[places] = comparison.first_reasons()
+        events = self.view.events.numbers_at(self.table.numbers_of(rows))
+        problems[events >= 0] = events[events >= 0].tolist()
+        groups[:] = np.array(self.group_names(rows), object)
+        return list(map(Verdict._make, fields.T.tolist()))
 
     def _verdict(self, diagnosis: Diagnosis) -> Verdict:
         name = expected = None

@@ -157,22 +157,22 @@ def _with_detectors(
     for key, (method, data, fit) in groups.items():
         context, normal = replace(data.context, columns=columns), None
         if data.is_in_memory:
-            index, positions = data.index(), np.arange(len(data))
+            index, members[key] = data.index(), data.all_table_rows()
         else:
             normal = draw_normal_rows(data, fit.scores, model.normal_cut, model.selection.judged)
-            index, positions = Index(normal.rows, context.metric), normal.positions
+            index = Index(normal.rows, context.metric)
+            members[key] = data.table_rows(normal.positions)
             if method.row_wise and not model.sample:
                 model = replace(model, sample=draw_kept_sample(data))
         detector = Detector(
             method=method,
             context=context,
             index=index,
-            fit=replace(fit, events=(), series=None),
+            fit=replace(fit, events=(), series=None) if fit.events or fit.series else fit,
             details=data.details | fit.details,
             is_fitted_here=True,
         )
         detectors[key] = holding_only(normal, detector) if normal else detector
-        members[key] = data.table_rows(positions)
     return replace(model, detectors=detectors, members=members)
 
 

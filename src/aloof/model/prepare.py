@@ -122,7 +122,8 @@ def prepare(table: Table, selection: Selection) -> Prepared:
     for reason, found in (table.set_aside | faults).items():
         if len(found := found[is_usable[found]]):
             unscored[reason], is_usable[found] = found, False
-    groups = split_rows(table, selection.split_by, np.flatnonzero(is_usable))
+    usable = np.flatnonzero(is_usable) if unscored else np.arange(len(rows))
+    groups = split_rows(table, selection.split_by, usable)
     prepared = Prepared(table, rows, groups, unscored, is_finite)
     if selection.known_groups is not None:
         prepared = _in_known_groups(prepared, selection.known_groups, selection.split_by)

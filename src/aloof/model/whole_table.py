@@ -51,7 +51,8 @@ class PreparedRows(PreparedTable[Floats]):
     def dataset(self, key: GroupKey | None, describe: Describe) -> InMemory:
         members, cells = self._members(key), self.table.cells
         rows = self._usable[1] if key is None else self._prepared.take(members)
-        if key is not None and isinstance(cells, np.ndarray) and np.may_share_memory(rows, cells):
+        is_callers = isinstance(cells, np.ndarray) and not self.table.is_copied
+        if key is not None and is_callers and np.may_share_memory(rows, cells):
             rows = rows.copy()  # A model keeps them, and the caller may go on to change the array.
         statistics = ColumnStatistics(rows if self._prepared.is_finite else without_infinity(rows))
         return InMemory(rows, describe(statistics, len(rows)), members, statistics)
@@ -71,7 +72,9 @@ class PreparedRows(PreparedTable[Floats]):
         return np.concatenate(list(self._prepared.groups.values()))
 
     def with_scores(self, parts: Mapping[GroupKey | None, Floats]) -> "ScoredRows":
-        scores = np.full(self.row_count, np.nan)
+        scores = np.empty(self.row_count)
+        if sum(map(len, parts.values())) < self.row_count:
+            scores.fill(np.nan)
         for key, part in parts.items():
             scores[slice(None) if len(part) == len(scores) else self._members(key)] = part
         return ScoredRows(self._prepared, scores, self.unscored_counts)

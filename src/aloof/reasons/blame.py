@@ -19,7 +19,7 @@ from aloof.reasons.scaler import RobustScaler
 from aloof.reasons.similar import NearestRows
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.progress import Watcher, watching
-from aloof.runtime.threads import Workers, available_cores, slices
+from aloof.runtime.threads import Workers, slices
 
 SIMILAR_ROWS = 12
 MOST_REASONS = 3
@@ -68,7 +68,7 @@ class Reference:
     ) -> None:
         self.rows, self.nominal = rows, nominal
         search = search or SearchSettings()
-        self._workers = Workers(search.threads or available_cores())
+        self._workers = Workers(search.threads)
         self._scaler = RobustScaler.learn(rows, nominal, compress_tails=not raw_units)
         points = self._scaler.place(rows)
         self._scorer = CellScorer.learn(points, nominal)

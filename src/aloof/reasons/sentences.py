@@ -86,7 +86,7 @@ class Comparison:
             lines[row] += f" (or else {self.columns[self.attribution.rivals[row]].name} is off)"
         return lines
 
-    def first_reasons(self) -> tuple[list[str | None], list[str | None]]:
+    def first_reasons(self) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
         """Each row's most blamed column, and what its similar rows have there, ready to paste."""
         blamed = self.attribution.columns[:, 0]
         names, expected = np.full((2, len(blamed)), None, object)
@@ -94,12 +94,13 @@ class Comparison:
             rows, column = np.flatnonzero(blamed == place), self.columns[place]
             usual = self.similar_values(rows, place)
             if self.reference.nominal[place]:
-                typical = [next(iter(_commonest(levels)), np.nan) for levels in usual]
+                typical = np.array([next(iter(_commonest(levels)), np.nan) for levels in usual])
             else:
-                typical = usual_range(usual)[1].tolist()
-            names[rows] = column.name
-            expected[rows] = [column.show_plain(value) or None for value in typical]
-        return names.tolist(), expected.tolist()
+                typical = usual_range(usual)[1]
+            distinct, which = np.unique(typical, return_inverse=True)
+            texts = [column.show_plain(value) or None for value in distinct.tolist()]
+            names[rows], expected[rows] = column.name, np.array(texts, object)[which]
+        return names, expected
 
     def fill(self, verdict: Explanation, row: int, similar_rows: list[int]) -> Explanation:
         """The explanation of one of the rows, of which `verdict` has the number and the score."""

@@ -113,7 +113,12 @@ def scratch_memory(size: int) -> NDArray[np.uint8]:
 class Workers:
     """A number of threads, of which the caller's is one."""
 
-    count: int
+    asked: int | None = None  # by default, one for each core
+
+    @functools.cached_property
+    def count(self) -> int:
+        """Looked up only when there is work to share, which most groups of `by` never have."""
+        return self.asked or available_cores()
 
     def for_size(self, rows: int) -> "Workers":
         """Only the caller, for work on so few rows that waking a thread would take longer."""

@@ -104,6 +104,10 @@ class ColumnStatistics:
         lower, upper = self.values_at(columns, np.array([(counts - 1) // 2, counts // 2]))
         return lower / 2 + upper / 2
 
+    def count_beyond(self, low: Floats, high: Floats) -> Integers:
+        """For each column, the number of values below `low`, and the number above `high`."""
+        return reduce(np.add, self.over_chunks(_counts_of, low, high))
+
     def average(self, term: Term, centre: Floats) -> Floats:
         """The mean of `value - centre`, the mean of its size, or the root of its mean square."""
         low, high, count = self.extent
@@ -138,6 +142,30 @@ def _sums_of(chunk: Floats, low: Floats, high: Floats, centre: Floats, term: int
     sums = np.zeros((_LIMBS, length), np.int64)
     _add_terms(chunk.ravel(), low, high, centre, term, np.empty((2, length)), sums)
     return sums[:, : len(centre)].copy()
+
+
+def _counts_of(chunk: Floats, low: Floats, high: Floats) -> Integers:
+    counts = np.zeros((2, len(low)), np.int64)
+    _count_beyond(chunk.ravel(), low, high, np.empty((4, _stripe_length(chunk))), counts)
+    return counts
+
+
+@kernel
+def _count_beyond(
+    values: Floats, low: Floats, high: Floats, lanes: Floats, counts: Integers
+) -> None:
+    lows, highs, below, above = lanes[0], lanes[1], lanes[2], lanes[3]
+    for lane in range(lows.size):
+        lows[lane], highs[lane] = low[lane % low.size], high[lane % low.size]
+        below[lane] = above[lane] = 0
+    for start in range(0, values.size, lows.size):
+        stripe = values[start : start + lows.size]
+        for lane in range(stripe.size):
+            below[lane] += stripe[lane] < lows[lane]
+            above[lane] += stripe[lane] > highs[lane]
+    for lane in range(lows.size):
+        counts[0, lane % low.size] += int(below[lane])
+        counts[1, lane % low.size] += int(above[lane])
 
 
 @kernel

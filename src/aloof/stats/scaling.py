@@ -7,6 +7,7 @@ import numpy as np
 
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Flags, Floats
+from aloof.runtime.jit import kernel
 from aloof.stats.columns import ColumnStatistics, Term
 from aloof.stats.trimming import without_wild_values
 
@@ -87,9 +88,17 @@ def fit_scaling(scale: str, columns: ColumnStatistics, names: Sequence[str] = ()
     units = unit(measured)
     if measured is not columns:
         units = np.maximum(units, column_ranges(columns) / _MOST_UNITS)
-    with np.errstate(divide="ignore", over="ignore"):
-        weights = (1 / units.clip(-_LARGEST, _LARGEST)).clip(-_LARGEST, _LARGEST)
-    return Scaling(centre(measured), np.where(columns.varies, weights, 0.0))
+    weights = np.empty(columns.width)
+    _invert(units, columns.varies, weights)
+    return Scaling(centre(measured), weights)
+
+
+@kernel
+def _invert(units: Floats, varies: Flags, weights: Floats) -> None:
+    """Both a unit and its weight stay finite."""
+    for column, unit in enumerate(units):
+        weight = 1 / max(-_LARGEST, min(unit, _LARGEST))
+        weights[column] = max(-_LARGEST, min(weight, _LARGEST)) if varies[column] else 0.0
 
 
 def _refuse_zero_sums(columns: ColumnStatistics, names: Sequence[str]) -> None:

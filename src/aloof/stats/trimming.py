@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.jit import kernel
 from aloof.stats.columns import ColumnStatistics, Summary
 
 _TAIL = 10  # one in so many of each side's values is outside the core
@@ -21,15 +22,14 @@ _ROUNDING = 1e-9  # A core this narrow beside its values, such as 0.3 to 0.1 + 0
 
 def without_wild_values(columns: ColumnStatistics, among: Flags | bool = True) -> ColumnStatistics:
     """The same statistics with the wild values of these columns as gaps."""
+    suspects = (_may_be_wild(columns) & among).nonzero()[0]
+    if not len(suspects):
+        return columns
     low, high, count = columns.extent
     with np.errstate(over="ignore", invalid="ignore"):
-        is_judged = among & columns.varies & (count >= _FEWEST_VALUES)
-        suspects = np.flatnonzero(is_judged & ~_is_surely_tame(columns))
-        if not len(suspects):
-            return columns
         median = np.zeros(columns.width)
         median[suspects] = columns.median_of(suspects)
-        below, above = -(-_count_beyond(columns, median, median) // _TAIL)
+        below, above = -(-columns.count_beyond(median, median) // _TAIL)
         ranks = np.array([below, count - 1 - above])[:, suspects]
         first, last = columns.values_at(suspects, ranks)
         has_width = last - first > _ROUNDING * np.abs(median[suspects])
@@ -41,31 +41,34 @@ def without_wild_values(columns: ColumnStatistics, among: Flags | bool = True) -
     return _Within(columns, lowest, highest)
 
 
-def _is_surely_tame(columns: ColumnStatistics) -> Flags:
+def _may_be_wild(columns: ColumnStatistics) -> Flags:
     """One pass clears most columns, where finding a rank on disk takes several.
 
     No value is wild if the core reaches from the mean a quarter of the way to both extremes.
+    The steps are kernels, since with `by` they run once for each group.
     """
     low, high, count = columns.extent
-    inner = [columns.mean + (extreme - columns.mean) / (1 + _WIDTHS) for extreme in (low, high)]
-    return _count_beyond(columns, *inner).min(axis=0) > -(-count // (2 * _TAIL))
+    inner, may_be = np.empty((2, columns.width)), np.empty(columns.width, bool)
+    _quarter_way(low, high, columns.mean, inner)
+    _is_core_short(low, high, count, columns.count_beyond(inner[0], inner[1]), may_be)
+    return may_be
 
 
-def _count_beyond(columns: ColumnStatistics, low: Floats, high: Floats) -> Integers:
-    """For each column, the number of values below `low`, and the number above `high`."""
-    return np.sum(list(columns.over_chunks(_count_in_chunk, low, high)), axis=0)
+@kernel
+def _quarter_way(low: Floats, high: Floats, mean: Floats, inner: Floats) -> None:
+    for column, centre in enumerate(mean):
+        inner[0, column] = centre + (low[column] - centre) / (1 + _WIDTHS)
+        inner[1, column] = centre + (high[column] - centre) / (1 + _WIDTHS)
 
 
-def _count_in_chunk(chunk: Floats, low: Floats, high: Floats) -> Integers:
-    return np.add.reduce(_beyond(chunk, low, high), axis=2, dtype=np.int32)
-
-
-def _beyond(chunk: Floats, low: Floats, high: Floats) -> Flags:
-    """By side, column and row, as NumPy is several times faster along a long axis."""
-    beyond = np.empty((2, *chunk.T.shape), bool)
-    np.less(chunk.T, low[:, None], out=beyond[0])
-    np.greater(chunk.T, high[:, None], out=beyond[1])
-    return beyond
+@kernel
+def _is_core_short(
+    low: Floats, high: Floats, count: Integers, beyond: Integers, is_short: Flags
+) -> None:
+    for column, values in enumerate(count):
+        is_judged = low[column] != high[column] and values >= _FEWEST_VALUES
+        fewest = min(beyond[0, column], beyond[1, column])
+        is_short[column] = is_judged and fewest <= -(-values // (2 * _TAIL))
 
 
 class _Within(ColumnStatistics):
@@ -81,6 +84,15 @@ class _Within(ColumnStatistics):
 def _call_within(
     chunk: Floats, lowest: Floats, highest: Floats, function: Callable[..., Summary], *given: Any
 ) -> Summary:
-    tame = chunk.copy()
-    tame.T[np.logical_or(*_beyond(chunk, lowest, highest))] = np.nan
+    tame = np.empty_like(chunk)
+    _keep_within(chunk, lowest, highest, tame)
     return function(tame, *given)
+
+
+@kernel
+def _keep_within(chunk: Floats, lowest: Floats, highest: Floats, tame: Floats) -> None:
+    for row in range(len(chunk)):
+        for column in range(len(lowest)):
+            value = chunk[row, column]
+            is_wild = value < lowest[column] or value > highest[column]
+            tame[row, column] = np.nan if is_wild else value

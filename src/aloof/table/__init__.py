@@ -70,7 +70,9 @@ def read_table(
     """
     options = options or TableOptions()
     if (paths := paths_of(source)) is None:
-        return type_cells(_snapshot(source, schema), options, schema, "array")
+        table = type_cells(snapshot := _snapshot(source, schema), options, schema, "array")
+        table.is_copied = snapshot is not source
+        return table
 
     from aloof.table.read.files import read_files
 

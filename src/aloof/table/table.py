@@ -34,6 +34,7 @@ class Table:
     )
     numbers: Integers | None = None  # Of these rows in the input, if they are only some of it.
     label: tuple[str, ...] = ()  # The columns that `labels` shows.
+    is_copied: bool = False  # Whether `cells` is surely not the array that the caller holds.
 
     @property
     def set_aside(self) -> dict[str, Integers]:

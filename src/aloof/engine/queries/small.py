@@ -50,7 +50,8 @@ def run_directly(
     It may ask for rows out to the `wanted`-th, within `radius`.
     """
     count, has_gaps = len(queries.rows), indexed.has_gaps(queries)
-    if count > LANES:
+    # What is prepared is kept for the next call, which the table's own rows will not make.
+    if count > LANES or queries.rows is indexed.distinct_rows:
         return _run_in_steps(indexed, queries, has_gaps, work, task)
 
     idle = indexed.prepared[has_gaps]

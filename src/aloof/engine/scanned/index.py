@@ -18,7 +18,7 @@ from aloof.engine.search.shortlists import DistinctRows, ShortlistSource
 from aloof.engine.settings import SearchSettings
 from aloof.errors import AloofError
 from aloof.runtime.arrays import Floats, Integers
-from aloof.runtime.threads import Workers, available_cores, serial_blas, slices
+from aloof.runtime.threads import Workers, serial_blas, slices
 
 _STEP_QUERIES = 32  # A source may hold a number for each of these and each row.
 _NO_VALUES = np.zeros((1, 1))  # The decider leaves the rows' values to the source.
@@ -40,7 +40,7 @@ class ScannedIndex(ABC):
                 "Leave `algorithm` and `device` out.",
             )
         self.rows, self.metric, self.settings = rows, metric, settings
-        self.workers = Workers(settings.threads or available_cores())
+        self.workers = Workers(settings.threads)
         self.distinct_rows, self.inverse = self._merge_copies()
         self.copies: Integers = np.bincount(self.inverse).astype(np.int32)
         algorithm, reason = self._plan

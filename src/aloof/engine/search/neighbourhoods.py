@@ -186,6 +186,6 @@ def _sort_by_digits(shortlist: Shortlist, count: int, by_distance: bool) -> tupl
 
 
 @inline
-def _bits(distances: Floats, members: Integers, position: int, by_distance: bool) -> Any:
+def _bits(distances: Floats, members: Integers, position: Any, by_distance: bool) -> Any:
     bits = np.float64(element(distances, position)).view(np.int64)
     return bits if by_distance else np.int64(element(members, position))

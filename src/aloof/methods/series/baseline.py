@@ -14,7 +14,7 @@ from aloof.methods.series.robust import count_readings, shifted
 from aloof.methods.series.seasons import expect, monthly_effects
 from aloof.methods.series.shared import Shared, share
 from aloof.runtime.arrays import Flags, Floats, Integers
-from aloof.runtime.threads import Workers, available_cores, slices
+from aloof.runtime.threads import Workers, slices
 
 Lines = TypeVar("Lines")
 _CELLS_AT_ONCE = 2**16  # so that the dozens of passes over them stay in the cache
@@ -44,7 +44,7 @@ def lines_of(whole: Any, part: slice) -> Any:
 def in_parts(function: Callable[[slice], Lines], panel: Panel, search: SearchSettings) -> Lines:
     """Calls `function` on a few lines at a time, and joins the arrays or dataclasses it gives."""
     parts = slices(len(panel.series), max(_CELLS_AT_ONCE // panel.width, 1))
-    made: list[Any] = Workers(search.threads or available_cores()).map(function, parts)
+    made: list[Any] = Workers(search.threads).map(function, parts)
     if len(made) == 1:
         return made[0]
     if isinstance(made[0], np.ndarray):
