@@ -15,7 +15,7 @@ from aloof.table.forks import require_working_polars
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import DASHES, MISSING, TRUTHS, fold, listing, tidy
 
-_FEW_CELLS = 4000  # Python is done with so many before Polars has started.
+_FEW_CELLS = 1000  # Python is done with so many before Polars has started.
 _YES = {"yes", "y", "true", "t", "1", "+", "positive", "pos", "p", "present", "on", "x"}
 _YES |= {"ja", "oui"}
 _NO = {"no", "n", "false", "f", "0", "-", "negative", "neg", "absent", "off", "none", "nein", "non"}

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from aloof.runtime.arrays import Floats, Integers
+from aloof.table.categories import DistinctCells
 from aloof.table.infer.clues import Clue, first_different_rows
 from aloof.table.schema import ColumnSchema
 from aloof.table.spellings import (
@@ -125,11 +126,12 @@ def parse_numbers(
     if len(rows) > 1000:
         values[rows] = _parse_usual(text.gather(rows), spec)
         rows = rows[np.isnan(values[rows])]
-    odd = text.gather(rows).to_list() if len(rows) else []
-    missing = set(map(fold, spec.na_values))
-    parsed = {cell: _parse_odd(cell, spec, missing) for cell in set(odd)}
-    values[rows] = [np.nan if parsed[cell] is None else parsed[cell] for cell in odd]
-    bad = rows[np.array([parsed[cell] is None for cell in odd], dtype=bool)]
+    if not len(rows):
+        return values, rows, []
+    odd, missing = DistinctCells.of(text.gather(rows)), set(map(fold, spec.na_values))
+    parsed = {cell: _parse_odd(cell, spec, missing) for cell in odd.spellings}
+    values[rows] = odd.spread([np.nan if value is None else value for value in parsed.values()])
+    bad = rows[odd.spread([value is None for value in parsed.values()]) == 1]
     return values, bad, [cell for cell, value in parsed.items() if value is not None]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from aloof.runtime.arrays import Flags, Floats, Integers
+from aloof.runtime.threads import Workers
 
 ADDS_UP = "it is a total of other rows"
 CALLED_TOTAL = "it may be a total or a summary"
@@ -124,7 +125,8 @@ class TotalFinder:
         own, runs, counts = [], [], []
         open_run, rows_above = np.zeros(1), 0
         for frame, positions in batches:
-            readings = [_readings(frame.to_series(place)) for place in self.numeric]
+            columns = [frame.to_series(place) for place in self.numeric]
+            readings = Workers().for_size(frame.height).map(_readings, columns)
             own.append(np.array([[r[positions] for r in pair] for pair in readings]).T)
             closed = np.array([[_runs(r, positions) for r in pair] for pair in readings]).T
             closed[0] += open_run
@@ -168,16 +170,29 @@ def _runs(values: Floats, positions: Integers) -> Floats:
 
 
 def _readings(column: pl.Series) -> list[Floats]:
+    """With a decimal point, and with a comma. What is no number is 0."""
     plain = column.cast(pl.Float64, strict=False)
-    readings = [plain]
+    readings = np.tile(plain.to_numpy(), (2, 1))
     if column.dtype == pl.String and plain.null_count() > column.null_count():
-        signed = column.str.replace(r"^\s*[(\u2212]", "-").str.replace(r"^(.*)-\s*$", "-$1")
-        digits = signed.str.replace_all(r"[^-0-9.,]", "")
-        pointed = digits.str.replace_all(",", "", literal=True).cast(pl.Float64, strict=False)
-        with_comma = digits.str.replace_many([".", ","], ["", "."]).cast(pl.Float64, strict=False)
-        readings = [plain.fill_null(pointed), with_comma]
-    finite = [np.where(np.isfinite(v), v, 0) for v in map(pl.Series.to_numpy, readings)]
-    return [finite[0], finite[-1]]
+        rows = (plain.is_null() | column.str.contains(".", literal=True)).arg_true()
+        bare = pl.first().str.strip_chars()
+        is_negative = bare.str.contains("^[(\u2212]") | bare.str.ends_with("-")
+        digits = bare.str.strip_suffix("-").str.replace_all(r"[^-0-9.,]+", "")
+        pointed = digits.str.replace_all(",", "", literal=True)
+        with_comma = digits.str.replace_many([".", ","], ["", "."])
+        found = (  # A query works on its cells and columns side by side.
+            column.gather(rows)
+            .to_frame()
+            .lazy()
+            .select(
+                (text.cast(pl.Float64, strict=False) * (1 - 2 * is_negative.cast(int))).alias(name)
+                for name, text in (("pointed", pointed), ("with_comma", with_comma))
+            )
+            .collect()
+        )
+        readings[0, rows] = plain.gather(rows).fill_null(found["pointed"])
+        readings[1, rows] = found["with_comma"]
+    return list(np.where(np.isfinite(readings), readings, 0))
 
 
 def _add_up(labels: np.ndarray, found: _Sums) -> Flags:
