@@ -164,6 +164,12 @@ def _capacity(self: Nearest) -> int:
 
 
 @inline
+def next_trigger(self: Nearest, kept: int) -> int:
+    """The count at which to lower a limit that has so many rows within it."""
+    return min(kept + kept // 2 + 4, _capacity(self))
+
+
+@inline
 def _tighten(self: Nearest, group: int, number: int) -> None:
     query = np.uint64(group * LANES + number)
     length, limit = element(self.lengths, (group, number)), element(self.limits, (group, number))
@@ -185,7 +191,7 @@ def _tighten(self: Nearest, group: int, number: int) -> None:
     is_full = kept >= _capacity(self) - _capacity(self) // 8
     self.limits[np.uint64(group), np.uint64(number)] = -math.inf if is_full else limit
     self.counts[query] = (BLURRED if 2 * indistinct > kept else CROWDED) if is_full else kept
-    self.triggers[query] = min(kept + kept // 2 + 4, _capacity(self))
+    self.triggers[query] = next_trigger(self, kept)
 
 
 @inline

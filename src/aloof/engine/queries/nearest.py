@@ -31,6 +31,7 @@ from aloof.engine.search.candidates import KeyedCandidates
 from aloof.engine.search.counter import CountQuestion
 from aloof.engine.search.decider import LARGEST_BATCH, Decider
 from aloof.engine.search.dense import DenseBlocks
+from aloof.engine.search.first_limits import set_first_limits
 from aloof.engine.search.guesses import Guesser, sample_size
 from aloof.engine.search.neighbourhoods import Neighbourhoods, Queries, neighbour_distances
 from aloof.engine.search.retries import EVERY_ROW, Round, Unfinished, run_rounds
@@ -129,6 +130,8 @@ class NearestSearch:
         def search(step: slice) -> Overflowed:
             queries = route.prepare(blocks.part(step))
             collector = self._start(route, queries, capacity)
+            if are_leaves and isinstance(collector, Nearest):
+                set_first_limits(route.estimate, blocks, step.start, collector)
             with guesser.limiting(collector, queries, Workers(1)):
                 route.search(queries, collector)
             return self._finish(collector, queries, slice(0, len(queries.values)))
@@ -137,6 +140,7 @@ class NearestSearch:
         if capacity * LANES > 4 * _STEP_CANDIDATES:  # One group would be too long a step.
             blocks = thinned(blocks, max(_STEP_CANDIDATES // capacity, 1))
         groups = len(blocks.values)
+        are_leaves = route.algorithm == "tree" and blocks is route.space.tree.leaves
         size = route.groups_per_step(groups, workers, _STEP_CANDIDATES // capacity)
         return workers.map(search, slices(groups, size), _TASK)
 
