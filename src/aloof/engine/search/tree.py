@@ -20,8 +20,10 @@ from aloof.runtime.simd import (
     Lanes,
     Mask,
     count_lanes,
+    element,
     largest_lane,
     load,
+    prefetch,
     repeat,
     store,
 )
@@ -107,6 +109,16 @@ def _push(
     return top + (active != 0)
 
 
+@inline
+def _fetch_ahead(walk: Walk, below: int) -> None:
+    """What a node's visit would first wait for: its leaf's rows, or its children's boxes."""
+    leaf, box = max(~below, 0), max(below, 0)
+    prefetch(walk.leaves.values, (leaf, 0, 0))
+    prefetch(walk.leaves.values, (leaf, 0, LANES // 2))
+    prefetch(walk.boxes.lows, (box, 0))
+    prefetch(walk.boxes.highs, (box, 0))
+
+
 @kernel
 def walk_tree(
     estimate: Estimate, walk: Walk, queries: Blocks, collector: Collector
@@ -136,6 +148,8 @@ def walk_tree(
 
             nodes_opened += 1
             far = near + 1
+            _fetch_ahead(walk, element(children, near))
+            _fetch_ahead(walk, element(children, far))
             near_keys, far_keys = nearest_keys(estimate, queries.values, group, boxes, near)
             for_near, for_far = active & (near_keys < far_keys), active & (far_keys < near_keys)
             if count_lanes(for_far) > count_lanes(for_near):
