@@ -34,3 +34,20 @@ def test_a_column_that_starts_late_flags_few_rows(method):
     rows = NORMAL.copy()
     rows[:400, 1:] = np.nan
     assert aloof.detect(rows, method).is_outlier.mean() < 0.025
+
+
+def test_many_gaps_do_not_make_lof_flag_the_table():
+    random = np.random.default_rng(5)
+    rows = random.normal(size=(20_000, 3))
+    rows[:, 1:][random.random((len(rows), 2)) < 0.1] = np.nan
+    result = aloof.detect(rows, "lof")
+    assert np.mean(result.scores > 2) > 0.05
+    assert result.is_outlier.mean() < 0.005
+    assert "Many rows lack 'x1' and 'x2'" in result.notes[-1]
+
+
+def test_a_few_gaps_leave_the_cut_of_lof_alone():
+    rows = np.random.default_rng(5).normal(size=(2000, 3))
+    rows[:20, 1] = np.nan
+    result = aloof.detect(rows, "lof")
+    assert (result.threshold, result.notes) == (2, [])

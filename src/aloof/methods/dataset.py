@@ -103,6 +103,7 @@ class Dataset(ABC, Generic[PerRow]):
     context: Context
     details: dict[str, Any]  # how its questions were answered, for the user
     is_in_memory: bool
+    has_gaps: bool
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -64,6 +64,11 @@ class InMemory(Dataset[Floats]):
     def details(self) -> dict[str, Any]:  # type: ignore[override]
         return self._index.details
 
+    @property
+    def has_gaps(self) -> bool:  # type: ignore[override]
+        index = self._index  # An estimator's may be of a sparse matrix, which has none.
+        return isinstance(index, Index) and index.has_gaps(index.own_queries)
+
     def table_rows(self, positions: Integers) -> Integers:
         return positions if self._members is None else self._members[positions]
 

@@ -6,8 +6,6 @@ each lane is a query, so a whole leaf gets its limits at once, and few lists nee
 
 import math
 
-import numpy as np
-
 from aloof.engine.collectors.nearest import Nearest, next_trigger
 from aloof.engine.distance.estimates import Estimate
 from aloof.engine.search.blocks import Blocks
@@ -60,8 +58,11 @@ def _set_limits(
 def _fill_keys(
     estimate: Estimate, leaves: Blocks, own: int, start: int, stop: int, keys: Approximate
 ) -> int:
-    """A line for each row of these leaves, with its key to each row of the own leaf."""
-    zero, count = repeat(0, keys), np.int64(0)
+    """A line for each row of these leaves, with its key to each row of the own leaf.
+
+    Returns an even number of those lines. A row that is left out can only raise a limit.
+    """
+    zero, count = repeat(0, keys), 0
     for leaf in range(start, stop):
         for lane in range(LANES):
             total = estimate.begin(zero)

@@ -4,14 +4,14 @@ import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from aloof.engine import Index, Neighbourhoods, Queries
 from aloof.engine.settings import NEAREST_ALGORITHMS, TRAVERSALS
 from aloof.errors import AloofError, AloofWarning
-from aloof.messages import Message
+from aloof.messages import Listing, Message, Option
 from aloof.methods.base import Fit, Method
 from aloof.methods.dataset import (
     Context,
@@ -38,6 +38,22 @@ BOUNDED_RATIO = 1.1  # the lowest cut of a ratio, where distances are bounded
 def is_bounded(context: Context) -> bool:
     """Whether even near rows are a good part of the way to unrelated ones, as embeddings are."""
     return context.metric.family == "cosine" and len(context.columns) >= FEWEST_VECTOR_COLUMNS
+
+
+def notes_on_gaps(data: Dataset[Any], n_neighbors: int) -> list[Message]:
+    """Rows that lack a column are near whatever a row has there, and may be all its neighbours."""
+    if not data.has_gaps:
+        return []
+    gaps, context = len(data) - data.statistics().extent[2], data.context
+    places = np.flatnonzero((gaps > n_neighbors) & (context.metric.weights != 0))
+    note = Message(
+        "gaps-hide-values",
+        "Many rows lack {columns}, so an odd value there can hide among them. The default method "
+        "is not affected, and {option} leaves those rows out.",
+        columns=Listing([repr(context.columns[place].name) for place in places.tolist()]),
+        option=Option("missing", "drop"),
+    )
+    return [note] if len(places) else []
 
 
 @dataclass(frozen=True)
@@ -112,6 +128,10 @@ class NeighbourMethod(UsesNeighbours):
         are. This suits a ratio that is about 1 for an ordinary row."""
         return min(self.threshold(scores), at_least_the_fence(BOUNDED_RATIO, scores))
 
+    def threshold_among_gaps(self, scores: Ranking) -> float:
+        """The same where many rows have gaps."""
+        return self.threshold(scores)
+
     def calibrate(self, scores: ColumnStatistics) -> State:
         """What `finish` must know of the last stage's values for the whole table."""
         return {}
@@ -126,7 +146,10 @@ class NeighbourMethod(UsesNeighbours):
         if calibration := self.calibrate(data.statistics(scores)):
             scores = data.transform(scores, self.finish, calibration)
         own_cut = self.bounded_threshold if is_bounded(data.context) else self.threshold
-        return Fit(scores, own_cut(data.ranking(scores)), state | details | calibration, details)
+        if notes := notes_on_gaps(data, details["n_neighbors"]):
+            own_cut = self.threshold_among_gaps
+        threshold = own_cut(data.ranking(scores))
+        return Fit(scores, threshold, state | details | calibration, details, notes=notes)
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:
         values = self.run_stages(index, state["n_neighbors"], index.new_queries(rows), state)

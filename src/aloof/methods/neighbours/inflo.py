@@ -17,7 +17,7 @@ from aloof.methods.dataset import (
     Dataset,
     State,
 )
-from aloof.methods.neighbours.base import BOUNDED_RATIO, UsesNeighbours, is_bounded
+from aloof.methods.neighbours.base import BOUNDED_RATIO, UsesNeighbours, is_bounded, notes_on_gaps
 from aloof.methods.neighbours.lof import k_distance
 from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.jit import inline, kernel
@@ -57,6 +57,7 @@ class InfluencedOutlierness(UsesNeighbours):
             at_least_the_fence(BOUNDED_RATIO if is_bounded(data.context) else 2.0, Ranking(scores)),
             {"k_distance": radii, **details},
             details,
+            notes=notes_on_gaps(data, n_neighbors),
         )
 
     def score(self, index: Index, state: State, rows: Floats) -> Floats:

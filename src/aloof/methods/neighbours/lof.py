@@ -14,6 +14,7 @@ from aloof.methods.neighbours.base import NeighbourMethod
 from aloof.runtime.arrays import Floats
 from aloof.runtime.jit import kernel
 from aloof.runtime.simd import element
+from aloof.stats.fence import at_least_the_fence
 from aloof.stats.ranking import Ranking
 
 
@@ -33,6 +34,10 @@ class LocalOutlierFactor(NeighbourMethod):
 
     def threshold(self, scores: Ranking) -> float:
         return 2.0
+
+    def threshold_among_gaps(self, scores: Ranking) -> float:
+        """Rows with few cells lie far closer together, which raises the scores of all near them."""
+        return at_least_the_fence(self.threshold(scores), scores)
 
 
 def k_distance(batch: Neighbourhoods, own: StageValues, fitted: StageValues) -> Floats:
