@@ -227,7 +227,6 @@ def test_the_command_line(tmp_path, capsys, command):
     [
         (["--method", "peaks"], "the method peaks needs the whole table"),
         (["--method", "angle", "--n-neighbors", "all"], "all pairs need"),
-        (["--by", "a", "--method", "knn"], "groups need"),
         (["--method", "lof", "--save", "model"], "a model of lof holds every row"),
     ],
 )

@@ -5,10 +5,11 @@
 - `options`      the options of one run, sorted into the dataclasses that declare them
 - `storage`      whether the run stays in memory, goes to disk or goes to a cluster
 - `tables`       what the pipeline asks of an input: `whole_table` answers in memory, and `batches`,
-                 `batched_table` and `batched_output` for a table in pieces
+                 `batched_table`, `batched_groups` and `batched_output` for a table in pieces
 - `columns`      which columns are compared; `places` for coordinates and graphs
 - `prepare`      those columns as one matrix, and its usable rows in groups
 - `distance`     from the options and the columns' statistics to a `Metric`
+- `group_fit`    the method fitted to one group
 - `detector`     a method fitted to rows, which the estimators use too; `groups` for several
 - `fitted`       all that was frozen; `saving`, `migrations` and `archive` keep it in a file
 - `run`          the scores under a cut

@@ -177,7 +177,8 @@ class _Excerpts:
                 cells, some = table.cells, table.take(rows, self._start)
         # Its cells and roles are all that a writer needs.
         self.table = replace(table.outline(), row_count=count_rows(cells), cells=cells)
-        prepared = prepare(some, self._view.model.for_later_tables)
+        view = self._view
+        prepared = prepare(some, replace(view.model.for_later_tables, is_fitted=view.is_fitted))
         return Explainer(self._view, prepared, self.scores[rows]), positions
 
 

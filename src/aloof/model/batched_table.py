@@ -1,7 +1,7 @@
 """A table in batches becomes pages of numbers, in one pass."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ from aloof.table import Schema, Table, TableOptions, arrange_notes, source_name
 
 _COPIES_OF_A_SAMPLE = 9  # in the model, in its index, and for finding reasons
 _COPIES_TO_LEARN = 3
+_BYTES_FOR_A_GROUP = 8000
 _MOST_NEW_LEVELS = 100_000
 # The schema holds what these options chose.
 _IN_SCHEMA: dict[str, Any] = dict.fromkeys(("columns", "ignore", "roles", "ordinal", "asymmetric"))
@@ -63,20 +64,11 @@ class BatchedTable(RawTable):
 
     def prepare(self, selection: Selection) -> "PreparedPages":
         if selection.known_groups is None:
-            self._require_room_for_samples(selection)
+            self.require_room_for_samples(selection)
         prepared = PreparedPages(self, selection)
-        if not prepared.new_levels:
-            return prepared
         if selection.known_groups is None:
-            name, levels = next(iter(prepared.new_levels.items()))
-            raise AloofError(
-                "too-many-categories",
-                "{column!r} has too many categories for a table that is read in pieces, such as "
-                "{levels}. Leave it out with `ignore`.",
-                column=name,
-                levels=Listing(sorted(map(repr, levels)), most=3),
-            )
-        if not selection.options.method.takes_every_column:
+            prepared.require_known_levels()
+        if not (prepared.new_levels and selection.options.method.takes_every_column):
             return prepared
         # Such a method reads the names of new categories, so all batches must number them alike.
         columns = [
@@ -91,17 +83,27 @@ class BatchedTable(RawTable):
         again.table = replace(again.table, notes=prepared.table.notes)
         return again
 
-    def _require_room_for_samples(self, selection: Selection) -> None:
-        """Reasons, and some methods, hold rows of the table, which are large if it is wide."""
+    def require_room_for_samples(self, selection: Selection, groups: Collection[int] = ()) -> None:
+        """Reasons, and some methods, hold rows of the table, which are large if it is wide.
+
+        Each of the `groups`, which are given by their sizes, has its own rows for reasons.
+        """
         backend, rows, width = self.batches.backend, self.batches.source.rows, len(selection.names)
         held = _COPIES_OF_A_SAMPLE * min(reference_size(width), 2 * rows)
-        held += _COPIES_TO_LEARN * selection.options.method.rows_to_learn(rows, width)
-        size, budget = 8 * width * held, backend.task_bytes * backend.slots
+        held += (
+            _COPIES_TO_LEARN * selection.options.method.rows_to_learn(rows, width) * (not groups)
+        )
+        size = 8 * width * held + sum(
+            8 * (width + 2) * min(own, reference_size(width)) + _BYTES_FOR_A_GROUP for own in groups
+        )
+        budget = backend.task_bytes * backend.slots
         if not self.batches.may_fit and budget / 2 + SPARE_BYTES < size < np.inf:
             raise AloofError(
                 "over-budget",
-                "The rows of {width:,} columns that {method} must hold at once take about {size}. "
-                "Raise `memory` to {needed} or more, or compare fewer columns.",
+                "The rows of {width:,} columns that {method} must hold at once{each} take about "
+                "{size}. Raise `memory` to {needed} or more, or {cure}.",
+                each=f", for {len(groups):,} groups," if groups else "",
+                cure="use auto" if groups else "compare fewer columns",
                 method=selection.options.method.name,
                 width=width,
                 size=show_size(size),
@@ -143,6 +145,21 @@ class PreparedPages(PreparedTable[Pages]):
         usable = len(self._numbering.pages)
         self.group_sizes = {(): usable} if usable else {}
 
+    @property
+    def pages(self) -> Pages:
+        return self._numbering.pages
+
+    def require_known_levels(self) -> None:
+        """The roles were found from every category, unless a column has too many."""
+        for name, levels in self.new_levels.items():
+            raise AloofError(
+                "too-many-categories",
+                "{column!r} has too many categories for a table that is read in pieces, such as "
+                "{levels}. Leave it out with `ignore`.",
+                column=name,
+                levels=Listing(sorted(map(repr, levels)), most=3),
+            )
+
     def _note_new_levels(self, outline: Table) -> None:
         known = {column.name: len(column.levels) for column in self._raw.table.columns}
         for column in outline.columns:
@@ -151,7 +168,7 @@ class PreparedPages(PreparedTable[Pages]):
                 levels.update(column.levels[known[column.name] :][: _MOST_NEW_LEVELS - len(levels)])
 
     def dataset(self, key: GroupKey | None, describe: Describe) -> Partitioned:
-        pages, source = self._numbering.pages, self._raw.batches.source
+        pages, source = self.pages, self._raw.batches.source
         finite = pages.remade("Checking rows", without_infinity) if self._has_infinity else pages
         statistics, method = PagedStatistics(finite), self._selection.options.method
         seconds = forecast.least_seconds(method, self.row_count, source.width, not source.is_typed)
@@ -166,7 +183,7 @@ class PreparedPages(PreparedTable[Pages]):
         )
 
     def sample(self) -> Floats:
-        pages = self._numbering.pages
+        pages = self.pages
         return sample_of(pages.small_sample, len(profile_positions(len(pages), pages.width)))
 
     def with_scores(self, parts: Mapping[GroupKey | None, Pages]) -> ScoredBatches:

@@ -24,6 +24,7 @@ from aloof.table import Column
 
 # The scalings that do not give every column about the same say.
 _RAW_SCALES = ("none", "center", "maxabs", "sum", "decimal")
+_MOST_KEPT_REFERENCES = 64  # one for each group, of up to about 1.5 MB
 _NEIGHBOURS = 32  # the most that a spatial outlier is shown beside
 
 
@@ -276,16 +277,20 @@ class Explainer:
 
     def _normal(self, key: GroupKey) -> _Normal:
         model = self.view.model
-        if key not in model.references:
-            rows, positions = model.normal_rows(key)
-            rows, members = as_rows(rows[:, self._judged]), model.members.get(key)
-            model.references[key] = _Normal(
-                reference=self._reference(rows, model.detectors[key].index.metric),
-                positions=positions,
-                numbers=None if members is None else members[positions],
-                copies=Index(rows, Metric.minkowski(rows.shape[1])),
-            )
-        return model.references[key]
+        if (normal := model.references.get(key)) is not None:
+            return normal
+        rows, positions = model.normal_rows(key)
+        rows, members = as_rows(rows[:, self._judged]), model.members.get(key)
+        normal = _Normal(
+            reference=self._reference(rows, model.detectors[key].index.metric),
+            positions=positions,
+            numbers=None if members is None else members[positions],
+            copies=Index(rows, Metric.minkowski(rows.shape[1])),
+        )
+        # The first ones stay. Batches go through the groups in turn, so the latest never serve.
+        if len(model.references) < _MOST_KEPT_REFERENCES:
+            model.references[key] = normal
+        return normal
 
     def _reference(self, rows: Floats, metric: Metric) -> Reference:
         options, chosen = self.view.model.options, self.view.model.selection.row_options.weights

@@ -1,29 +1,23 @@
 """The pipeline that fits: read, choose the columns, fit each group, and cut the scores."""
 
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from aloof.engine import Index
-from aloof.engine.distance import Metric
-from aloof.errors import AloofError, AloofWarning
-from aloof.messages import Message, Row, count_of, merge_notes
-from aloof.methods import Fit, Method
-from aloof.methods.dataset import Context, Dataset
+from aloof.errors import AloofError
+from aloof.messages import Message, count_of, merge_notes
 from aloof.model.columns import resolve_columns, schema_to_keep
-from aloof.model.detector import Detector, require_two_rows
-from aloof.model.distance import ColumnTraits, build_metric, lacks_direction, no_direction
+from aloof.model.detector import require_two_rows
+from aloof.model.distance import ColumnTraits
 from aloof.model.drift import DriftBaseline
-from aloof.model.events import Events
 from aloof.model.fitted import FittedModel, cannot_refit
-from aloof.model.groups import CommonScale, map_groups
+from aloof.model.group_fit import GroupFit, GroupFitter
+from aloof.model.groups import CommonScale
 from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.known import KnownFindings, ReviewOptions
-from aloof.model.normal_rows import draw_normal_rows, holding_only
 from aloof.model.options import DEFAULT_METHOD, Options, RowOptions
 from aloof.model.prepare import GroupKey, Selection
 from aloof.model.run import Run, flagged_share
@@ -32,17 +26,10 @@ from aloof.model.storage import fitting_needs, open_batches
 from aloof.model.tables import PreparedTable, RawTable
 from aloof.model.whole_table import WholeTable
 from aloof.partitioned.backends import StorageOptions
-from aloof.runtime.arrays import Floats, Integers
+from aloof.runtime.arrays import Integers
 from aloof.runtime.options import pick
-from aloof.stats.columns import ColumnStatistics
 from aloof.stats.thresholds import Cut
 from aloof.table import TableOptions, read_table, source_name
-
-
-class _Group(NamedTuple):
-    method: Method  # as it suits the group
-    data: Dataset[Any]
-    fit: Fit[Any]
 
 
 def detect(
@@ -66,14 +53,17 @@ def fit_data(
     def in_memory() -> Run:
         return fit_table(WholeTable(read_table(data, reading)), options, row_options)
 
-    needs = fitting_needs(options, row_options, uses, storage.has_cluster)
+    needs = fitting_needs(options, uses, storage.has_cluster)
     if not (batches := open_batches(data, storage, reading, needs, None)):
         return in_memory()
+    from aloof.model.batched_groups import GroupedBatches
     from aloof.model.batched_table import BatchedTable
 
     with batches.closed_on_failure():
         batches.announce(options.method)
-        run = fit_table(BatchedTable.to_fit(batches, reading), options, row_options)
+        raw = BatchedTable.to_fit(batches, reading)
+        is_split = row_options.by and not options.method.takes_every_column
+        run = fit_table(GroupedBatches(raw) if is_split else raw, options, row_options)
     if not batches.may_fit:
         return run
     whole = cache(in_memory)
@@ -97,26 +87,9 @@ def fit_prepared(
     _require_enough_rows(prepared, options)
     columns = selection.columns_in(table)
     outlines = [column.outline() for column in columns]  # A model must not keep the table alive.
-    by, smallest = selection.by_places, selection.row_options.min_group_size
-
-    def describe(statistics: ColumnStatistics, row_count: int) -> Context:
-        metric = build_metric(statistics, options.distance, layout)
-        return Context(columns, row_count, metric, options.search, by, smallest)
-
-    def fit_group(key: GroupKey) -> _Group:
-        data = prepared.dataset(key, describe)
-        _require_directions(data)
-        method = options.method.for_size(len(data), options.given)
-        if method != options.method and not key:
-            _warn_of_small_table(method)
-        method = prepared.method_for(key, method)
-        return _Group(method, data, method.fit(data))
-
-    groups = map_groups(fit_group, prepared.group_sizes)
+    groups = prepared.fit_groups(GroupFitter(selection, layout, columns))
     scale = CommonScale.of([group.fit for group in groups.values()])
-    scored = prepared.with_scores(
-        {key: scale.apply(fit.scores, fit.threshold) for key, (_, _, fit) in groups.items()}
-    )
+    scored = prepared.scored(groups, scale)
     threshold = options.cut.place(scored.ranking, scale.threshold, options.method.has_plateaus)
     model = FittedModel(
         selection=selection,
@@ -128,7 +101,7 @@ def fit_prepared(
         baseline=DriftBaseline(prepared.sample(), prepared.row_count, outlines),
         inputs=(table.source, source_name(options.method.places and options.method.places.edges)),
     )
-    with_detectors = partial(_with_detectors, groups=groups, columns=outlines)
+    with_detectors = partial(_with_detectors, prepared=prepared, groups=groups, columns=outlines)
     first = next(iter(groups.values()))
     if options.cut.fdr and (obstacle := options.method.why_no_refit(first.fit.state)):
         raise cannot_refit(obstacle)  # now, since such a model could score no table
@@ -138,9 +111,9 @@ def fit_prepared(
         threshold=threshold,
         remarks=[*notes, *prepared.notes, *_notes_on_groups(options, groups, scale)],
         method_details=shared_details(
-            [g.data.details | g.fit.details for g in groups.values()], bool(selection.split_by)
+            [group.details for group in groups.values()], bool(selection.split_by)
         ),
-        events=Events.in_table(first.fit.events, first.data.table_rows),
+        events=first.events,
         series=first.fit.series,
         cut=options.cut,
         ranks=_ranks(groups.values()),
@@ -150,30 +123,20 @@ def fit_prepared(
 
 
 def _with_detectors(
-    model: FittedModel, groups: Mapping[GroupKey, _Group], columns: list[Any]
+    model: FittedModel,
+    prepared: PreparedTable[Any],
+    groups: Mapping[GroupKey, GroupFit],
+    columns: list[Any],
 ) -> FittedModel:
     """Of a table that is not in memory, a detector holds only some normal rows, for reasons."""
-    detectors, members = {}, {}
-    for key, (method, data, fit) in groups.items():
-        context, normal = replace(data.context, columns=columns), None
-        if data.is_in_memory:
-            index, members[key] = data.index(), data.all_table_rows()
-        else:
-            normal = draw_normal_rows(data, fit.scores, model.normal_cut, model.selection.judged)
-            index = Index(normal.rows, context.metric)
-            members[key] = data.table_rows(normal.positions)
-            if method.row_wise and not model.sample:
-                model = replace(model, sample=draw_kept_sample(data))
-        detector = Detector(
-            method=method,
-            context=context,
-            index=index,
-            fit=replace(fit, events=(), series=None) if fit.events or fit.series else fit,
-            details=data.details | fit.details,
-            is_fitted_here=True,
-        )
-        detectors[key] = holding_only(normal, detector) if normal else detector
-    return replace(model, detectors=detectors, members=members)
+    held, data = prepared.held_rows(groups, model), next(iter(groups.values())).data
+    if data and not data.is_in_memory and model.method.row_wise and not model.sample:
+        model = replace(model, sample=draw_kept_sample(data))
+    return replace(
+        model,
+        detectors={key: groups[key].detector(own.rows, columns) for key, own in held.items()},
+        members={key: own.members for key, own in held.items()},
+    )
 
 
 def shared_details(details: list[dict[str, Any]], are_groups: bool) -> dict[str, Any]:
@@ -183,8 +146,8 @@ def shared_details(details: list[dict[str, Any]], are_groups: bool) -> dict[str,
     return ({"groups": len(details)} if are_groups else {}) | dict(shared)
 
 
-def _ranks(groups: Collection[_Group]) -> tuple[Integers, Integers] | None:
-    listed = [data.table_rows(fit.ranked) for _, data, fit in groups if fit.ranked is not None]
+def _ranks(groups: Collection[GroupFit]) -> tuple[Integers, Integers] | None:
+    listed = [group.ranked for group in groups if group.ranked is not None]
     if not listed:
         return None
     return np.concatenate(listed), np.concatenate([np.arange(len(rows)) + 1 for rows in listed])
@@ -205,30 +168,11 @@ def _require_enough_rows(prepared: PreparedTable[Any], options: Options) -> None
     options.cut.count(usable)  # refuses a `top` beyond the table before the search
 
 
-def _require_directions(data: Dataset[Any]) -> None:
-    if (metric := data.context.metric).family == "cosine":
-        for positions in data.over_chunks(_first_without_direction, None, metric):
-            if len(positions):
-                raise no_direction(
-                    Message("row", "row {row}", row=Row(data.table_rows(positions)[0]))
-                )
-
-
-def _first_without_direction(rows: Floats, start: int, _: None, metric: Metric) -> Integers:
-    return start + np.flatnonzero(lacks_direction(rows, metric))[:1]
-
-
-def _warn_of_small_table(method: Method) -> None:
-    template = "The table is small, so `n_neighbors` is {count}."
-    warning = AloofWarning("small-table", template, count=vars(method)["n_neighbors"])
-    warnings.warn(warning, stacklevel=2)
-
-
 def _notes_on_groups(
-    options: Options, groups: Mapping[GroupKey, _Group], scale: CommonScale
+    options: Options, groups: Mapping[GroupKey, GroupFit], scale: CommonScale
 ) -> list[Message]:
     method, notes = options.method, merge_notes(n for g in groups.values() for n in g.fit.notes)
-    sizes = (len(group.data) for key, group in groups.items() if key)
+    sizes = (group.size for key, group in groups.items() if key)
     if small := sum(method.for_size(size, options.given) != method for size in sizes):
         notes.append(
             Message(
@@ -237,7 +181,7 @@ def _notes_on_groups(
                 groups=count_of(small, "small group"),
             )
         )
-    too_small = sum(len(group.data) < method.fewest_rows_to_flag for group in groups.values())
+    too_small = sum(group.size < method.fewest_rows_to_flag for group in groups.values())
     if too_small and options.cut == Cut():
         notes.append(
             Message(

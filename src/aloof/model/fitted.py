@@ -15,7 +15,7 @@ from aloof.methods.in_memory import InMemory
 from aloof.methods.sampling import Sample
 from aloof.model.detector import Detector
 from aloof.model.drift import DriftBaseline
-from aloof.model.groups import CommonScale, map_groups
+from aloof.model.groups import CommonScale, map_groups, numbered_groups
 from aloof.model.kept_sample import draw_kept_sample
 from aloof.model.normal_rows import NormalRows, draw_normal_rows, holding_only
 from aloof.model.options import Options
@@ -155,10 +155,8 @@ class FittedModel:
         keys = list(model.detectors)
 
         def score(rows: Floats) -> Floats:
-            scores, order = np.empty(len(rows)), np.argsort(rows[:, -1], kind="stable")
-            numbers, starts = np.unique(rows[order, -1], return_index=True)
-            parts = zip(numbers.astype(int).tolist(), np.split(order, starts[1:]), strict=False)
-            groups = {keys[number]: members for number, members in parts}
+            scores = np.empty(len(rows))
+            groups = {keys[number]: members for number, members in numbered_groups(rows)}
 
             def score_group(key: GroupKey) -> None:
                 detector = model.detectors[key]

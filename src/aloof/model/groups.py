@@ -1,6 +1,6 @@
 """Working through the groups of `by`, and putting their scores on one scale."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from aloof.errors import AloofError
 from aloof.methods.base import Fit
 from aloof.model.prepare import GroupKey, name_group
-from aloof.runtime.arrays import Floats
+from aloof.runtime.arrays import Floats, Integers
 from aloof.runtime.progress import Watcher, current_watcher, watching
 
 Outcome = TypeVar("Outcome")
@@ -27,6 +27,13 @@ class _GroupProgress(Watcher):
 
     def compiling(self) -> None:
         self.outer.compiling()
+
+
+def numbered_groups(rows: Floats) -> Iterator[tuple[int, Integers]]:
+    """Where the last column numbers the groups: each one, and the ascending places of its rows."""
+    order = np.argsort(rows[:, -1], kind="stable")
+    numbers, starts = np.unique(rows[order, -1], return_index=True)
+    return zip(numbers.astype(int).tolist(), np.split(order, starts[1:]), strict=False)
 
 
 def map_groups(

@@ -1,6 +1,6 @@
 """From a typed table in memory to a matrix: which rows are used, and in which groups."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -39,6 +39,7 @@ class Selection:
     names: tuple[str, ...]  # the places, then the compared columns, then those of the context
     context_count: int = 0
     known_groups: Mapping[GroupKey, Metric] | None = None  # for a later table, the model's
+    is_fitted: bool = False  # whether those are of this very table, and lack only its small ones
 
     @property
     def judged(self) -> slice:
@@ -103,16 +104,35 @@ class Prepared:
         members = np.flatnonzero(numbers >= 0)
         return members, np.c_[self.take(members), numbers[members]]
 
-    def without(self, keys: Iterable[GroupKey], reason: str, note: Message) -> "Prepared":
+    def without(
+        self, keys: Sequence[GroupKey], reason: str, notes: Sequence[Message]
+    ) -> "Prepared":
         """The same table, with these groups left unscored."""
+        if not keys:
+            return self
         groups = dict(self.groups)
         unscored = {reason: np.sort(np.concatenate([groups.pop(key) for key in keys]))}
         return replace(
-            self, groups=groups, unscored=self.unscored | unscored, notes=(*self.notes, note)
+            self, groups=groups, unscored=self.unscored | unscored, notes=(*self.notes, *notes)
         )
 
 
 def prepare(table: Table, selection: Selection) -> Prepared:
+    prepared = prepare_every_group(table, selection)
+    if selection.known_groups is not None:
+        prepared = _in_known_groups(prepared, selection.known_groups, selection)
+        return _with_directions(prepared, selection.known_groups)
+    if not selection.split_by:
+        return prepared
+    sizes = {key: len(members) for key, members in prepared.groups.items()}
+    large, notes = large_groups(sizes, selection.row_options.min_group_size)
+    return prepared.without(
+        [key for key in sizes if key not in large], _too_small(selection), notes
+    )
+
+
+def prepare_every_group(table: Table, selection: Selection) -> Prepared:
+    """However small or unknown it is."""
     rows = _matrix(table, selection)
     if selection.options.distance.metric == "haversine":
         require_on_earth(rows, selection.names, partial(name_row, table))
@@ -124,13 +144,7 @@ def prepare(table: Table, selection: Selection) -> Prepared:
             unscored[reason], is_usable[found] = found, False
     usable = np.flatnonzero(is_usable) if unscored else np.arange(len(rows))
     groups = split_rows(table, selection.split_by, usable)
-    prepared = Prepared(table, rows, groups, unscored, is_finite)
-    if selection.known_groups is not None:
-        prepared = _in_known_groups(prepared, selection.known_groups, selection.split_by)
-        return _with_directions(prepared, selection.known_groups)
-    if selection.split_by:
-        return _without_small_groups(prepared, selection.row_options.min_group_size)
-    return prepared
+    return Prepared(table, rows, groups, unscored, is_finite)
 
 
 def _matrix(table: Table, selection: Selection) -> Floats:
@@ -224,54 +238,64 @@ def split_rows(table: Table, by: Sequence[str], usable: Integers) -> dict[GroupK
     return dict(zip(keys, (members[start:stop] for start, stop in pairwise(edges)), strict=True))
 
 
-def _without_small_groups(prepared: Prepared, minimum: int) -> Prepared:
-    small = {key: members for key, members in prepared.groups.items() if len(members) < minimum}
+def large_groups(
+    sizes: dict[GroupKey, int], minimum: int
+) -> tuple[dict[GroupKey, int], list[Message]]:
+    """The sizes of those that can be judged, and a note on any others."""
+    small = {key: size for key, size in sizes.items() if size < minimum}
     if not small:
-        return prepared
-    if len(small) == len(prepared.groups):
+        return sizes, []
+    if len(small) == len(sizes):
         raise AloofError(
             "groups-too-small",
             "No group has {minimum} usable rows; the largest has {largest}. Group by another "
             "column, or lower `min_group_size`.",
             minimum=minimum,
-            largest=max(map(len, small.values())),
+            largest=max(small.values()),
         )
     note = Message(
         "small-groups",
         "{count:,} of {total:,} groups are too small to judge: {groups}. `min_group_size` sets "
         "the limit.",
         count=len(small),
-        total=len(prepared.groups),
+        total=len(sizes),
         groups=Listing(list(map(name_group, small))),
     )
-    return prepared.without(small, f"the group has fewer than {minimum} usable rows", note)
+    return {key: size for key, size in sizes.items() if key not in small}, [note]
+
+
+def _too_small(selection: Selection) -> str:
+    return f"the group has fewer than {selection.row_options.min_group_size} usable rows"
+
+
+def folded_key(key: GroupKey, cased: Sequence[bool]) -> GroupKey:
+    """What all spellings of a group share. `cased` has each column's `match_case`."""
+    return tuple(part and fold(part, case) for part, case in zip(key, cased, strict=True))
 
 
 def _in_known_groups(
-    prepared: Prepared, known: Collection[GroupKey], by: Sequence[str]
+    prepared: Prepared, known: Collection[GroupKey], selection: Selection
 ) -> Prepared:
     """Groups take the known keys that differ from theirs only in spelling. The rest are left."""
     if all(key in known for key in prepared.groups):
         return prepared
-    cased = [prepared.table.column(name).match_case for name in by]
-
-    def folded(key: GroupKey) -> GroupKey:
-        return tuple(part and fold(part, case) for part, case in zip(key, cased, strict=True))
-
+    cased = [prepared.table.column(name).match_case for name in selection.split_by]
+    folded = partial(folded_key, cased=cased)
     spellings = {folded(key): key for key in known if key not in prepared.groups}
     groups = {
         key if key in known else spellings.pop(folded(key), key): members
         for key, members in prepared.groups.items()
     }
     prepared = replace(prepared, groups=groups)
-    if not (unseen := [key for key in groups if key not in known]):
-        return prepared
+    unseen = [key for key in groups if key not in known]
+    if selection.is_fitted:
+        return prepared.without(unseen, _too_small(selection), [])
     note = Message(
         "new-groups",
         "The model does not know these groups: {groups}. Fit it again to include them.",
         groups=Listing(sorted(map(name_group, unseen))),
     )
-    return prepared.without(unseen, UNKNOWN_GROUP, note)
+    return prepared.without(unseen, UNKNOWN_GROUP, [note])
 
 
 def _with_directions(prepared: Prepared, metrics: Mapping[GroupKey, Metric]) -> Prepared:

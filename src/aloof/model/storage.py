@@ -9,7 +9,7 @@ from aloof.errors import AloofError
 from aloof.messages import Message
 from aloof.methods.base import ONE_MACHINE
 from aloof.model.distance import UNSCALED_METRICS
-from aloof.model.options import Options, RowOptions
+from aloof.model.options import Options
 from aloof.partitioned.backends import Backend, StorageOptions
 from aloof.runtime.atomic import as_path
 from aloof.runtime.memory import SPARE_BYTES, free_memory, index_bytes, show_size
@@ -38,18 +38,9 @@ class Needs:
     model_bytes: int = 0  # of a fitted model that scores the table
 
 
-def fitting_needs(
-    options: Options, rows: RowOptions, uses: Collection[str], on_cluster: bool
-) -> Needs:
+def fitting_needs(options: Options, uses: Collection[str], on_cluster: bool) -> Needs:
     method = options.method
     obstacle = method.why_whole_table(on_cluster)
-    if not obstacle and rows.by and not method.takes_every_column:
-        obstacle = Message(
-            "needs-whole-table",
-            "with {method}, groups need the whole table. Use auto, or run each group's rows on "
-            "their own, without `by`",
-            method=method.name,
-        )
     if not obstacle and options.distance.metric in UNSCALED_METRICS:
         obstacle = Message(
             "needs-whole-table",

@@ -4,12 +4,17 @@ or on a cluster. Each step gives the next: a `RawTable`, a `PreparedTable`, a `S
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+from aloof.engine import Index
 from aloof.messages import Message
 from aloof.methods import Method
 from aloof.methods.dataset import Context, Dataset, PerRow
 from aloof.model.explaining import Explainer, View
+from aloof.model.fitted import FittedModel
+from aloof.model.group_fit import GroupFit, GroupFitter, fit_group
+from aloof.model.groups import CommonScale, map_groups
+from aloof.model.normal_rows import NormalRows, draw_normal_rows
 from aloof.model.output import Annotations
 from aloof.model.prepare import GroupKey, Selection
 from aloof.runtime.arrays import Floats, Integers
@@ -20,6 +25,13 @@ from aloof.table import Table
 Answer = TypeVar("Answer")
 # Gives a dataset its context, from its columns' statistics and its number of rows.
 Describe: TypeAlias = Callable[[ColumnStatistics, int], Context]
+
+
+class Held(NamedTuple):
+    """The rows that a group's detector keeps: all in an index, or some normal ones for reasons."""
+
+    rows: Index | NormalRows
+    members: Integers  # their positions in the table
 
 
 class ScoredTable(ABC):
@@ -91,6 +103,33 @@ class PreparedTable(ABC, Generic[PerRow]):
     @abstractmethod
     def sample(self) -> Floats:
         """Some rows from all over the table, for `drift`."""
+
+    # Unless groups lie in tasks, these three go through each group's `dataset` in turn.
+
+    def fit_groups(self, fitter: GroupFitter) -> dict[GroupKey, GroupFit]:
+        def fit(key: GroupKey) -> GroupFit:
+            data = self.dataset(key, fitter.describe)
+            return fit_group(self.method_for(key, fitter.method_for(key, len(data))), data)
+
+        return map_groups(fit, self.group_sizes)
+
+    def scored(self, groups: Mapping[GroupKey, GroupFit], scale: CommonScale) -> ScoredTable:
+        parts: Any = {key: scale.apply(g.fit.scores, g.fit.threshold) for key, g in groups.items()}
+        return self.with_scores(parts)
+
+    def held_rows(
+        self, groups: Mapping[GroupKey, GroupFit], model: FittedModel
+    ) -> dict[GroupKey, Held]:
+        def hold(group: GroupFit) -> Held:
+            data = group.data
+            assert data is not None
+            if data.is_in_memory:
+                return Held(data.index(), data.all_table_rows())
+            cut, judged = model.normal_cut, model.selection.judged
+            normal = draw_normal_rows(data, group.fit.scores, cut, judged)
+            return Held(normal, data.table_rows(normal.positions))
+
+        return {key: hold(group) for key, group in groups.items()}
 
     def method_for(self, key: GroupKey, method: Method) -> Method:
         """The method with any rows that its options name counted within the group."""

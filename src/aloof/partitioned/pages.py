@@ -111,6 +111,14 @@ class Pages:
         )
         return Pages.of(backend, shuffle, dict(zip(partitions, made, strict=True)), len(self.sizes))
 
+    def with_column(self, values: "Pages", before: int) -> "Pages":
+        """These pages, with one more column."""
+        out = (shuffle := self.backend.shuffle()).out
+        self.backend.run(
+            "Noting scores", _insert, self.partitions, self.shuffle, values.shuffle, before, out
+        )
+        return Pages(self.backend, shuffle, self.sizes, self.width + 1)
+
     def beside(self, shuffle: Shuffle) -> "Pages":
         """The pages of a shuffle that holds one number for each of these rows."""
         return Pages(self.backend, shuffle, self.sizes, 1)
@@ -151,6 +159,10 @@ def _remake(
 ) -> Made:
     send(partition, rows := function(read_page(page), *given))
     return Made.of(partition, rows, count)
+
+
+def _insert(partition: int, page: Inbox, values: Inbox, before: int, send: Outbox) -> None:
+    send(partition, np.insert(read_page(page), [before], read_page(values), axis=1))
 
 
 def _look(_: int, page: Inbox, function: Callable[..., Summary], *given: Any) -> Summary:

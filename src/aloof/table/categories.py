@@ -132,7 +132,7 @@ def find_categories(spellings: Mapping[str, int], spec: ColumnSchema) -> Categor
             keys[spelling] = key
             names.setdefault(key, key if key.lstrip("-").isdigit() else " ".join(spelling.split()))
             counts[key] += count
-    return Categories(keys, {key: names[key] for key in sorted(names, key=_natural)}, counts)
+    return Categories(keys, {key: names[key] for key in sorted(names, key=natural_order)}, counts)
 
 
 def _flag_levels(spec: ColumnSchema) -> dict[bool | None, str]:
@@ -144,7 +144,7 @@ def _flag_levels(spec: ColumnSchema) -> dict[bool | None, str]:
     return flags if flags.keys() == {True, False} else {}
 
 
-def _natural(key: str) -> tuple[float, str]:
+def natural_order(key: str) -> tuple[float, str]:
     """Sorts numbers by value, before all other text."""
     try:
         return (np.inf if np.isnan(float(key)) else float(key)), key
