@@ -1,8 +1,9 @@
 """Time what surrounds a search: starting up, one new row, many small groups and scaling.
 
-python benchmarks/overhead.py [whole_process one_new_row small_groups scalings]
+python benchmarks/overhead.py [whole_process one_new_row small_groups scalings first_run]
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,25 @@ def whole_process() -> None:
         compare("`aloof detect` on 300 x 5, whole process", ours, peer, runs=5)
 
 
+def first_run() -> None:
+    """With an empty compile cache, and then again."""
+    compile_bytecode()
+    for example in ("meters", "fleet"):
+        with tempfile.TemporaryDirectory() as folder:
+            run = partial(
+                subprocess.run,
+                cwd=folder,
+                env=os.environ | {"NUMBA_CACHE_DIR": folder},
+                check=True,
+                capture_output=True,
+            )
+            command = [sys.executable, "-m", "aloof"]
+            run([*command, "example", example, "in.csv"])
+            detect = partial(run, [*command, "detect", "in.csv", "--report", "report.html"])
+            first, later = median_seconds(detect, 1), median_seconds(detect)
+        print(f"\n`detect --report` on the example {example}: {first:.1f} s, then {later:.2f} s.")
+
+
 def one_new_row() -> None:
     for count in (300, 30_000):
         rows, row = RANDOM.normal(size=(count, 5)), RANDOM.normal(size=(1, 5))
@@ -88,7 +108,10 @@ def scalings() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (whole_process, one_new_row, small_groups, scalings)}
+    parts = {
+        part.__name__: part
+        for part in (whole_process, one_new_row, small_groups, scalings, first_run)
+    }
     print_header("Job", "aloof, s", "scikit-learn, s", "Ratio")
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -124,6 +124,9 @@ def clean() -> None:
         "correlated normal": lambda size: (
             random.normal(size=size) + random.normal(0, 2, (size[0], 1))
         ),
+        "one skewed factor": lambda size: (
+            random.normal(size=size) + random.lognormal(size=(size[0], 1))
+        ),
     }
     print_header("Flagged of 3,000 rows", *(f"{width} col." for width in widths))
     for name, draw in shapes.items():

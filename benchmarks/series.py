@@ -130,21 +130,31 @@ def shapes(_: Path) -> None:
 
 
 def disk(_: Path, meters: int = 10_000, readings: int = 10_000) -> None:
+    from distributed import Client, LocalCluster
+
     print_header("Readings", "`memory`", "To findings, s", "Peak MB", "Copying the file, s")
     with tempfile.TemporaryDirectory() as folder:
         (parts := Path(folder, "fleet")).mkdir()
         for first in range(0, meters, 500):
             fleet(500 * readings, 500, first).write_parquet(parts / f"{first:05}.parquet")
-        seconds, peak = in_new_process(_on_disk, parts)
+        seconds, peak, findings = in_new_process(_on_disk, parts)
         copy = partial(pl.scan_parquet(parts).sink_parquet, Path(folder, "copy.parquet"))
         print_row([f"{meters * readings:,}", "1GB", seconds, round(peak), median_seconds(copy, 1)])
+        with (
+            LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+            Client(cluster) as client,
+        ):
+            start = time.perf_counter()
+            assert aloof.detect(parts, client=client, memory="1GB").findings.equals(findings)
+            seconds = time.perf_counter() - start
+        print(f"\nTwo workers give the same {len(findings):,} findings in {seconds:.0f} s.")
 
 
-def _on_disk(path: Path) -> tuple[float, float]:
+def _on_disk(path: Path) -> tuple[float, float, pl.DataFrame]:
     start = time.perf_counter()
     result = aloof.detect(path, memory="1GB")
     assert "series" in result.details and len(result.findings)
-    return time.perf_counter() - start, peak_megabytes()
+    return time.perf_counter() - start, peak_megabytes(), result.findings
 
 
 if __name__ == "__main__":

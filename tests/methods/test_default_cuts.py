@@ -43,7 +43,7 @@ def test_many_gaps_do_not_make_lof_flag_the_table():
     result = aloof.detect(rows, "lof")
     assert np.mean(result.scores > 2) > 0.05
     assert result.is_outlier.mean() < 0.005
-    assert "Many rows lack 'x1' and 'x2'" in result.notes[-1]
+    assert "Many rows lack 'x1', 'x2', so" in result.notes[-1]
 
 
 def test_a_few_gaps_leave_the_cut_of_lof_alone():

@@ -138,6 +138,15 @@ def test_gaps_neither_hide_far_rows_nor_make_them(share, random):
     assert_first(scores_of(rows), 2)
 
 
+@pytest.mark.parametrize("columns", [30, 100])
+def test_the_tail_of_a_factor_that_all_columns_share_is_ordinary(columns, random):
+    rows = random.lognormal(size=(1500, 1)) * random.uniform(0.5, 2, columns)
+    rows += random.normal(size=rows.shape)
+    assert aloof.detect(rows, checks=["row"]).is_outlier.mean() < 0.003
+    rows[:30] = rows[:30] / 100 - 500
+    assert aloof.detect(rows, checks=["row"]).is_outlier[:30].all()
+
+
 def test_many_copies_are_ordinary(random):
     rows = random.uniform(40, 60, (ROWS, 3))
     rows[0, 0], rows[1:900], rows[900:1300] = 500, 50, 0

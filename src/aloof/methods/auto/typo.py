@@ -156,13 +156,20 @@ class TypoCheck(Check):
     def for_later_table(self, columns: Sequence[ColumnInfo]) -> Self:
         return replace(self, later_columns=columns)
 
+    @cached_property
+    def _judged(self) -> dict[int, dict[float, _Typo | None]]:
+        """By column and code: the new levels, which each run of the rows would meet again."""
+        return {}
+
     def _typos(self, spelling: _Spelling, codes: Floats) -> dict[int, _Typo]:
         if self.later_columns is None or spelling.is_open:
             return spelling.typos
         column = self.later_columns[spelling.place]
         unseen = np.unique(codes[codes >= len(spelling.levels)]).tolist()
-        found = {int(code): spelling.typo(column.show(code), count=1) for code in unseen}
-        return spelling.typos | {code: typo for code, typo in found.items() if typo}
+        judged = self._judged.setdefault(spelling.place, {})
+        for code in set(unseen) - judged.keys():
+            judged[code] = spelling.typo(column.show(code), count=1)
+        return spelling.typos | {int(code): typo for code in unseen if (typo := judged[code])}
 
     def _find(self, rows: Floats) -> list[tuple[int, int, _Typo]]:
         """The row and the column of each typo, from the least sure."""

@@ -25,7 +25,8 @@ def remoteness_cut(sample: Floats, row_count: int) -> float:
     step = tail[0] - rising[max(size - 1 - 2 * most, size // 2)]
     starts = tail.searchsorted(tail, "right")
     steps = (_SURPRISE + np.log2(max(row_count / size, 1))) / np.maximum(len(tail) - starts, _FEW)
-    stretch = np.maximum(_EMPTY_STRETCH * (1 + 8 / size), steps * step)
+    # Even a natural tail has few rows in a stretch that is much shorter than a step.
+    stretch = np.maximum(_EMPTY_STRETCH * (1 + 8 / size), np.maximum(steps, 1) * step)
     cuts = np.maximum(tail + stretch, rising[size // 2] + _LOWEST_CUT)
     ends = tail.searchsorted(cuts, "right")
     return float(cuts[np.argmax(ends - starts <= _MOST_INSIDE * (len(tail) - ends))])
