@@ -10,13 +10,14 @@ import numpy as np
 
 from aloof.runtime.arrays import Flags, Floats, Integers
 from aloof.runtime.jit import inline, kernel
-from aloof.runtime.simd import element
+from aloof.runtime.simd import element, prefetch
 from aloof.runtime.threads import Workers, slices
 
 _MAGNITUDE = 0x7FFF_FFFF_FFFF_FFFF
 _INFINITY = 0x7FF0_0000_0000_0000
 _SHORT_RUN = 32  # Up to here, an insertion sort is faster than a call to NumPy.
 _BISECTED_ROWS = 4096  # that are worth another thread
+_AHEAD = 32  # Rows in sorted order lie all over memory, so they are fetched so many before.
 _PIECE_ROWS = 2**15
 _SMALLEST_SHARE = 2**15  # rows that are worth another thread
 
@@ -200,6 +201,9 @@ def _gather(
 ) -> None:
     for distinct_row in range(first, last):
         start, stop = starts[distinct_row], starts[distinct_row + 1]
+        later = element(order, min(start + _AHEAD, len(order) - 1))
+        prefetch(rows, (later, 0))
+        prefetch(distinct.inverse, later)
         distinct.copies[distinct_row] = stop - start
         for column in range(rows.shape[1]):
             distinct.distinct_rows[distinct_row, column] = (

@@ -93,6 +93,6 @@ class Route:
 
     def groups_per_step(self, groups: int, workers: Workers, most_queries: int) -> int:
         """Steps short enough for Ctrl-C and even loads, and long enough to hide Python's cost."""
-        shortest, longest = 1e-3 / self.group_seconds, 0.1 / self.group_seconds
+        shortest, longest = 2e-3 / self.group_seconds, 0.1 / self.group_seconds
         even = groups / (16 * workers.count)
         return max(int(min(max(even, shortest), longest, most_queries // LANES)), 1)

@@ -139,7 +139,7 @@ class InMemory(Dataset[Floats]):
 
     def run_stages(self, staged: Staged, n_neighbors: int) -> tuple[Floats, State]:
         values = staged.run_stages(self._index, n_neighbors, None, None)
-        return values.pop("score")[self._index.inverse], values
+        return values.pop("score").take(self._index.inverse), values
 
     def count_within(self, radius: float, most: int, buffer: float | None) -> Floats:
         return scores_of(self._index.count_rows(radius, most + 1, buffer), most)

@@ -9,7 +9,7 @@ from aloof.partitioned.backends import Each, Inbox, Outbox
 from aloof.partitioned.pages import Pages, read_page
 from aloof.runtime.arrays import Integers
 
-_BYTES_FOR_A_RECORD = 128  # with room to sort it
+_BYTES_FOR_A_RECORD = 400  # It is copied and sorted, and freed memory is not reused at once.
 
 
 def over_hashes(

@@ -9,7 +9,7 @@ from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.projection import ProjectedRows
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import compiled_methods, inline, kernel
-from aloof.runtime.simd import LANES, Mask, element, first_lane, four_lanes, load, repeat, store
+from aloof.runtime.simd import LANES, Mask, element, first_lane, four_lanes, load, prefetch, repeat, store
 from aloof.runtime.threads import Workers
 
 
@@ -114,6 +114,10 @@ def pack_blocks(
             # Spare lanes repeat the last row, so that they widen no box.
             position = bounds[block] + lane
             row = order[min(position, bounds[block + 1] - 1)]
+            later = element(order, min(position + LANES, len(order) - 1))
+            prefetch(projected_rows.values, (later, 0))
+            prefetch(projected_rows.lengths, later)
+            prefetch(projected_rows.own_terms, later)
             blocks.members[block, lane] = row if position < bounds[block + 1] else -1
             blocks.lengths[block, lane] = element(projected_rows.lengths, row)
             blocks.own_terms[block, lane] = element(projected_rows.own_terms, row)

@@ -60,7 +60,7 @@ def partition(values: Approximate, has_gaps: bool, workers: Workers) -> Partitio
         waiting = [node for node in waiting if node[1] - node[0] > LANES]
 
     nodes = np.concatenate(found)
-    starts, stops, depths = nodes[np.lexsort((nodes[:, 0], nodes[:, 2]))].T
+    starts, stops, depths = nodes[np.argsort(nodes[:, 2] * len(values) + nodes[:, 0])].T
     is_leaf = stops - starts <= LANES
     bounds = np.append(np.sort(starts[is_leaf]), len(values))
     children = np.where(is_leaf, ~bounds.searchsorted(starts), 2 * (~is_leaf).cumsum() - 1)
