@@ -127,23 +127,26 @@ def walk_tree(
     nodes_opened = scans = 0
     for group in range(len(queries.values)):
         limits = load(collector.limits, (group, 0))
-        root: Any = np.int64(0)  # Not a literal, for which `_push` would compile again.
-        top = _push(pending, pending_keys, root, root, limits >= 0, repeat(0, keys))
-        while top:
-            top -= 1
-            node, limits = pending[top, 0], load(collector.limits, (group, 0))
-            active = pending[top, 1] & (load(pending_keys, (top, 0)) <= limits)
+        top: Any = np.int64(0)  # Not a literal, for which `_push` would compile again.
+        node, active = top, limits >= 0
+        while active or top:
+            limits = load(collector.limits, (group, 0))
+            if not active:
+                top -= 1
+                node = element(pending, (top, 0))
+                active = element(pending, (top, 1)) & (load(pending_keys, (top, 0)) <= limits)
             if active:
                 active = collector.screen(estimate, queries.values, group, boxes, node, active)
             if not active:
                 continue
-            near = children[node]
+            near = element(children, node)
             if near < 0:
                 scans += (count_lanes(active) + 3) >> 2
                 found = queries.estimate_keys(
                     estimate, group, active, leaves, ~near, collector.limits, keys
                 )
                 offer_keys(collector, group, found, leaves.members, ~near, keys)
+                active = 0
                 continue
 
             nodes_opened += 1
@@ -158,7 +161,8 @@ def walk_tree(
             # With a limit taken from the wrong side, it would open most of that side.
             late = for_far & (limits >= collector.open_limit)
             in_near = active & (near_keys <= limits)
-            top = _push(pending, pending_keys, top, near, in_near & late, near_keys)
+            if late:
+                top = _push(pending, pending_keys, top, near, in_near & late, near_keys)
             top = _push(pending, pending_keys, top, far, active & (far_keys <= limits), far_keys)
-            top = _push(pending, pending_keys, top, near, in_near & ~late, near_keys)
+            node, active = near, in_near & ~late
     return nodes_opened, scans
