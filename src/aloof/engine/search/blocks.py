@@ -9,7 +9,17 @@ from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.projection import ProjectedRows
 from aloof.runtime.arrays import Approximate, Integers, aligned_empty
 from aloof.runtime.jit import compiled_methods, inline, kernel
-from aloof.runtime.simd import LANES, Mask, element, first_lane, four_lanes, load, prefetch, repeat, store
+from aloof.runtime.simd import (
+    LANES,
+    Mask,
+    element,
+    first_lane,
+    four_lanes,
+    load,
+    prefetch,
+    repeat,
+    store,
+)
 from aloof.runtime.threads import Workers
 
 

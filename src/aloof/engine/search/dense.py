@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
+from threading import RLock
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +23,7 @@ from aloof.stats.sampling import mixed_order
 DenseBlocks: TypeAlias = Blocks | QuantisedBlocks
 
 _PANEL_VALUES = 2**18  # A panel of blocks stays in the cache, and is worth a call from Python.
+_PAIRS_FOR_EACH_THREAD = 32  # of panels, between two reports of progress
 
 
 def panel_blocks(columns: int) -> int:
@@ -46,25 +49,30 @@ def search_pairs(
     size = min(panel_blocks(rows.values.shape[1]), max(count // (8 * workers.count), 16))
     panels = slices(count, size)
 
+    locks = [RLock() for _ in panels]
+
     def compare(pair: tuple[int, int]) -> None:
         left, right = panels[pair[0]], panels[pair[1]]
         visits = np.arange(right.start, right.stop)
-        _compare(estimate, rows, left, rows, visits, True, collector)
+        # One round runs into the next, so that no thread waits for the last pair of each.
+        with locks[pair[0]], locks[pair[1]]:
+            _compare(estimate, rows, left, rows, visits, True, collector)
 
-    for number, pairs in enumerate(_rounds(len(panels))):
-        workers.map(compare, pairs)
-        current_watcher().advance(task, number + 1, 1 << (len(panels) - 1).bit_length())
+    pairs, done, total = _pairs(len(panels)), 0, math.comb(len(panels) + 1, 2)
+    while some := list(islice(pairs, _PAIRS_FOR_EACH_THREAD * workers.count)):
+        workers.map(compare, some)
+        current_watcher().advance(task, done := done + len(some), total)
 
 
-def _rounds(panels: int) -> Iterator[list[tuple[int, int]]]:
-    """Every pair of panels once, in rounds in which no two threads share a panel.
+def _pairs(panels: int) -> Iterator[tuple[int, int]]:
+    """Every pair of panels once, the lower first, in rounds in which no two pairs share a panel.
 
     Numbers that differ in low bits come first. They are close in the tree, and so tighten the
     limits early.
     """
     for difference in range(1 << (panels - 1).bit_length()):
         pairs = ((left, left ^ difference) for left in range(panels))
-        yield [(left, right) for left, right in pairs if left <= right < panels]
+        yield from ((left, right) for left, right in pairs if left <= right < panels)
 
 
 def _compare(
