@@ -56,7 +56,7 @@ def check_bound(rows, new_rows, packing):
     products = whole_numbers(queries) @ whole_numbers(table).T
     assert np.abs(products).max() < 2**31
     products = products.astype("f4") * by_row(table, table.steps).T * by_row(queries, queries.steps)
-    theirs, own = (by_row(each, each.squares - each.doubts) for each in (table, queries))
+    theirs, own = (by_row(each, each.floors) for each in (table, queries))
     theirs_exactly, own_exactly = (
         by_row(each, each.floats).astype("f8") for each in (table, queries)
     )

@@ -87,14 +87,12 @@ def _list_queries(
     listed: int,
 ) -> int:
     """List the queries of a group with a lower bound within their limit or a row's."""
-    own_terms = load(rows.squares, (block, 0)) - load(rows.doubts, (block, 0))
+    own_terms = load(rows.floors, (block, 0))
     steps = load(rows.steps, (block, 0)) * -2
     for first in range(0, LANES, 4):
         one, two, three, four = queries.products(group, first, rows.values, block)
         for lane, total in ((first, one), (first + 1, two), (first + 2, three), (first + 3, four)):
-            own_term = element(queries.squares, (group, lane)) - element(
-                queries.doubts, (group, lane)
-            )
+            own_term = element(queries.floors, (group, lane))
             step = element(queries.steps, (group, lane))
             bounds = multiply_add(to_single(total) * steps, step, own_terms + own_term)
             passed = bounds <= maximum(row_limits, element(limits, (group, lane)))

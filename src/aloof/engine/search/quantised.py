@@ -96,13 +96,14 @@ class Quantiser(NamedTuple):
     def quantise(self, blocks: Blocks, workers: Workers) -> "QuantisedBlocks":
         count, columns, _ = blocks.values.shape
         words = -(-columns // self.packing.per_word)
-        doubts, steps = np.empty((2, count, LANES), np.float32)
+        doubts, floors, steps = np.empty((3, count, LANES), np.float32)
         quantised = QuantisedBlocks(
             packing=self.packing,
             values=aligned_empty((count, words, LANES), np.int32),
             lengths=blocks.lengths,
             squares=blocks.own_terms,
             doubts=doubts,
+            floors=floors,
             members=blocks.members,
             steps=steps,
             by_row=np.empty((count, LANES, words), np.int32),
@@ -126,6 +127,7 @@ class QuantisedBlocks(NamedTuple):
     lengths: Approximate
     squares: Approximate  # of the lengths
     doubts: Approximate  # what a lower bound takes off them
+    floors: Approximate  # and what that leaves
     members: Integers
     steps: Approximate  # block, lane
     by_row: Integers  # block, lane, word; without the offset
@@ -168,7 +170,9 @@ def _quantise_blocks(
         errors = square_root(lost) * steps * 1.01 + lengths * (3 * _UNIT)
         farthest = lengths + errors
         doubt = farthest * (usual_error + 32 * _UNIT) * farthest + errors / usual_error * errors
-        store(quantised.doubts, (block, 0), where(is_bounded, doubt, math.inf))
+        doubt = where(is_bounded, doubt, math.inf)
+        store(quantised.doubts, (block, 0), doubt)
+        store(quantised.floors, (block, 0), load(quantised.squares, (block, 0)) - doubt)
         store(quantised.steps, (block, 0), where(is_bounded, steps, 0))
         _transpose(blocks.values[block], quantised.floats[block])
 

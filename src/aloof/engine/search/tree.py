@@ -24,7 +24,6 @@ from aloof.runtime.simd import (
     largest_lane,
     load,
     prefetch,
-    repeat,
     store,
 )
 from aloof.runtime.threads import Workers
