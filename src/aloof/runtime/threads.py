@@ -23,7 +23,7 @@ Output = TypeVar("Output")
 
 _MOST_THREADS = 1024  # The pool starts a thread only when none is idle.
 _FEW_ROWS = 8192
-_MOST_SCRATCH_BYTES = 2**24
+_MOST_SCRATCH_BYTES = 2**23
 _CGROUPS = Path("/sys/fs/cgroup")
 _scratch = threading.local()
 _blas_lock, _blas_users = threading.Lock(), 0

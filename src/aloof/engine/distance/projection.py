@@ -11,7 +11,7 @@ from aloof.engine.distance.estimates import Estimate
 from aloof.engine.distance.exact import Exact
 from aloof.engine.distance.margins import Margins
 from aloof.errors import AloofError
-from aloof.runtime.arrays import Approximate, Flags, Floats
+from aloof.runtime.arrays import Approximate, Flags, Floats, aligned_empty
 from aloof.runtime.jit import compiled_methods, inline, kernel
 from aloof.runtime.simd import LANES, element, load, multiply_add, repeat, store, sum_lanes
 from aloof.runtime.simd.power import POWER_ERROR
@@ -195,8 +195,8 @@ def _principal_axes(sample: Floats) -> Floats:
     gain = np.log(np.diag(covariance) + narrow).sum() - np.log(np.abs(variances) + narrow).sum()
     if gain < 1.5 + columns**2 / len(bulk):  # The second term is what chance alone would give.
         return _NO_ROTATION
-    rotation = np.zeros((columns, -(-columns // LANES) * LANES))
-    rotation[:, :columns] = axes[:, ::-1]
+    rotation: Floats = aligned_empty((columns, -(-columns // LANES) * LANES), np.float64)
+    rotation[:, :columns], rotation[:, columns:] = axes[:, ::-1], 0
     return rotation
 
 

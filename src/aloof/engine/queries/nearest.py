@@ -42,7 +42,7 @@ from aloof.runtime.threads import Workers, slices
 from aloof.stats.sampling import sample_of
 
 _TASK = "Finding neighbours"
-_STEP_CANDIDATES = 2**20  # The lists of one step take 8 bytes for each.
+_STEP_CANDIDATES = 2**19  # The lists of one step take 8 bytes for each.
 _CHECKED_TIES = 32
 
 Overflowed: TypeAlias = tuple[Integers, Integers]  # the crowded queries, and the blurred
@@ -87,7 +87,7 @@ class NearestSearch:
         blocks = space.tree.leaves if is_whole_table else space.arrange(self.queries.rows, numbers)
         # Lists for a step at a time can afford to be longer than lists for the whole table.
         enough_for_all = len(indexed.distinct_rows) * 8 // 7 + 8
-        roomy = min(2 * capacity, enough_for_all)
+        roomy = min(capacity * (1 if is_whole_table else 2), enough_for_all)
 
         route = plan(
             space,
@@ -137,8 +137,8 @@ class NearestSearch:
             return self._finish(collector, queries, slice(0, len(queries.values)))
 
         workers = self.indexed.workers
-        if capacity * LANES > 2 * _STEP_CANDIDATES:  # One group would be too long a step.
-            blocks = thinned(blocks, max(_STEP_CANDIDATES // (2 * capacity), 1))
+        if capacity * LANES > 4 * _STEP_CANDIDATES:  # One group would be too long a step.
+            blocks = thinned(blocks, max(_STEP_CANDIDATES // capacity, 1))
         groups = len(blocks.values)
         are_leaves = route.algorithm == "tree" and blocks is route.space.tree.leaves
         size = route.groups_per_step(groups, workers, _STEP_CANDIDATES // capacity)
