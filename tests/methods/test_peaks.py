@@ -136,7 +136,7 @@ def test_a_plateau_of_normal_scores_is_not_flagged_but_tied_outliers_are():
 def test_ties_between_all_rows_take_no_square_of_memory():
     frame = pl.DataFrame({"kind": [f"k{n}" for n in range(1500)]})
     detect = partial(aloof.detect, method="peaks", roles={"kind": "categorical"}, cutoff=0.5)
-    detect(frame[:100], metric="gower")  # The compiler's memory is not the search's.
+    detect(frame, metric="gower")  # The compiler's memory is not the search's.
     tracemalloc.start()
     result = detect(frame, metric="gower", threads=1)
     peak = tracemalloc.get_traced_memory()[1]
