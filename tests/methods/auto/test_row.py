@@ -142,7 +142,9 @@ def test_gaps_neither_hide_far_rows_nor_make_them(share, random):
 def test_the_tail_of_a_factor_that_all_columns_share_is_ordinary(columns, random):
     rows = random.lognormal(size=(1500, 1)) * random.uniform(0.5, 2, columns)
     rows += random.normal(size=rows.shape)
-    assert aloof.detect(rows, checks=["row"]).is_outlier.mean() < 0.003
+    result = aloof.detect(rows, checks=["row"])
+    assert result.is_outlier.mean() < 0.003
+    assert rows.sum(axis=1).argmax() in result.ranked(5)
     rows[:30] = rows[:30] / 100 - 500
     assert aloof.detect(rows, checks=["row"]).is_outlier[:30].all()
 

@@ -15,7 +15,7 @@ from aloof.methods.auto.row.kernels import KNOTS
 from aloof.methods.auto.row.levels import Levels
 from aloof.methods.auto.row.marginals import Marginals
 from aloof.methods.auto.row.oddness import Oddness
-from aloof.methods.auto.row.remoteness import remoteness_cut
+from aloof.methods.auto.row.remoteness import remoteness_cuts
 from aloof.methods.auto.row.space import RowSpace, ScaledRows
 from aloof.methods.base import State
 from aloof.methods.findings import ColumnInfo, Diagnosis
@@ -24,6 +24,7 @@ from aloof.runtime.arrays import Flags, Floats
 _HALFWAY = 4.0  # the oddness, from the median, that scores half of the threshold
 _SUPPORT, _LEAST_SUPPORT = 5, 3  # the rows that make a group, in a table and in a sample of one
 _RISE = 0.5  # of the score past the cut, with the logarithm of isolation
+_JUST_BELOW = 0.01
 _WORSE = 1.5  # A mended row that is so many times as isolated was better as it stood.
 _CLEARLY_WRONG = 2.0  # A cell that is off by so many standard deviations explains its row.
 
@@ -39,6 +40,7 @@ class RowCheck(Check):
     allowances: Floats  # by sign and level
     median_oddness: float
     remoteness_cut: float
+    ranking_cut: float  # Remoter rows come first among those that are not flagged.
     cells: Check | None = None  # which knows what a cell should be
 
     @classmethod
@@ -54,15 +56,17 @@ class RowCheck(Check):
             support = _support(len(points), context.row_count)
             peers = Peers.learn(points, space.order, support, context.row_count, bool(context.by))
         unexcused = np.zeros((3, len(space.levels.codes)))
-        self = cls(inputs, space, Oddness.learn(placed, space), peers, unexcused, 0.0, 0.0)
+        self = cls(inputs, space, Oddness.learn(placed, space), peers, unexcused, 0.0, 0.0, 0.0)
         signs = self._signs(placed)
         fewest = _support(len(sample), context.row_count)
         self = replace(self, allowances=space.levels.allowances(placed.levels, signs, fewest))
         oddness, _, remoteness = self._excuse(signs, placed)
+        ranking_cut, remoteness_cut = remoteness_cuts(remoteness, context.row_count)
         return replace(
             self,
             median_oddness=float(np.median(oddness)),
-            remoteness_cut=remoteness_cut(remoteness, context.row_count),
+            remoteness_cut=remoteness_cut,
+            ranking_cut=ranking_cut,
         )
 
     def score(self, rows: Floats) -> Floats:
@@ -98,7 +102,9 @@ class RowCheck(Check):
         lead = softplus(oddness - self.median_oddness)
         ranked = THRESHOLD * lead / (lead + _HALFWAY)
         slopes = np.where(log_isolation > 0, _RISE, -THRESHOLD / math.log(CLEARED))
-        excess, remote = remoteness - self.remoteness_cut, np.zeros(len(rows))
+        excess, remote = remoteness - self.ranking_cut, np.zeros(len(rows))
+        remote[excess > 0] = THRESHOLD - _JUST_BELOW / (1 + excess[excess > 0])
+        excess = remoteness - self.remoteness_cut
         remote[excess > 0] = THRESHOLD + np.arcsinh(excess[excess > 0])
         return np.array([ranked, THRESHOLD + slopes * log_isolation, remote])
 
@@ -137,6 +143,7 @@ class RowCheck(Check):
             "slopes": oddness.slopes,
             "median_oddness": self.median_oddness,
             "remoteness_cut": self.remoteness_cut,
+            "ranking_cut": self.ranking_cut,
         }
         if peers:
             state["peers"] = {
@@ -186,6 +193,7 @@ class RowCheck(Check):
             allowances=state["allowances"],
             median_oddness=float(state["median_oddness"]),
             remoteness_cut=float(state["remoteness_cut"]),
+            ranking_cut=float(state.get("ranking_cut") or state["remoteness_cut"]),
         )
 
 

@@ -16,7 +16,15 @@ _LOWEST_CUT = 2.0  # above the median remoteness
 _LARGEST_SHARE = 0.1  # More rows than this are a part of the table, wherever they lie.
 
 
-def remoteness_cut(sample: Floats, row_count: int) -> float:
+def remoteness_cuts(sample: Floats, row_count: int) -> tuple[float, float]:
+    """Rows beyond the first are the oddest of the table, and those beyond the second are flagged.
+
+    Even a natural tail has few rows in a stretch that is much shorter than its own step.
+    """
+    return _cut(sample, row_count, least_steps=0), _cut(sample, row_count, least_steps=1)
+
+
+def _cut(sample: Floats, row_count: int, least_steps: int) -> float:
     """The end of the first nearly empty stretch beyond the bulk of the sample's remoteness."""
     rising, size = np.sort(sample), len(sample)
     most = max(int(_LARGEST_SHARE * size), min(_FEW, (size - 1) // 2))
@@ -25,8 +33,7 @@ def remoteness_cut(sample: Floats, row_count: int) -> float:
     step = tail[0] - rising[max(size - 1 - 2 * most, size // 2)]
     starts = tail.searchsorted(tail, "right")
     steps = (_SURPRISE + np.log2(max(row_count / size, 1))) / np.maximum(len(tail) - starts, _FEW)
-    # Even a natural tail has few rows in a stretch that is much shorter than a step.
-    stretch = np.maximum(_EMPTY_STRETCH * (1 + 8 / size), np.maximum(steps, 1) * step)
+    stretch = np.maximum(_EMPTY_STRETCH * (1 + 8 / size), np.maximum(steps, least_steps) * step)
     cuts = np.maximum(tail + stretch, rising[size // 2] + _LOWEST_CUT)
     ends = tail.searchsorted(cuts, "right")
     return float(cuts[np.argmax(ends - starts <= _MOST_INSIDE * (len(tail) - ends))])
