@@ -24,7 +24,7 @@ test-oldest-numba: $(VENV)/has-test $(VENV)/numba-$(OLDEST_NUMBA)
 	@mkdir -p build && rm -f build/meters.csv
 	$(OLDEST_PYTHON) -c "import numba; assert numba.__version__ == '$(OLDEST_NUMBA).0'"
 	$(OLDEST_PYTHON) -m pytest tests/runtime/test_cache.py \
-		"tests/engine/test_contract.py::test_queries_equal_brute_force[tree-euclidean]"
+		"tests/engine/test_first_limits.py::test_answers_from_first_limits_equal_brute_force[euclidean]"
 	$(OLDEST_PYTHON) -m aloof example meters build/meters.csv
 	$(OLDEST_PYTHON) -m aloof detect build/meters.csv
 

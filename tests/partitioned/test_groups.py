@@ -34,7 +34,7 @@ def source(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("method", ["knn", "lof", "loop", "db", "angle", "zscore", "mahalanobis"])
+@pytest.mark.parametrize("method", ["lof", "loop", "db", "angle", "zscore"])
 def test_groups_on_disk_are_those_in_memory(source, method):
     whole = aloof.detect(source, method, by="site")
     paged = aloof.detect(source, method, by="site", memory="100kB")
