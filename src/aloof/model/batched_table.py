@@ -94,7 +94,8 @@ class BatchedTable(RawTable):
             _COPIES_TO_LEARN * selection.options.method.rows_to_learn(rows, width) * (not groups)
         )
         size = 8 * width * held + sum(
-            8 * (width + 2) * min(own, reference_size(width)) + _BYTES_FOR_A_GROUP for own in groups
+            16 * (width + 1) * min(own, reference_size(width)) + _BYTES_FOR_A_GROUP
+            for own in groups
         )
         budget = backend.task_bytes * backend.slots
         if not self.batches.may_fit and budget / 2 + SPARE_BYTES < size < np.inf:
